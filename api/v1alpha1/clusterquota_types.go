@@ -154,7 +154,7 @@ type ClusterQuotaStatus struct {
 	// +optional
 	Hard corev1.ResourceList `json:"hard,omitempty"`
 
-	// Used is the total of all selected namespaces.
+	// Used is the total of all selected namespaces. As in a ResourceQuota, it counts what is just being admitted.
 	// +optional
 	Used corev1.ResourceList `json:"used,omitempty"`
 

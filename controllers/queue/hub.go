@@ -32,7 +32,10 @@ func (h hub) SaveStatus(ctx context.Context, queue *v1alpha1.ClusterQueue) error
 }
 
 func (h hub) SaveWorkloads(ctx context.Context, workloads []*v1alpha1.QueuedWorkload) []error {
-	return control.InParallel(workloads, func(w *v1alpha1.QueuedWorkload) error { return h.client.Update(ctx, w, fieldOwner) })
+	return control.InParallel(workloads, func(w *v1alpha1.QueuedWorkload) error {
+		control.Untrack(w)
+		return h.client.Update(ctx, w, fieldOwner)
+	})
 }
 
 // SetFinalizers patches, since an update would respell the administrator's durations and quantities.

@@ -35,10 +35,18 @@ type queueMemory struct {
 	keeper    *assign.Keeper
 	announcer announcer
 	tally     *tally
+	// restUntil is when the next step may begin.
+	restUntil time.Time
 }
+
+// restPerWaiter spaces the steps that pass over a backlog, so that their share of the CPU stays the same as it grows.
+const restPerWaiter = 60 * time.Microsecond
 
 func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	m := r.memory.Get(req.Name) // This comes first, so that no change after the reads is missed.
+	if rest := time.Until(m.restUntil); rest > 0 {
+		return reconcile.Result{RequeueAfter: rest}, nil
+	}
 	v, err := r.view(ctx, req.Name)
 	if apierrors.IsNotFound(err) {
 		r.memory.Forget(req.Name) // The owners of its Jobs' namespaces tell their users.
@@ -47,6 +55,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		return reconcile.Result{}, err
 	}
 	out, err := m.keeper.Step(ctx, v)
+	m.restUntil = time.Now().Add(time.Duration(len(out.Waiting)) * restPerWaiter)
 	observe(ctx, m.tally, v.Now, &out)
 	writer := events.Writer{Replica: r.replica, Controller: v1alpha1.QueueLabel, Manager: workload.QueueManager}
 	m.announcer.announce(ctx, func(e events.Event) error { return writer.Write(ctx, e) }, v, &out)

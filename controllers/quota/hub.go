@@ -80,6 +80,7 @@ func (h namespaceHub) SaveWorkloads(ctx context.Context, workloads []*v1alpha1.Q
 func (h namespaceHub) SaveShare(ctx context.Context, s *v1alpha1.QuotaShare) error {
 	// The answer is decoded into s, whose maps may be shared with a cache until they are copied.
 	*s = *s.DeepCopy()
+	control.Untrack(s)
 	return h.save(ctx, s)
 }
 
@@ -162,5 +163,8 @@ func (h quotaHub) SaveStatus(ctx context.Context, quota *v1alpha1.ClusterQuota) 
 }
 
 func (h quotaHub) SaveShares(ctx context.Context, shares []*v1alpha1.QuotaShare) []error {
-	return control.InParallel(shares, func(s *v1alpha1.QuotaShare) error { return h.client.Update(ctx, s, client.FieldOwner(quotaManager)) })
+	return control.InParallel(shares, func(s *v1alpha1.QuotaShare) error {
+		control.Untrack(s)
+		return h.client.Update(ctx, s, client.FieldOwner(quotaManager))
+	})
 }

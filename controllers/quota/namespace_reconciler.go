@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -31,6 +32,7 @@ type namespaceReconciler struct {
 	natives   *shard.Cache[*corev1.ResourceQuota]
 	workloads *workload.Cache
 	memory    *control.Memory[namespaceMemory]
+	rush      rush
 }
 
 type namespaceMemory struct {
@@ -51,8 +53,9 @@ func (r *namespaceReconciler) Reconcile(ctx context.Context, req reconcile.Reque
 	}
 
 	m := r.memory.Get(req.Name)
-	view.RefreshTotals = m.refreshTotals.Swap(false)
+	view.RefreshTotals, view.Rushed = m.refreshTotals.Swap(false), r.rush.on(time.Now())
 	outcome, err := m.keeper.Step(ctx, view)
+	r.rush.admitted(len(outcome.Admitted), time.Now())
 	for _, pod := range outcome.Admitted {
 		podWait.Observe(max(0, view.Now.Sub(pod.CreationTimestamp.Time).Seconds()))
 	}

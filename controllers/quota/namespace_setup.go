@@ -28,7 +28,7 @@ const namespaceWorkers = 16
 func namespaceKey(req reconcile.Request) shard.Key { return shard.NamespaceKey(req.Name) }
 
 func setupNamespaces(mgr manager.Manager, c *controller) error {
-	r := &namespaceReconciler{controller: c}
+	r := &namespaceReconciler{controller: c, rush: newRush()}
 	r.memory = &control.Memory[namespaceMemory]{
 		Owns: func(name string) bool { return c.replica.Owns(shard.NamespaceKey(name)) },
 		Create: func(name string) *namespaceMemory {
@@ -59,8 +59,8 @@ func setupNamespaces(mgr manager.Manager, c *controller) error {
 		Named("quotashare").
 		WithOptions(control.Options(namespaceWorkers)).
 		WatchesRawSource(c.replica.Source(control.MetadataOf("Namespace"), namespaceKey)).
-		WatchesRawSource(r.pods.Source(enqueueAfter(control.BatchDelay, (*corev1.Pod).GetNamespace))).
-		WatchesRawSource(r.gated.Source(enqueueAfter(control.BatchDelay, (*metav1.PartialObjectMetadata).GetNamespace))).
+		WatchesRawSource(r.pods.Source(enqueuePod[*corev1.Pod](r.rush))).
+		WatchesRawSource(r.gated.Source(enqueuePod[*metav1.PartialObjectMetadata](r.rush))).
 		WatchesRawSource(r.shares.Source(enqueueAfter(0, (*v1alpha1.QuotaShare).GetNamespace))).
 		WatchesRawSource(r.workloads.Source(control.OnChange(workloadChanged))).
 		WatchesRawSource(r.natives.Source(enqueueAfter(control.BatchDelay, (*corev1.ResourceQuota).GetNamespace))).
@@ -98,4 +98,8 @@ func trimMetadata(obj *metav1.PartialObjectMetadata) *metav1.PartialObjectMetada
 // enqueueAfter enqueues, for any change to an object, the request that name gives.
 func enqueueAfter[T client.Object](delay time.Duration, name func(T) string) handler.TypedEventHandler[T, reconcile.Request] {
 	return control.OnChange(func(_, obj T, q control.Queue) { q.AddAfter(control.Request(name(obj)), delay) })
+}
+
+func enqueuePod[T client.Object](rush rush) handler.TypedEventHandler[T, reconcile.Request] {
+	return control.OnChange(func(_, pod T, q control.Queue) { q.AddAfter(control.Request(pod.GetNamespace()), rush.batchDelay(time.Now())) })
 }

@@ -76,7 +76,7 @@ func (t *totals) due(now time.Time) (quotas []*quotaspec.Quota) {
 	for _, q := range t.byQuota {
 		period := max(totalsQuiet, time.Duration(max(busyNamespaces, q.namespaces))*copyCost)
 		q.copies.SetLimitAt(now, rate.Every(period))
-		if !q.first.IsZero() && (now.Sub(q.last) >= totalsQuiet || now.Sub(q.first) >= period) && q.copies.AllowN(now, 1) {
+		if !q.first.IsZero() && (now.Sub(q.last) >= totalsQuiet || now.Sub(q.first) >= 2*period) && q.copies.AllowN(now, 1) {
 			quotas, q.first = append(quotas, q.quota), time.Time{}
 		}
 	}

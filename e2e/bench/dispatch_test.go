@@ -14,6 +14,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/e2e/internal/process"
+	"github.com/shardfleet/shardfleet/internal/control"
 )
 
 // BenchmarkDispatch times Jobs from their creation on the hub until a worker has them unsuspended.
@@ -34,8 +35,6 @@ func BenchmarkDispatch(b *testing.B) {
 	b.Run("shardfleet", func(b *testing.B) {
 		s := startShardfleet(b, opts)
 		compare(b, s.lone(b), peersLone, "lone-of-peer")
-		profileCPU(b, s.Running()[0], 5*time.Second)
-		profileCPU(b, s.Running()[1], 5*time.Second)
 		rate := s.burst(b, jobs, s.create)
 		compare(b, rate, peer, "x-peer")
 		compare(b, rate, floor, "of-floor")
@@ -76,6 +75,7 @@ func (s *site) burst(b *testing.B, jobs int, submit func(context.Context, *batch
 	}
 	awaitQuiet(b, s.Env, afterthought)
 	written, _ := writes(b, s.Env)
+	profileCPU(b, s.Env, 5*time.Second)
 	cpu, serverCPU, began := cpuSeconds(b, s.controllers...), cpuSeconds(b, servers...), time.Now()
 
 	each(b, jobs, func(ctx context.Context, i int) error { return submit(ctx, s.job("burst", i), i) })
@@ -116,6 +116,7 @@ func (s *site) dispatchByHand(ctx context.Context, job *batchv1.Job, i int) erro
 				Time: job.CreationTimestamp, Cluster: &v1alpha1.ClusterReference{Name: worker.Name, UID: job.UID},
 				PodSets: []v1alpha1.PodSetAssignment{{Name: "main", Flavor: "default", Usage: usage}},
 			}
+			control.Untrack(w)
 			return hub.Update(ctx, w)
 		},
 		func() error { w.Status.Assignment.Charged = true; return hub.Update(ctx, w) },

@@ -74,7 +74,7 @@ func (g *gate) measure(b *testing.B, total, pods int, floor float64, burst func(
 	replicas := g.Running()
 	_, before := writes(b, g.Env)
 	cpu := cpuSeconds(b, replicas[0].Process, replicas[1].Process)
-	profileCPU(b, replicas[0], 15*time.Second)
+	profileCPU(b, g.Env, 10*time.Second)
 	compare(b, g.podsASecond(b, total, pods, burst), floor, "of-floor")
 
 	awaitQuiet(b, g.Env, afterthought)
@@ -110,6 +110,7 @@ func (g *gate) deleteOnArrival(b *testing.B, pods int) {
 
 // byHand makes only the writes to the pods themselves.
 func (g *gate) byHand(b *testing.B, pods int, remove bool) float64 {
+	profileCPU(b, g.Env, 5*time.Second)
 	return g.podsASecond(b, pods, pods, func() {
 		each(b, pods, func(ctx context.Context, i int) error {
 			pod := g.pod(i)

@@ -58,7 +58,7 @@ func netCost(b *testing.B, env *fleettest.Env, work func()) cost {
 	cpu, began := cpuSeconds(b, r.Process), time.Now()
 	idle := (cpu - resting) / (idlePeriod / 2).Seconds()
 
-	profileCPU(b, r, 20*time.Second)
+	profileCPU(b, env, 20*time.Second)
 	work()
 	awaitQuiet(b, env, afterthought)
 	return cost{cpu: cpuSeconds(b, r.Process) - cpu - idle*time.Since(began).Seconds(), heap: liveHeap(b, r) - heap}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+	"k8s.io/client-go/rest"
 
 	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
@@ -20,7 +21,7 @@ import (
 	"github.com/shardfleet/shardfleet/e2e/internal/process"
 )
 
-var profiles = flag.String("profiles", "", "an absolute folder in which to save replicas' CPU and heap profiles")
+var profiles = flag.String("profiles", "", "an absolute folder in which to save CPU and heap profiles")
 
 const mebibyte = 1 << 20
 
@@ -39,31 +40,37 @@ func liveHeap(b *testing.B, r *fleet.Replica) float64 {
 	// A sync.Pool outlasts one collection, so this is needed even if no profile is.
 	profile, err := controlplane.Get(b.Context(), http.DefaultClient, r.PprofURL+"/debug/pprof/heap?gc=1")
 	must(b, err)
-	saveProfile(b, r, "heap", profile)
+	saveProfile(b, r.Name+".heap", profile)
 	heap, err := r.LiveHeap(b.Context())
 	must(b, err)
 	return heap
 }
 
-// profileCPU starts a profile, if any are wanted.
-func profileCPU(b *testing.B, r *fleet.Replica, period time.Duration) {
+// profileCPU starts profiles of the hub and the replicas, if any are wanted.
+func profileCPU(b *testing.B, env *fleettest.Env, period time.Duration) {
 	if *profiles == "" {
 		return
 	}
-	background(b, func(ctx context.Context) {
-		url := fmt.Sprintf("%s/debug/pprof/profile?seconds=%.0f", r.PprofURL, max(1, period.Seconds()))
-		if cpu, err := controlplane.Get(ctx, http.DefaultClient, url); err == nil {
-			saveProfile(b, r, "cpu", cpu)
-		}
-	})
+	profile := func(name, server string, via *http.Client) {
+		background(b, func(ctx context.Context) {
+			if cpu, err := controlplane.Get(ctx, via, fmt.Sprintf("%s/debug/pprof/profile?seconds=%.0f", server, max(1, period.Seconds()))); err == nil {
+				saveProfile(b, name+".cpu", cpu)
+			}
+		})
+	}
+	admin, err := rest.HTTPClientFor(env.Hub.Config)
+	must(b, err)
+	profile(env.Hub.Name, env.Hub.Config.Host, admin)
+	for _, r := range env.Running() {
+		profile(r.Name, r.PprofURL, http.DefaultClient)
+	}
 }
 
-func saveProfile(b *testing.B, r *fleet.Replica, kind string, profile []byte) {
+func saveProfile(b *testing.B, name string, profile []byte) {
 	if *profiles == "" {
 		return
 	}
-	name := strings.ReplaceAll(b.Name(), "/", "-") + "-" + r.Name + "." + kind
-	if err := os.WriteFile(filepath.Join(*profiles, name), profile, 0o600); err != nil {
+	if err := os.WriteFile(filepath.Join(*profiles, strings.ReplaceAll(b.Name(), "/", "-")+"-"+name), profile, 0o600); err != nil {
 		b.Error(err)
 	}
 }

@@ -55,7 +55,7 @@ func BenchmarkScaleout(b *testing.B) {
 		t.awaitCounted(b, pods)
 		f.awaitBalance()
 		b.Run(fmt.Sprint("replicas=", n), func(b *testing.B) {
-			profileCPU(b, f.replicas[n-1], time.Duration(t.namespaces)*churnInterval)
+			profileCPU(b, env, time.Duration(t.namespaces)*churnInterval)
 			gross, _ := f.measure(b, func() { t.churn(b, 1+round, pods, churnInterval) })
 			net := gross.less(idle[n])
 			if n == 1 {

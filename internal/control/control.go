@@ -67,3 +67,7 @@ func MetadataOf(kind string) *metav1.PartialObjectMetadata {
 	obj.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind(kind))
 	return obj
 }
+
+// Untrack has the update of obj clear its managedFields, after which the API server keeps none. For a kind that
+// only the fleet writes, they tell nothing, and cost more to store, send and compute than all the rest.
+func Untrack(obj metav1.Object) { obj.SetManagedFields([]metav1.ManagedFieldsEntry{{}}) }

@@ -16,7 +16,7 @@ import (
 func (b *books) report(status *v1alpha1.ClusterQuotaStatus, v View, shard string) {
 	status.Shard, status.Scarce = shard, b.scarce
 	status.Hard = b.quota.Spec.Hard
-	status.Used = resources.Only(b.sum(func(h *holder) resources.List { return h.Status.Used }), b.quota.Spec.Hard)
+	status.Used = resources.Only(b.sum(func(h *holder) resources.List { return h.committed }), b.quota.Spec.Hard)
 	status.Namespaces = int32(len(v.Namespaces))
 	status.WaitingPods, status.SetAside = 0, nil
 	for _, h := range b.holders {
@@ -30,14 +30,15 @@ func (b *books) report(status *v1alpha1.ClusterQuotaStatus, v View, shard string
 		Type: v1alpha1.ClusterQuotaEnforced, Status: metav1.ConditionFalse,
 		ObservedGeneration: b.quota.Generation, LastTransitionTime: metav1.NewTime(v.Now).Rfc3339Copy(),
 	}
-	if condition.Reason, condition.Message = b.verdict(v, status.Used); condition.Reason == v1alpha1.ReasonEnforcing {
+	if condition.Reason, condition.Message = b.verdict(v); condition.Reason == v1alpha1.ReasonEnforcing {
 		condition.Status = metav1.ConditionTrue
 	}
 	meta.SetStatusCondition(&status.Conditions, condition)
 }
 
-func (b *books) verdict(v View, used resources.List) (reason, message string) {
+func (b *books) verdict(v View) (reason, message string) {
 	hard := b.quota.Spec.Hard
+	used := resources.Only(b.sum(func(h *holder) resources.List { return h.Status.Used }), hard)
 	excess := resources.Left(used, hard)
 	switch {
 	case b.quota.Err != nil:

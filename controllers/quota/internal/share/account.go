@@ -212,6 +212,8 @@ type urgency int
 
 const (
 	unchanged urgency = iota
+	// settling only shows reservations as used, which changes no total and no grant.
+	settling
 	routine
 	urgent
 )
@@ -235,9 +237,10 @@ func (a *account) close(refreshTotals bool) urgency {
 	// While there is room, a want is about to be granted, which this write would defeat.
 	case refreshTotals && !resources.Equal(was.Total, is.Total) && (len(is.Wanted) == 0 || len(a.quota.Status.Scarce) > 0):
 		return urgent
-	case !resources.Equal(was.Used, is.Used), was.WaitingPods != is.WaitingPods,
-		!equality.Semantic.DeepEqual(was.Reservations, is.Reservations), !equality.Semantic.DeepEqual(was.Wanted, is.Wanted):
+	case !resources.Equal(Committed(a.stored), Committed(a.next)), was.WaitingPods != is.WaitingPods, !equality.Semantic.DeepEqual(was.Wanted, is.Wanted):
 		return routine
+	case !resources.Equal(was.Used, is.Used), !equality.Semantic.DeepEqual(was.Reservations, is.Reservations):
+		return settling
 	}
 	return unchanged
 }

@@ -72,6 +72,8 @@ type View struct {
 	Now time.Time
 	// RefreshTotals asks for a share to be written even if only its copy of the totals is stale.
 	RefreshTotals bool
+	// Rushed is true while the replica admits so many pods that other writes would be in their way.
+	Rushed bool
 }
 
 // Quota is a quota that selects the namespace.

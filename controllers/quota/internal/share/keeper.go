@@ -13,9 +13,14 @@ import (
 	"github.com/shardfleet/shardfleet/internal/quotaspec"
 )
 
-// writeInterval spaces the writes to a share for which nobody is waiting. Each one also defeats a
-// grant that is on its way.
-const writeInterval = 2 * time.Second
+const (
+	// writeInterval spaces the writes to a share for which nobody is waiting. Each one also defeats a
+	// grant that is on its way.
+	writeInterval = 2 * time.Second
+	// settleInterval takes its place in a rush, for a write that changes no total. The next copy of the
+	// totals usually comes sooner, and makes it needless.
+	settleInterval = 30 * time.Second
+)
 
 // Keeper runs the protocol for one namespace. What it remembers only saves work: a new Keeper is
 // as safe as an old one. It is not for concurrent use.
@@ -92,15 +97,21 @@ func (k *Keeper) consumers(ctx context.Context, accounts []*account, v View) (_ 
 }
 
 func (k *Keeper) save(ctx context.Context, a *account, v View, sinceWrite time.Duration, out *Outcome) error {
+	var spacing time.Duration
 	switch a.close(v.RefreshTotals) {
 	case unchanged:
 		return nil
-	case routine:
-		if wait := writeInterval - sinceWrite; wait > 0 && wait <= writeInterval {
-			out.RecheckIn(wait)
-			return nil
+	case settling:
+		if spacing = writeInterval; v.Rushed {
+			spacing = settleInterval
 		}
+	case routine:
+		spacing = writeInterval
 	case urgent:
+	}
+	if wait := spacing - sinceWrite; wait > 0 && wait <= spacing {
+		out.RecheckIn(wait)
+		return nil
 	}
 	if err := k.confirmMayGo(ctx, a); err != nil {
 		return err
