@@ -8,13 +8,13 @@ import (
 	"sync"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/cluster/internal/kubeconfig"
+	"github.com/shardfleet/shardfleet/internal/control"
 	"github.com/shardfleet/shardfleet/internal/notify"
 	"github.com/shardfleet/shardfleet/internal/worker"
 )
@@ -166,12 +166,12 @@ func (s *session) serve(ctx context.Context, conn *worker.Connection, id types.U
 			failure = s.checkRivals(ctx, id)
 		case <-conn.Tuned():
 			tuning := conn.Tuning()
-			if interval := durationOr(tuning.ProbeInterval, s.opts.ProbeInterval); interval != s.probeInterval {
+			if interval := control.DurationOr(tuning.ProbeInterval, s.opts.ProbeInterval); interval != s.probeInterval {
 				s.probeInterval = interval
 				probes.Reset(interval)
 			}
 			for _, collector := range collectors {
-				collector.SetInterval(ctx, durationOr(tuning.CollectInterval, s.opts.CollectInterval))
+				collector.SetInterval(ctx, control.DurationOr(tuning.CollectInterval, s.opts.CollectInterval))
 			}
 		case <-probes.C:
 			switch now, probeFailure := s.probe(ctx, conn); {
@@ -184,11 +184,4 @@ func (s *session) serve(ctx context.Context, conn *worker.Connection, id types.U
 		}
 	}
 	return established, failure
-}
-
-func durationOr(d *metav1.Duration, fallback time.Duration) time.Duration {
-	if d == nil {
-		return fallback
-	}
-	return d.Duration
 }

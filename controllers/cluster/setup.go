@@ -16,6 +16,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/internal/control"
+	"github.com/shardfleet/shardfleet/internal/keyof"
 	"github.com/shardfleet/shardfleet/internal/worker"
 	"github.com/shardfleet/shardfleet/internal/workload"
 	"github.com/shardfleet/shardfleet/shard"
@@ -68,20 +69,20 @@ func Setup(mgr manager.Manager, replica *shard.Replica, opts Options) (*Connecti
 	if c.workloads, err = workload.ByCluster(replica); err != nil {
 		return nil, err
 	}
-	if _, err := shard.ForEach(replica, &v1alpha1.RemoteCluster{}, shard.Task{Key: keyOf, Run: c.supervise, Weight: workerWeight}); err != nil {
+	if _, err := shard.ForEach(replica, &v1alpha1.RemoteCluster{}, shard.Task{Key: clusterKey, Run: c.supervise, Weight: workerWeight}); err != nil {
 		return nil, err
 	}
 	return &c.connections, builder.ControllerManagedBy(mgr).
 		Named("remotecluster").
 		WithOptions(runtimecontroller.Options{MaxConcurrentReconciles: statusWriters}).
-		WatchesRawSource(replica.Source(&v1alpha1.RemoteCluster{}, keyOf)).
+		WatchesRawSource(replica.Source(&v1alpha1.RemoteCluster{}, clusterKey)).
 		WatchesRawSource(source.Func(c.startQueue)).
 		WatchesRawSource(c.workloads.Source(c.nominateCopies())).
 		Watches(&v1alpha1.RemoteCluster{}, control.OnChange(c.wakeSupervisors)).
-		Complete(replica.Reconciler(keyOf, reconcile.Func(c.reconcileStatus)))
+		Complete(replica.Reconciler(clusterKey, reconcile.Func(c.reconcileStatus)))
 }
 
-func keyOf(req reconcile.Request) shard.Key { return workload.ClusterKey(req.Name) }
+var clusterKey = keyof.Requests(keyof.Cluster)
 
 // startQueue takes the reconciler's queue, and catches up on what was observed before there was one.
 func (c *controller) startQueue(_ context.Context, statuses control.Queue) error {

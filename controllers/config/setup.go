@@ -14,6 +14,7 @@ import (
 	"github.com/shardfleet/shardfleet/controllers/config/internal/deliver"
 	"github.com/shardfleet/shardfleet/controllers/config/internal/register"
 	"github.com/shardfleet/shardfleet/internal/control"
+	"github.com/shardfleet/shardfleet/internal/keyof"
 	"github.com/shardfleet/shardfleet/shard"
 )
 
@@ -25,8 +26,6 @@ import (
 // +kubebuilder:rbac:groups=shardfleet.dev,resources=remoteclusters,verbs=get;list;watch
 // +kubebuilder:rbac:groups=shardfleet.dev,resources=remoteclusters/status,verbs=patch
 // +kubebuilder:rbac:groups=apiextensions.k8s.io,resources=customresourcedefinitions,verbs=list;watch
-
-const keyKind = "config"
 
 // Setup adds the controller to mgr, for the CustomConfigs and the workers in replica's shard. It
 // makes no request.
@@ -40,7 +39,7 @@ func Setup(mgr manager.Manager, replica *shard.Replica, connections *cluster.Con
 		return err
 	}
 	registrar := &register.Registrar{Replica: replica, Cache: mgr.GetCache(), Kinds: kinds, Groups: opts.Groups, DryRun: opts.DryRun}
-	if _, err := shard.ForEach(replica, &v1alpha1.CustomConfig{}, shard.Task{Key: shard.ByName(keyKind), Run: registrar.Keep}); err != nil {
+	if _, err := shard.ForEach(replica, &v1alpha1.CustomConfig{}, shard.Task{Key: keyof.Requests(keyof.Config), Run: registrar.Keep}); err != nil {
 		return err
 	}
 	delivery := &deliver.Service{Replica: replica, Cache: mgr.GetCache(), Namespace: opts.Namespace}

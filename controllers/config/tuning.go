@@ -11,11 +11,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/internal/keyof"
 	"github.com/shardfleet/shardfleet/shard"
 )
 
 func tuningKey(reconcile.Request) shard.Key {
-	return shard.Key{Kind: keyKind, Name: v1alpha1.ClusterTuningType}
+	return keyof.Config(v1alpha1.ClusterTuningType)
 }
 
 // tuningRegistrar creates a CustomConfig for ClusterTuning when one is needed and the operator has

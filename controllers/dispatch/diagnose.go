@@ -13,14 +13,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/shardfleet/shardfleet/internal/events"
 	"github.com/shardfleet/shardfleet/internal/worker"
 	"github.com/shardfleet/shardfleet/internal/workload"
 )
 
 const (
-	reasonMissingReference = "MissingReference"
-	reasonNotReady         = "NotReady"
-
 	// These bound what one diagnosis costs a worker.
 	maxReferences = 32
 	maxWarnings   = 500
@@ -29,7 +27,7 @@ const (
 // checkReferences tells the user of the objects that the copy's pods need and the worker lacks.
 func (r *round) checkReferences(ctx context.Context) error {
 	if problem := r.missing(ctx); problem != "" {
-		return r.tell(ctx, reasonMissingReference, problem)
+		return r.tell(ctx, events.ReasonMissingReference, problem)
 	}
 	return nil
 }
@@ -37,9 +35,9 @@ func (r *round) checkReferences(ctx context.Context) error {
 // diagnose tells the user why the copy's pods are not ready, as far as the worker will say.
 func (r *round) diagnose(ctx context.Context) error {
 	if problem := r.missing(ctx); problem != "" {
-		return r.tell(ctx, reasonMissingReference, problem)
+		return r.tell(ctx, events.ReasonMissingReference, problem)
 	}
-	return r.tell(ctx, reasonNotReady, r.warning(ctx))
+	return r.tell(ctx, events.ReasonNotReady, r.warning(ctx))
 }
 
 // missing asks for metadata alone, and takes an object that it may not read to be there.

@@ -20,7 +20,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/internal/control"
-	"github.com/shardfleet/shardfleet/internal/workload"
+	"github.com/shardfleet/shardfleet/internal/keyof"
 )
 
 const (
@@ -64,7 +64,7 @@ func (c *controller) reconcileFinalizer(ctx context.Context, req reconcile.Reque
 	if deleted != controllerutil.ContainsFinalizer(&cluster, v1alpha1.JobsFinalizer) {
 		return reconcile.Result{}, nil
 	}
-	placed, _, err := c.workloads.Snapshot(ctx, workload.ClusterKey(cluster.Name))
+	placed, _, err := c.workloads.Snapshot(ctx, keyof.Cluster(cluster.Name))
 	if err != nil {
 		return reconcile.Result{}, err
 	}

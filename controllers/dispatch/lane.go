@@ -13,9 +13,9 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/internal/fair"
+	"github.com/shardfleet/shardfleet/internal/keyof"
 	"github.com/shardfleet/shardfleet/internal/mirror"
 	"github.com/shardfleet/shardfleet/internal/worker"
-	"github.com/shardfleet/shardfleet/internal/workload"
 	"github.com/shardfleet/shardfleet/shard"
 )
 
@@ -60,7 +60,7 @@ func (c *controller) serve(ctx context.Context, session worker.Session) {
 	session.Copies.Subscribe(changed)
 	changed(client.ObjectKey{})
 
-	fenced := c.replica.Reconciler(func(reconcile.Request) shard.Key { return workload.ClusterKey(session.Name) }, l)
+	fenced := c.replica.Reconciler(func(reconcile.Request) shard.Key { return keyof.Cluster(session.Name) }, l)
 	var running sync.WaitGroup
 	for range laneWidth {
 		running.Go(func() {

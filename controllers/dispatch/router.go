@@ -18,7 +18,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/internal/fair"
-	"github.com/shardfleet/shardfleet/internal/workload"
+	"github.com/shardfleet/shardfleet/internal/keyof"
 	"github.com/shardfleet/shardfleet/shard"
 )
 
@@ -46,7 +46,7 @@ func placementOf(req reconcile.Request) placement {
 
 // setupRouter has every change on the hub that concerns a placed Workload reach route.
 func (c *controller) setupRouter(mgr manager.Manager) error {
-	keyOf := func(req reconcile.Request) shard.Key { return workload.ClusterKey(placementOf(req).worker) }
+	keyOf := func(req reconcile.Request) shard.Key { return keyof.Cluster(placementOf(req).worker) }
 	return builder.ControllerManagedBy(mgr).
 		Named("dispatch").
 		WithOptions(runtimecontroller.Options{MaxConcurrentReconciles: offlineWriters, NewQueue: fair.Requests, RateLimiter: retryLimiter[reconcile.Request]()}).

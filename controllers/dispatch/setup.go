@@ -9,10 +9,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	runtimemetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/cluster"
+	"github.com/shardfleet/shardfleet/internal/keyof"
 	"github.com/shardfleet/shardfleet/internal/workload"
 	"github.com/shardfleet/shardfleet/shard"
 )
@@ -58,7 +58,7 @@ func Setup(mgr manager.Manager, replica *shard.Replica, connections *cluster.Con
 	return errors.Join(err, runtimemetrics.Registry.Register(backlogCollector{c}), c.setupRouter(mgr), c.setupDrain(mgr))
 }
 
-func clusterKey(req reconcile.Request) shard.Key { return workload.ClusterKey(req.Name) }
+var clusterKey = keyof.Requests(keyof.Cluster)
 
 // workerOf returns the name of the RemoteCluster that w is assigned to, if any.
 func workerOf(w *v1alpha1.QueuedWorkload) string {
@@ -71,6 +71,6 @@ func workerOf(w *v1alpha1.QueuedWorkload) string {
 // placedOn returns the cached Workloads of a worker, or none if they have yet to be listed. They then
 // arrive as events.
 func (c *controller) placedOn(ctx context.Context, worker string) []*v1alpha1.QueuedWorkload {
-	workloads, _, _ := c.workloads.Snapshot(ctx, workload.ClusterKey(worker))
+	workloads, _, _ := c.workloads.Snapshot(ctx, keyof.Cluster(worker))
 	return workloads
 }

@@ -77,7 +77,7 @@ func waitEvent(waiter assign.Waiter, now time.Time) events.Event {
 	return events.Event{
 		About:    events.Job(w),
 		Occasion: fmt.Sprint(w.Status.Attempt, "/", events.Round(w.Spec.Created, now)),
-		Warning:  waiter.Reason != assign.ReasonWaitingForRoom,
+		Warning:  waiter.Reason != events.ReasonWaitingForRoom,
 		Reason:   waiter.Reason, Message: waiter.Message(),
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/internal/control"
+	"github.com/shardfleet/shardfleet/internal/keyof"
 	"github.com/shardfleet/shardfleet/internal/mirror"
 	"github.com/shardfleet/shardfleet/internal/workload"
 )
@@ -22,7 +23,7 @@ type hub struct {
 // NewestWorkload may answer with another queue's, of the same partition: a cache's version is the partition's.
 func (h hub) NewestWorkload(ctx context.Context, queue string) (string, error) {
 	return mirror.Newest(ctx, h.client, v1alpha1.GroupVersion.WithKind("QueuedWorkload"),
-		client.MatchingLabels{v1alpha1.QueuePartitionLabel: strconv.Itoa(workload.QueueKey(queue).Partition())})
+		client.MatchingLabels{v1alpha1.QueuePartitionLabel: strconv.Itoa(keyof.Queue(queue).Partition())})
 }
 
 func (h hub) SaveStatus(ctx context.Context, queue *v1alpha1.ClusterQueue) error {

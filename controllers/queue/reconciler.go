@@ -17,6 +17,7 @@ import (
 	"github.com/shardfleet/shardfleet/controllers/queue/internal/assign"
 	"github.com/shardfleet/shardfleet/internal/control"
 	"github.com/shardfleet/shardfleet/internal/events"
+	"github.com/shardfleet/shardfleet/internal/keyof"
 	"github.com/shardfleet/shardfleet/internal/workload"
 	"github.com/shardfleet/shardfleet/shard"
 )
@@ -81,7 +82,7 @@ func (r *reconciler) view(ctx context.Context, name string) (v assign.View, err 
 	if err := r.shared.Get(ctx, client.ObjectKey{Name: name}, v.Queue); err != nil {
 		return v, err
 	}
-	if v.Workloads, v.WorkloadsVersion, err = r.workloads.Snapshot(ctx, workload.QueueKey(name)); err != nil {
+	if v.Workloads, v.WorkloadsVersion, err = r.workloads.Snapshot(ctx, keyof.Queue(name)); err != nil {
 		return v, err
 	}
 	for _, w := range v.Workloads {

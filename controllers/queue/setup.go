@@ -11,12 +11,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/queue/internal/assign"
 	"github.com/shardfleet/shardfleet/controllers/queue/internal/intake"
 	"github.com/shardfleet/shardfleet/internal/control"
+	"github.com/shardfleet/shardfleet/internal/keyof"
 	"github.com/shardfleet/shardfleet/internal/workload"
 	"github.com/shardfleet/shardfleet/shard"
 )
@@ -44,7 +44,7 @@ func setupQueues(mgr manager.Manager, replica *shard.Replica) error {
 		return err
 	}
 	r := &reconciler{replica: replica, shared: mgr.GetCache(), workloads: workloads, memory: &control.Memory[queueMemory]{
-		Owns: func(name string) bool { return replica.Owns(workload.QueueKey(name)) },
+		Owns: func(name string) bool { return replica.Owns(keyof.Queue(name)) },
 		Create: func(name string) *queueMemory {
 			return &queueMemory{keeper: assign.NewKeeper(hub{replica.Client()}, replica.Name()), tally: newTally(name)}
 		},
@@ -67,4 +67,4 @@ func setupQueues(mgr manager.Manager, replica *shard.Replica) error {
 		Complete(replica.Reconciler(queueKey, r))
 }
 
-func queueKey(req reconcile.Request) shard.Key { return workload.QueueKey(req.Name) }
+var queueKey = keyof.Requests(keyof.Queue)

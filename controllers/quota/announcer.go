@@ -72,7 +72,7 @@ func (n note) event(now time.Time) events.Event {
 	return events.Event{
 		About:    corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: n.pod.Namespace, Name: n.pod.Name, UID: n.pod.UID},
 		Occasion: fmt.Sprint(n.quota, "/", events.Round(n.pod.CreationTimestamp, now)),
-		Warning:  n.reason != share.ReasonWaiting,
+		Warning:  n.reason != events.ReasonWaitingForQuota,
 		Reason:   n.reason,
 	}
 }

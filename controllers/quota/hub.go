@@ -7,12 +7,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
-	"github.com/shardfleet/shardfleet/controllers/quota/internal/share"
 	"github.com/shardfleet/shardfleet/internal/control"
+	"github.com/shardfleet/shardfleet/internal/keyof"
 	"github.com/shardfleet/shardfleet/internal/mirror"
 	"github.com/shardfleet/shardfleet/internal/quotaspec"
 )
@@ -153,7 +154,7 @@ type quotaHub struct {
 
 func (h quotaHub) NewestShare(ctx context.Context, quota string) (string, error) {
 	return mirror.Newest(ctx, h.client, v1alpha1.GroupVersion.WithKind("QuotaShare"),
-		client.MatchingLabels{v1alpha1.QuotaPartitionLabel: strconv.Itoa(share.QuotaKey(quota).Partition())},
+		client.MatchingLabels{v1alpha1.QuotaPartitionLabel: strconv.Itoa(keyof.Quota(quota).Partition())},
 		client.MatchingFields{"metadata.name": quota})
 }
 
@@ -167,4 +168,15 @@ func (h quotaHub) SaveShares(ctx context.Context, shares []*v1alpha1.QuotaShare)
 		control.Untrack(s)
 		return h.client.Update(ctx, s, client.FieldOwner(quotaManager))
 	})
+}
+
+// setFlag makes a label "true" or removes it, if obj is still at its version. It leaves obj alone.
+func setFlag(ctx context.Context, hub client.Client, obj client.Object, label string, on bool, manager string) error {
+	next, _ := obj.DeepCopyObject().(client.Object)
+	flags := labels.Merge(obj.GetLabels(), labels.Set{label: "true"})
+	if !on {
+		delete(flags, label)
+	}
+	next.SetLabels(flags)
+	return hub.Patch(ctx, next, client.MergeFromWithOptions(obj, client.MergeFromWithOptimisticLock{}), client.FieldOwner(manager))
 }

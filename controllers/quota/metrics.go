@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
-	"github.com/shardfleet/shardfleet/controllers/quota/internal/share"
+	"github.com/shardfleet/shardfleet/internal/keyof"
 )
 
 var (
@@ -45,7 +45,7 @@ func (c quotaCollector) Collect(out chan<- prometheus.Metric) {
 	defer cancel()
 	quotas, _ := c.catalog.All(ctx) // This fails only before the cache has synced, when nothing is owned.
 	for _, q := range quotas {
-		if !c.replica.Owns(share.QuotaKey(q.Name)) {
+		if !c.replica.Owns(keyof.Quota(q.Name)) {
 			continue
 		}
 		gauge := func(desc *prometheus.Desc, value float64, labels ...string) {

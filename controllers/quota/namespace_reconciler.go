@@ -133,10 +133,5 @@ func (r *namespaceReconciler) label(ctx context.Context, v share.View) error {
 			return share.ErrContradicted
 		}
 	}
-	next := namespace.DeepCopy()
-	if delete(next.Labels, v1alpha1.GatedLabel); needed {
-		metav1.SetMetaDataLabel(&next.ObjectMeta, v1alpha1.GatedLabel, "true")
-	}
-	patch := client.MergeFromWithOptions(namespace, client.MergeFromWithOptimisticLock{})
-	return client.IgnoreNotFound(r.replica.Client().Patch(ctx, next, patch, client.FieldOwner(namespaceManager)))
+	return client.IgnoreNotFound(setFlag(ctx, r.replica.Client(), namespace, v1alpha1.GatedLabel, needed, namespaceManager))
 }

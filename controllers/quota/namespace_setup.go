@@ -17,6 +17,7 @@ import (
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/quota/internal/share"
 	"github.com/shardfleet/shardfleet/internal/control"
+	"github.com/shardfleet/shardfleet/internal/keyof"
 	"github.com/shardfleet/shardfleet/internal/quotaspec"
 	"github.com/shardfleet/shardfleet/internal/workload"
 	"github.com/shardfleet/shardfleet/shard"
@@ -25,7 +26,7 @@ import (
 const namespaceWorkers = 16
 
 // namespaceKey is the key of a request that names a namespace.
-func namespaceKey(req reconcile.Request) shard.Key { return shard.NamespaceKey(req.Name) }
+var namespaceKey = keyof.Requests(shard.NamespaceKey)
 
 func setupNamespaces(mgr manager.Manager, c *controller) error {
 	r := &namespaceReconciler{controller: c, rush: newRush()}
@@ -101,5 +102,7 @@ func enqueueAfter[T client.Object](delay time.Duration, name func(T) string) han
 }
 
 func enqueuePod[T client.Object](rush rush) handler.TypedEventHandler[T, reconcile.Request] {
-	return control.OnChange(func(_, pod T, q control.Queue) { q.AddAfter(control.Request(pod.GetNamespace()), rush.batchDelay(time.Now())) })
+	return control.OnChange(func(_, pod T, q control.Queue) {
+		q.AddAfter(control.Request(pod.GetNamespace()), rush.batchDelay(time.Now()))
+	})
 }

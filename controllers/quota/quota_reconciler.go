@@ -99,12 +99,7 @@ func (r *quotaReconciler) label(ctx context.Context, quota *v1alpha1.ClusterQuot
 	if labelsOnly == (quota.Labels[v1alpha1.LabelsOnlyLabel] == "true") {
 		return false, nil
 	}
-	next := quota.DeepCopy()
-	if delete(next.Labels, v1alpha1.LabelsOnlyLabel); labelsOnly {
-		metav1.SetMetaDataLabel(&next.ObjectMeta, v1alpha1.LabelsOnlyLabel, "true")
-	}
-	patch := client.MergeFromWithOptions(quota, client.MergeFromWithOptimisticLock{})
-	return true, r.replica.Client().Patch(ctx, next, patch, client.FieldOwner(quotaManager))
+	return true, setFlag(ctx, r.replica.Client(), quota, v1alpha1.LabelsOnlyLabel, labelsOnly, quotaManager)
 }
 
 // selected returns the quota's namespaces, each with whether it is terminating.

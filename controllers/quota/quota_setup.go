@@ -6,23 +6,22 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/quota/internal/grant"
-	"github.com/shardfleet/shardfleet/controllers/quota/internal/share"
 	"github.com/shardfleet/shardfleet/internal/control"
+	"github.com/shardfleet/shardfleet/internal/keyof"
 	"github.com/shardfleet/shardfleet/shard"
 )
 
 const quotaWorkers = 8
 
-func quotaKey(req reconcile.Request) shard.Key { return share.QuotaKey(req.Name) }
+var quotaKey = keyof.Requests(keyof.Quota)
 
 func setupQuotas(mgr manager.Manager, c *controller) error {
 	shares, err := shard.NewPartitionCache(c.replica, &v1alpha1.QuotaShare{}, shard.PartitionCacheOptions[*v1alpha1.QuotaShare]{
-		Key:   func(s *v1alpha1.QuotaShare) shard.Key { return share.QuotaKey(s.Name) },
+		Key:   func(s *v1alpha1.QuotaShare) shard.Key { return keyof.Quota(s.Name) },
 		Label: v1alpha1.QuotaPartitionLabel,
 		Trim:  dropManagedFields[*v1alpha1.QuotaShare],
 	})
@@ -30,7 +29,7 @@ func setupQuotas(mgr manager.Manager, c *controller) error {
 		return err
 	}
 	r := &quotaReconciler{controller: c, shares: shares, memory: &control.Memory[quotaMemory]{
-		Owns: func(name string) bool { return c.replica.Owns(share.QuotaKey(name)) },
+		Owns: func(name string) bool { return c.replica.Owns(keyof.Quota(name)) },
 		Create: func(string) *quotaMemory {
 			return &quotaMemory{keeper: grant.NewKeeper(quotaHub{c.replica.Client()}, c.replica.Name())}
 		},

@@ -13,7 +13,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/cluster"
-	"github.com/shardfleet/shardfleet/internal/workload"
+	"github.com/shardfleet/shardfleet/internal/keyof"
 	"github.com/shardfleet/shardfleet/shard"
 )
 
@@ -43,7 +43,7 @@ func Setup(mgr manager.Manager, replica *shard.Replica, connections *cluster.Con
 	nodes := &publisher{replica: replica, shared: mgr.GetCache()}
 	leases := &heartbeat{replica: replica, interval: opts.RenewInterval, nodeChanged: nodes.trigger.enqueue}
 	_, err = shard.ForEach(replica, &v1alpha1.RemoteCluster{}, shard.Task{
-		Key: keyOf,
+		Key: clusterKey,
 		Select: func(_ context.Context, obj client.Object) (bool, error) {
 			remote, ok := obj.(*v1alpha1.RemoteCluster)
 			return ok && wantsNode(remote), nil
@@ -55,11 +55,11 @@ func Setup(mgr manager.Manager, replica *shard.Replica, connections *cluster.Con
 		return builder.ControllerManagedBy(mgr).
 			Named(name).
 			WithOptions(controller.Options{MaxConcurrentReconciles: writers}).
-			WatchesRawSource(replica.Source(&v1alpha1.RemoteCluster{}, keyOf)).
+			WatchesRawSource(replica.Source(&v1alpha1.RemoteCluster{}, clusterKey)).
 			WatchesRawSource(news).
-			Complete(replica.Reconciler(keyOf, reconciler))
+			Complete(replica.Reconciler(clusterKey, reconciler))
 	}
 	return errors.Join(err, add("nodesummary", &summaries.trigger, summaries), add("virtualnode", &nodes.trigger, nodes))
 }
 
-func keyOf(req reconcile.Request) shard.Key { return workload.ClusterKey(req.Name) }
+var clusterKey = keyof.Requests(keyof.Cluster)

@@ -163,8 +163,6 @@ func wantRefused(t *testing.T, err error, reason string) {
 	}
 }
 
-func merge(patch string) client.Patch { return client.RawPatch(types.MergePatchType, []byte(patch)) }
-
 func strategic(patch string) client.Patch {
 	return client.RawPatch(types.StrategicMergePatchType, []byte(patch))
 }

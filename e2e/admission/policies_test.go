@@ -47,7 +47,7 @@ func TestWhileTheFleetIsDown(t *testing.T) {
 		for _, name := range []string{"other", metav1.NamespaceSystem, fleet.Namespace} {
 			h.createPod(t, newPod(name), false)
 		}
-		fleettest.Must(t, h.tenant.Patch(t.Context(), running, merge(`{"metadata":{"labels":{"colour":"blue"}}}`)))
+		fleettest.Must(t, h.tenant.Patch(t.Context(), running, controlplane.MergePatch(`{"metadata":{"labels":{"colour":"blue"}}}`)))
 		fleettest.Must(t, h.tenant.Delete(t.Context(), running))
 	})
 	t.Run("a tenant cannot release a pod", o.testGatePolicy)
@@ -62,18 +62,18 @@ func TestWhileTheFleetIsDown(t *testing.T) {
 
 func (o outage) testGatePolicy(t *testing.T) {
 	ctx := t.Context()
-	wantRefused(t, o.tenant.Patch(ctx, o.waiting, merge(`{"spec":{"schedulingGates":null}}`)), "only Shardfleet may remove the scheduling gate")
+	wantRefused(t, o.tenant.Patch(ctx, o.waiting, controlplane.MergePatch(`{"spec":{"schedulingGates":null}}`)), "only Shardfleet may remove the scheduling gate")
 	early := newPod("other")
 	early.Spec.SchedulingGates = o.waiting.Spec.SchedulingGates
 	fleettest.Must(t, o.tenant.Create(ctx, early))
-	wantRefused(t, o.tenant.Patch(ctx, early, merge(`{"spec":{"schedulingGates":null}}`)), "only Shardfleet may remove the scheduling gate")
+	wantRefused(t, o.tenant.Patch(ctx, early, controlplane.MergePatch(`{"spec":{"schedulingGates":null}}`)), "only Shardfleet may remove the scheduling gate")
 
 	for _, value := range []string{`null`, `"1024"`} {
-		patch := merge(`{"metadata":{"labels":{"shardfleet.dev/waiting":` + value + `}}}`)
+		patch := controlplane.MergePatch(`{"metadata":{"labels":{"shardfleet.dev/waiting":%s}}}`, value)
 		wantRefused(t, o.tenant.Patch(ctx, o.waiting, patch), "only Shardfleet may change the label")
 		wantRefused(t, o.tenant.Status().Patch(ctx, o.waiting, patch), "only Shardfleet may change the label")
 	}
-	fleettest.Must(t, o.tenant.Patch(ctx, o.waiting, merge(`{"metadata":{"labels":{"colour":"blue"}}}`)))
+	fleettest.Must(t, o.tenant.Patch(ctx, o.waiting, controlplane.MergePatch(`{"metadata":{"labels":{"colour":"blue"}}}`)))
 }
 
 func (o outage) testManagedObjects(t *testing.T) {
@@ -81,13 +81,13 @@ func (o outage) testManagedObjects(t *testing.T) {
 	const reason = "only Shardfleet may write this"
 	in := func(name string) metav1.ObjectMeta { return metav1.ObjectMeta{Namespace: "a", Name: name} }
 	share := &v1alpha1.QuotaShare{ObjectMeta: in("a")}
-	wantRefused(t, o.tenant.Patch(ctx, share, merge(`{"spec":{"granted":{"pods":"100"}}}`)), reason)
+	wantRefused(t, o.tenant.Patch(ctx, share, controlplane.MergePatch(`{"spec":{"granted":{"pods":"100"}}}`)), reason)
 	wantRefused(t, o.tenant.Delete(ctx, share), reason)
 	wantRefused(t, o.tenant.DeleteAllOf(ctx, share, client.InNamespace("a")), reason)
 	wantRefused(t, o.tenant.Create(ctx, &v1alpha1.QuotaShare{ObjectMeta: in("b"), Spec: v1alpha1.QuotaShareSpec{QuotaUID: "b"}}), reason)
 
-	wantRefused(t, o.tenant.Patch(ctx, o.native, merge(`{"spec":{"hard":{"configmaps":"100"}}}`)), reason)
-	wantRefused(t, o.tenant.Status().Patch(ctx, o.native, merge(`{"status":{"hard":{"configmaps":"100"}}}`)), reason)
+	wantRefused(t, o.tenant.Patch(ctx, o.native, controlplane.MergePatch(`{"spec":{"hard":{"configmaps":"100"}}}`)), reason)
+	wantRefused(t, o.tenant.Status().Patch(ctx, o.native, controlplane.MergePatch(`{"status":{"hard":{"configmaps":"100"}}}`)), reason)
 	wantRefused(t, o.tenant.Delete(ctx, o.native), reason)
 	wantRefused(t, o.tenant.DeleteAllOf(ctx, o.native, client.InNamespace("a")), reason)
 	wantRefused(t, o.tenant.Create(ctx, &corev1.ResourceQuota{ObjectMeta: in(v1alpha1.ResourceQuotaPrefix + "b")}), reason)
@@ -100,7 +100,7 @@ func (o outage) testManagedObjects(t *testing.T) {
 // wantRelabelRefused tries each way of changing a namespace's metadata.
 func (o outage) wantRelabelRefused(t *testing.T, name, metadata, reason string) {
 	t.Helper()
-	ctx, patch := t.Context(), merge(`{"metadata":`+metadata+`}`)
+	ctx, patch := t.Context(), controlplane.MergePatch(`{"metadata":%s}`, metadata)
 	// The API server learns of quotas through a cache of its own.
 	fleettest.Eventually(t, "the change to be refused", func(ctx context.Context) error {
 		return refused(o.tenant.Patch(ctx, namespace(name), patch, client.DryRunAll), reason)
@@ -147,7 +147,7 @@ func (o outage) testNamespaceSelection(t *testing.T) {
 	for _, change := range []string{`"tier":"bronze"`, `"stage":"test"`, `"billed":null`, `"free":"yes"`} {
 		o.wantRelabelRefused(t, "gold", `{"labels":{`+change+`}}`, `out of ClusterQuota "tiers"`)
 	}
-	fleettest.Must(t, o.tenant.Patch(t.Context(), gold, merge(`{"metadata":{"labels":{"tier":"silver","stage":"live","team":"audited"}}}`)))
+	fleettest.Must(t, o.tenant.Patch(t.Context(), gold, controlplane.MergePatch(`{"metadata":{"labels":{"tier":"silver","stage":"live","team":"audited"}}}`)))
 }
 
 // testBackstop also holds the policy to the product's own idea of which keys are charged at the gate.
@@ -179,7 +179,7 @@ func (o outage) testBackstop(t *testing.T) {
 		}
 	}
 	for _, name := range []string{metav1.NamespaceSystem, fleet.Namespace} {
-		fleettest.Must(t, o.admin.Patch(t.Context(), namespace(name), merge(`{"metadata":{"annotations":{"example.com/owner":"owner-12"}}}`)))
+		fleettest.Must(t, o.admin.Patch(t.Context(), namespace(name), controlplane.MergePatch(`{"metadata":{"annotations":{"example.com/owner":"owner-12"}}}`)))
 		o.createPod(t, newPod(name), false)
 	}
 }
@@ -246,5 +246,5 @@ func (o outage) testWithoutCRD(t *testing.T) {
 	// A new API server cannot even resolve the policies' parameters.
 	fleettest.Must(t, o.Hub.RestartAPIServer(t.Context()))
 	o.createPod(t, newPod("other"), false)
-	fleettest.Must(t, o.tenant.Patch(t.Context(), namespace("other"), merge(`{"metadata":{"labels":{"colour":"blue"}}}`)))
+	fleettest.Must(t, o.tenant.Patch(t.Context(), namespace("other"), controlplane.MergePatch(`{"metadata":{"labels":{"colour":"blue"}}}`)))
 }

@@ -23,8 +23,10 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/e2e/internal/audit"
+	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
+	"github.com/shardfleet/shardfleet/internal/keyof"
 	"github.com/shardfleet/shardfleet/internal/noticeboard"
 )
 
@@ -54,7 +56,7 @@ func TestRegistration(t *testing.T) {
 	t.Run("a pod that another webhook ungates is refused", r.testRivalWebhook)
 	t.Run("another replica takes over", func(t *testing.T) {
 		owner, survivor := replicas[0], replicas[1]
-		if r.Settle().Owner(fleet.AdmissionKey()) != owner.Name {
+		if r.Settle().Owner(keyof.Webhooks()) != owner.Name {
 			owner, survivor = survivor, owner
 		}
 		owner.Kill()
@@ -167,7 +169,7 @@ func (r registration) testNewKey(t *testing.T) {
 	trusted := func() []byte { return r.mutatingConfiguration(t).Webhooks[0].ClientConfig.CABundle }
 	leaked := trusted()
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: fleet.Namespace, Name: "shardfleet-webhook-certificates"}}
-	fleettest.Must(t, r.admin.Patch(t.Context(), secret, merge(`{"data":null}`)))
+	fleettest.Must(t, r.admin.Patch(t.Context(), secret, controlplane.MergePatch(`{"data":null}`)))
 	fleettest.Eventually(t, "a new certificate to take the old one's place", func(ctx context.Context) error {
 		if bytes.Contains(trusted(), leaked) {
 			return errors.New("the old one is still trusted")

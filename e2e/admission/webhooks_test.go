@@ -42,7 +42,7 @@ func (h *hub) testBlastRadius(t *testing.T) {
 	bypassed.Labels[v1alpha1.BypassLabel] = "true"
 	h.create(t, audited, bypassed, teamNamespace("a", "a"), teamNamespace("audited", "audited"), teamNamespace("native", "native"), namespace("other"))
 	for _, name := range []string{metav1.NamespaceSystem, fleet.Namespace} {
-		fleettest.Must(t, h.admin.Patch(t.Context(), namespace(name), merge(`{"metadata":{"labels":{"team":"a"}}}`)))
+		fleettest.Must(t, h.admin.Patch(t.Context(), namespace(name), controlplane.MergePatch(`{"metadata":{"labels":{"team":"a"}}}`)))
 	}
 	h.enforce(t, teamQuota("a", "pods", "0"), teamQuota("native", "services", "1"))
 
@@ -70,7 +70,7 @@ func (h *hub) testOwnGates(t *testing.T) {
 		t.Errorf("labels (-want +got):\n%s", diff)
 	}
 	// The other gate is its controller's to remove.
-	fleettest.Must(t, h.tenant.Patch(t.Context(), pod, merge(`{"spec":{"schedulingGates":[{"name":"shardfleet.dev/quota"}]}}`)))
+	fleettest.Must(t, h.tenant.Patch(t.Context(), pod, controlplane.MergePatch(`{"spec":{"schedulingGates":[{"name":"shardfleet.dev/quota"}]}}`)))
 }
 
 func (h *hub) testRefusedPods(t *testing.T) {
@@ -116,7 +116,7 @@ func (h *hub) testNewNamespaces(t *testing.T) {
 func (h *hub) testFaultyQuota(t *testing.T) {
 	q := teamQuota("faulty", "pods", "1")
 	h.enforce(t, q)
-	err := h.admin.Patch(t.Context(), q, merge(`{"spec":{"rules":[{"name":"vm","match":"pod.spec.nope","cost":{"pods":"1"}}]}}`))
+	err := h.admin.Patch(t.Context(), q, controlplane.MergePatch(`{"spec":{"rules":[{"name":"vm","match":"pod.spec.nope","cost":{"pods":"1"}}]}}`))
 	wantRefused(t, err, `rule "vm": match`)
 	wantRefused(t, h.admin.Create(t.Context(), teamQuota("negative", "pods", "-1")), "spec.hard[pods] is negative")
 }
@@ -145,7 +145,7 @@ func (h *hub) testScopeChange(t *testing.T) {
 	q := teamQuota("scoped", "pods", "100")
 	q.Spec.Scopes = []corev1.ResourceQuotaScope{corev1.ResourceQuotaScopeTerminating}
 	pod := h.admitted(t, q, newPod("scoped"))
-	wantRefused(t, h.tenant.Patch(t.Context(), pod, merge(`{"spec":{"activeDeadlineSeconds":600}}`)), `ClusterQuota "scoped" has not admitted this pod`)
+	wantRefused(t, h.tenant.Patch(t.Context(), pod, controlplane.MergePatch(`{"spec":{"activeDeadlineSeconds":600}}`)), `ClusterQuota "scoped" has not admitted this pod`)
 }
 
 func (h *hub) testRuleChange(t *testing.T) {
@@ -159,14 +159,14 @@ func (h *hub) testRuleChange(t *testing.T) {
 	h.admitted(t, q, pod)
 
 	fleettest.Eventually(t, "a dearer annotation to be refused", func(ctx context.Context) error {
-		return refused(h.tenant.Patch(ctx, pod.DeepCopy(), merge(`{"metadata":{"annotations":{"guest":"4Gi"}}}`), client.DryRunAll), "would make that 4Gi")
+		return refused(h.tenant.Patch(ctx, pod.DeepCopy(), controlplane.MergePatch(`{"metadata":{"annotations":{"guest":"4Gi"}}}`), client.DryRunAll), "would make that 4Gi")
 	})
 	ctx := t.Context()
-	wantRefused(t, h.tenant.Patch(ctx, pod, merge(`{"metadata":{"annotations":{"guest":"lots"}}}`)), `rule "vm" failed`)
-	wantRefused(t, h.tenant.Patch(ctx, pod, merge(`{"metadata":{"labels":{"vm":null}}}`)), "would make that 0")
-	wantRefused(t, h.tenant.Status().Patch(ctx, pod, merge(`{"metadata":{"labels":{"vm":null}}}`)), "would make that 0")
+	wantRefused(t, h.tenant.Patch(ctx, pod, controlplane.MergePatch(`{"metadata":{"annotations":{"guest":"lots"}}}`)), `rule "vm" failed`)
+	wantRefused(t, h.tenant.Patch(ctx, pod, controlplane.MergePatch(`{"metadata":{"labels":{"vm":null}}}`)), "would make that 0")
+	wantRefused(t, h.tenant.Status().Patch(ctx, pod, controlplane.MergePatch(`{"metadata":{"labels":{"vm":null}}}`)), "would make that 0")
 	wantRefused(t, h.tenant.Patch(ctx, pod, strategic(`{"spec":{"containers":[{"name":"app","image":"example.com/app:2"}]}}`)), "would make that 0")
-	fleettest.Must(t, h.tenant.Patch(ctx, pod, merge(`{"metadata":{"labels":{"colour":"blue"}}}`)))
+	fleettest.Must(t, h.tenant.Patch(ctx, pod, controlplane.MergePatch(`{"metadata":{"labels":{"colour":"blue"}}}`)))
 }
 
 func (h *hub) testViewRole(t *testing.T) {

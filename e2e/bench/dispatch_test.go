@@ -2,17 +2,16 @@ package bench
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"testing"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
 	"github.com/shardfleet/shardfleet/e2e/internal/process"
 	"github.com/shardfleet/shardfleet/internal/control"
 )
@@ -122,15 +121,13 @@ func (s *site) dispatchByHand(ctx context.Context, job *batchv1.Job, i int) erro
 		func() error { w.Status.Assignment.Charged = true; return hub.Update(ctx, w) },
 		func() error { return worker.Client.Create(ctx, remote) },
 		func() error { w.Status.Assignment.CopyUID = remote.UID; return hub.Update(ctx, w) },
-		func() error { return worker.Client.Patch(ctx, remote, mergePatch(`{"spec": {"suspend": false}}`)) },
+		func() error {
+			return worker.Client.Patch(ctx, remote, controlplane.MergePatch(`{"spec": {"suspend": false}}`))
+		},
 	} {
 		if err := write(); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func mergePatch(format string, args ...any) client.Patch {
-	return client.RawPatch(types.MergePatchType, fmt.Appendf(nil, format, args...))
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
+	"github.com/shardfleet/shardfleet/internal/keyof"
 	"github.com/shardfleet/shardfleet/internal/notify"
 	"github.com/shardfleet/shardfleet/lease"
 	"github.com/shardfleet/shardfleet/shard"
@@ -68,9 +69,9 @@ func fleetFailover(b *testing.B, strike func(*fleet.Replica) error) lane {
 			}
 		}
 		namespace := owned(shard.NamespaceKey)
-		s.join(b, owned(fleet.ClusterKey), s.Workers[i])
+		s.join(b, owned(keyof.Cluster), s.Workers[i])
 		s.addNamespace(b, namespace)
-		s.addQueue(b, owned(fleet.QueueKey), ample, namespace)
+		s.addQueue(b, owned(keyof.Queue), ample, namespace)
 		workerOf[namespace] = s.Workers[i].Name
 	}
 	enqueue := s.enqueue

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
 )
@@ -118,7 +119,7 @@ func (g *gate) byHand(b *testing.B, pods int, remove bool) float64 {
 			if err := g.hub.Create(ctx, pod); err != nil {
 				return err
 			}
-			err := g.hub.Patch(ctx, pod, mergePatch(`{"spec": {"schedulingGates": null}}`))
+			err := g.hub.Patch(ctx, pod, controlplane.MergePatch(`{"spec": {"schedulingGates": null}}`))
 			if err != nil || !remove {
 				return err
 			}

@@ -133,7 +133,7 @@ const workerLabel = "example.com/worker"
 func (s *site) join(b *testing.B, name string, worker *controlplane.Cluster) {
 	must(b, s.Join(b.Context(), name, s.Kubeconfig(worker, worker.Addr)))
 	must(b, s.Hub.Client.Patch(b.Context(), &v1alpha1.RemoteCluster{ObjectMeta: named("", name)},
-		mergePatch(`{"metadata": {"labels": {%q: %q}}, "spec": {"autoscaling": true}}`, workerLabel, worker.Name)))
+		controlplane.MergePatch(`{"metadata": {"labels": {%q: %q}}, "spec": {"autoscaling": true}}`, workerLabel, worker.Name)))
 }
 
 func (s *site) addQueue(b *testing.B, name string, slots int, namespaces ...string) {

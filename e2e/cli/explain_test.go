@@ -14,9 +14,9 @@ import (
 )
 
 func testExplain(f *fixture) {
-	f.create(f.Hub, newJob("first", "main", "3"))
+	f.Create(f.Hub, newJob("first", "main", "3"))
 	f.await(f.admin, "explain job first -n team", 0, `State: +Running`, `Worker: +worker-1`, `cluster/worker-1 +\d+ +shardfleet-0 +Active`)
-	f.create(f.Hub, newJob("train", "main", "2"), newJob("lost", "typo", "1"), &corev1.Pod{ObjectMeta: named(team, "large"), Spec: podSpec("7")})
+	f.Create(f.Hub, newJob("train", "main", "2"), newJob("lost", "typo", "1"), &corev1.Pod{ObjectMeta: named(team, "large"), Spec: podSpec("7")})
 
 	f.step("a tenant learns why a Job waits, and what it may not read", func(f *fixture) {
 		f.await(f.tenant, "explain job/train", 0, `State: +Waiting \(WaitingForRoom\)`, `needs cpu 2 in flavor "standard", 1 of 4 free`, `What to do: +Wait`,

@@ -17,7 +17,6 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -59,7 +58,7 @@ type fixture struct {
 
 func (f *fixture) in(t *testing.T) *fixture {
 	sub := *f
-	sub.t = t
+	sub.Env, sub.t = f.For(t), t
 	return &sub
 }
 
@@ -82,7 +81,7 @@ func start(t *testing.T) *fixture {
 
 	admin, tenant := clientcmdapi.NewConfig(), clientcmdapi.NewConfig()
 	for _, c := range f.Clusters() {
-		f.create(c, namespace(team), &corev1.ServiceAccount{ObjectMeta: named(team, "user")}, &rbacv1.RoleBinding{
+		f.Create(c, namespace(team), &corev1.ServiceAccount{ObjectMeta: named(team, "user")}, &rbacv1.RoleBinding{
 			ObjectMeta: named(team, "user"),
 			RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: "view"},
 			Subjects:   []rbacv1.Subject{{Kind: "ServiceAccount", Namespace: team, Name: "user"}},
@@ -95,7 +94,7 @@ func start(t *testing.T) *fixture {
 	tenant.Contexts["hub"].Namespace = team
 	f.admin, f.tenant = f.save(admin), f.save(tenant)
 
-	f.create(f.Hub, clusterQueue(team), localQueue(team, "main", team), &v1alpha1.ClusterQuota{ObjectMeta: named("", team), Spec: v1alpha1.ClusterQuotaSpec{
+	f.Create(f.Hub, clusterQueue(team), localQueue(team, "main", team), &v1alpha1.ClusterQuota{ObjectMeta: named("", team), Spec: v1alpha1.ClusterQuotaSpec{
 		Selector: v1alpha1.QuotaSelector{Labels: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: team}}},
 		Hard:     corev1.ResourceList{"requests.cpu": resource.MustParse("6")},
 	}})
@@ -162,15 +161,6 @@ func (f *fixture) await(kubeconfig, line string, code int, patterns ...string) (
 	f.t.Logf("$ shardfleet %s\n%s", line, out)
 	return out
 }
-
-func (f *fixture) create(cluster *controlplane.Cluster, objects ...client.Object) {
-	f.t.Helper()
-	for _, obj := range objects {
-		must(f.t, cluster.Client.Create(f.t.Context(), obj))
-	}
-}
-
-func mergePatch(text string) client.Patch { return client.RawPatch(types.MergePatchType, []byte(text)) }
 
 func named(namespace, name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Namespace: namespace, Name: name}

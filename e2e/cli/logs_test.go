@@ -62,7 +62,7 @@ func testLogs(f *fixture) {
 	}
 	onHub, held := clusterQueue("on-hub"), newJob("held", "main", "0")
 	onHub.Spec.RunOn, held.Spec.Suspend = v1alpha1.RunOnHub, new(true)
-	f.create(f.Hub, onHub, localQueue(team, "here", onHub.Name), held, indexed("pair", 2, "side"), indexed("serial", 1), indexed("faulty", 1, "broken"))
+	f.Create(f.Hub, onHub, localQueue(team, "here", onHub.Name), held, indexed("pair", 2, "side"), indexed("serial", 1), indexed("faulty", 1, "broken"))
 	f.await(f.tenant, "explain localqueue/here", 0, `State: +Active`)
 	f.await(f.tenant, "explain job/pair", 0, `State: +Running`)
 
@@ -81,7 +81,7 @@ func testLogs(f *fixture) {
 	})
 	f.step("choosing the worker's credentials", testWorkerAccess)
 	f.step("a Job on the hub", func(f *fixture) {
-		f.create(f.Hub, newJob("local", "here", "0"))
+		f.Create(f.Hub, newJob("local", "here", "0"))
 		f.await(f.tenant, "logs job/local --prefix", 0, `^\[pod/local-\w+/main\] main of local-\w+ on hub `)
 	})
 	f.step("a JobSet", testJobSet)
@@ -97,7 +97,7 @@ func testLogs(f *fixture) {
 			f.awaitOutput(following, fmt.Sprintf(`main of serial-%d-\w+ on worker-1 \?follow=true`, index))
 			var pods corev1.PodList
 			must(f.t, f.worker.Client.List(f.t.Context(), &pods, client.MatchingLabels{batchv1.JobNameLabel: "serial", batchv1.JobCompletionIndexAnnotation: fmt.Sprint(index)}))
-			must(f.t, f.worker.Client.Patch(f.t.Context(), &pods.Items[0], mergePatch(`{"metadata": {"annotations": {"e2e.shardfleet.dev/run-for": "1ms"}}}`)))
+			must(f.t, f.worker.Client.Patch(f.t.Context(), &pods.Items[0], controlplane.MergePatch(`{"metadata": {"annotations": {"e2e.shardfleet.dev/run-for": "1ms"}}}`)))
 		}
 		if err := f.wait(following); err != nil || strings.Count(following.Log(), "main of") != 2 || strings.Count(following.Log(), "no newline\n") != 2 {
 			f.t.Errorf("want each log once and whole, got %v and:\n%s", err, following.Log())
@@ -107,7 +107,7 @@ func testLogs(f *fixture) {
 	f.step("following fails if the Job is taken back", func(f *fixture) {
 		following := f.follow("job/pair")
 		f.awaitOutput(following, `(?s)(follow=true.*){4}`)
-		must(f.t, f.Hub.Client.Patch(f.t.Context(), indexed("pair", 2), mergePatch(`{"spec": {"suspend": true}}`)))
+		must(f.t, f.Hub.Client.Patch(f.t.Context(), indexed("pair", 2), controlplane.MergePatch(`{"spec": {"suspend": true}}`)))
 		if err := f.wait(following); err == nil || !strings.Contains(following.Log(), "taken back from worker") {
 			f.t.Errorf("got %v and:\n%s", err, following.Log())
 		}
@@ -128,7 +128,7 @@ func testWorkerAccess(f *fixture) {
 	// The hub has a Job of that name too, which is not the copy.
 	f.expect(f.tenant, "logs job/pair --worker-context hub", 1, `^Error: .* is not the copy of the hub's`)
 
-	f.create(f.worker, &corev1.ServiceAccount{ObjectMeta: named(team, "stranger")})
+	f.Create(f.worker, &corev1.ServiceAccount{ObjectMeta: named(team, "stranger")})
 	token, err := f.worker.Token(f.t.Context(), team, "stranger")
 	must(f.t, err)
 	f.expect(f.tenant, "logs job/pair --worker-kubeconfig "+f.save(f.worker.Kubeconfig(f.worker.Addr, token)), 1, `on worker "worker-1".* is forbidden`)
@@ -153,14 +153,14 @@ spec:
 	set.SetKind("JobSet")
 	set.SetNamespace(team)
 	set.SetName("sweep")
-	f.create(f.Hub, set)
+	f.Create(f.Hub, set)
 
 	child, impostor := newJob("sweep-a", "", "0"), newJob("impostor", "", "0")
 	child.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(set, set.GroupVersionKind())}
 	for _, job := range []*batchv1.Job{impostor, child} {
 		job.Labels = map[string]string{"jobset.sigs.k8s.io/jobset-name": "sweep"}
 		job.Spec.Template.Labels = job.Labels
-		f.create(f.Hub, job)
+		f.Create(f.Hub, job)
 		f.await(f.tenant, "logs job/"+job.Name, 0)
 	}
 	f.expect(f.admin, "logs jobset/sweep -n team", 0, `^main of sweep-a-\w+ on hub \?\nno newline$`)

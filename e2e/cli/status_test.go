@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
 	"github.com/shardfleet/shardfleet/e2e/internal/proxy"
 	"github.com/shardfleet/shardfleet/internal/inspect"
@@ -42,11 +43,11 @@ func testStatus(f *fixture) {
 	f.step("unhealthy objects", func(f *fixture) {
 		stopped := clusterQueue("stopped")
 		stopped.Spec.StopPolicy = v1alpha1.StopHold
-		f.create(f.Hub, stopped, &v1alpha1.RemoteCluster{ObjectMeta: named("", "bare")}, &v1alpha1.CustomConfig{
+		f.Create(f.Hub, stopped, &v1alpha1.RemoteCluster{ObjectMeta: named("", "bare")}, &v1alpha1.CustomConfig{
 			ObjectMeta: named("", "logs"),
 			Spec:       v1alpha1.CustomConfigSpec{TargetType: v1alpha1.TargetType{Group: "example.com", Version: "v1", Resource: "logconfigs"}},
 		})
-		must(f.t, f.Hub.Client.Patch(f.t.Context(), namespace(team), mergePatch(`{"metadata": {"labels": {"shardfleet.dev/bypass": "true"}}}`)))
+		must(f.t, f.Hub.Client.Patch(f.t.Context(), namespace(team), controlplane.MergePatch(`{"metadata": {"labels": {"shardfleet.dev/bypass": "true"}}}`)))
 		fleettest.Eventually(f.t, "a condition to be added", func(ctx context.Context) error {
 			var worker v1alpha1.RemoteCluster
 			if err := f.Hub.Client.Get(ctx, client.ObjectKey{Name: "worker-1"}, &worker); err != nil {

@@ -18,6 +18,7 @@ import (
 	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
+	"github.com/shardfleet/shardfleet/internal/keyof"
 )
 
 const inEurope = "clusterSelector: {matchLabels: {region: eu}}, "
@@ -39,7 +40,7 @@ func TestConfiguration(t *testing.T) {
 		must(t, f.Join(t.Context(), fleet.WorkerName(i), f.Kubeconfig(f.Workers[i], addr)))
 		f.label(i, "{region: eu}")
 	}
-	if a := f.Settle(); a.Owner(fleet.ClusterKey("worker-1")) == a.Owner(fleet.ClusterKey("worker-2")) {
+	if a := f.Settle(); a.Owner(keyof.Cluster("worker-1")) == a.Owner(keyof.Cluster("worker-2")) {
 		t.Fatal("one replica owns both workers: choose other replicaNames")
 	}
 

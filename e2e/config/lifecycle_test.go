@@ -15,6 +15,7 @@ import (
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
 	"github.com/shardfleet/shardfleet/e2e/internal/proxy"
+	"github.com/shardfleet/shardfleet/internal/keyof"
 )
 
 func takeover(f *fixture) {
@@ -38,14 +39,14 @@ func takeover(f *fixture) {
 		}
 	})
 	// One replica restarts after a crash, and then takes everything from the other.
-	owner := f.Settle().Owner(fleet.ConfigKey("logging"))
+	owner := f.Settle().Owner(keyof.Config("logging"))
 	running := f.Running()
 	first := slices.IndexFunc(running, func(r *fleet.Replica) bool { return r.Name == owner })
 	running[1-first].Kill()
 	f.Launch(running[1-first].ReplicaSpec)
 	f.Settle()
 	f.Stop(running[first])
-	heir := f.Settle().Owner(fleet.ConfigKey("logging"))
+	heir := f.Settle().Owner(keyof.Config("logging"))
 
 	f.eventually("the slow list", atLeast(1, "lists", lists))
 	f.consistently("no change while the list is slow", held, f.levels("error", "trace"))

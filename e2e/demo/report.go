@@ -18,6 +18,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
+	"github.com/shardfleet/shardfleet/internal/keyof"
 	"github.com/shardfleet/shardfleet/internal/partition"
 	"github.com/shardfleet/shardfleet/shard"
 )
@@ -35,10 +36,10 @@ func printOwners(ctx context.Context, f *fleet.Fleet, a fleet.Assignment) error 
 	}
 	keys := sets.New[shard.Key]()
 	for _, c := range clusters.Items {
-		keys.Insert(fleet.ClusterKey(c.Name))
+		keys.Insert(keyof.Cluster(c.Name))
 	}
 	for _, q := range quotas.Items {
-		keys.Insert(fleet.QuotaKey(q.Name))
+		keys.Insert(keyof.Quota(q.Name))
 	}
 	for _, s := range shares.Items {
 		keys.Insert(shard.NamespaceKey(s.Namespace))
@@ -59,7 +60,7 @@ func printOwners(ctx context.Context, f *fleet.Fleet, a fleet.Assignment) error 
 	for _, s := range a.Shards {
 		owned := a.Owned[s.Name]
 		fmt.Fprintf(table, "  %s\t%d\t%s\t%s\t%s\n", s.Name, owned.Len(),
-			cell(s.Name, fleet.ClusterKey), cell(s.Name, fleet.QuotaKey), cell(s.Name, shard.NamespaceKey))
+			cell(s.Name, keyof.Cluster), cell(s.Name, keyof.Quota), cell(s.Name, shard.NamespaceKey))
 	}
 	return table.Flush()
 }

@@ -10,7 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/e2e/internal/audit"
@@ -30,7 +29,7 @@ type fixture struct {
 
 // step runs a subtest that the later ones build on.
 func (f *fixture) step(name string, test func(*fixture)) {
-	if !f.t.Run(name, func(t *testing.T) { test(&fixture{f.Env, t}) }) {
+	if !f.t.Run(name, func(t *testing.T) { test(&fixture{f.For(t), t}) }) {
 		f.t.FailNow()
 	}
 }
@@ -40,18 +39,7 @@ func (f *fixture) eventually(what string, check func(context.Context) error) {
 	fleettest.Eventually(f.t, what, check)
 }
 
-func (f *fixture) create(cluster *controlplane.Cluster, objects ...client.Object) {
-	f.t.Helper()
-	for _, obj := range objects {
-		must(f.t, cluster.Client.Create(f.t.Context(), obj))
-	}
-}
-
 func clone(obj client.Object) client.Object { return obj.DeepCopyObject().(client.Object) }
-
-func merge(patch string, args ...any) client.Patch {
-	return client.RawPatch(types.MergePatchType, fmt.Appendf(nil, patch, args...))
-}
 
 // remove deletes objects from the hub.
 func (f *fixture) remove(objects ...client.Object) {
@@ -68,7 +56,7 @@ func (f *fixture) erase(objects ...client.Object) {
 		// A running fleet may put its finalizer back in between, which would make this an ordinary deletion.
 		f.eventually(obj.GetName()+" to go without its finalizer", func(ctx context.Context) error {
 			bare := clone(obj)
-			if err := f.Hub.Client.Patch(ctx, bare, merge(`{"metadata":{"finalizers":null}}`)); err != nil {
+			if err := f.Hub.Client.Patch(ctx, bare, controlplane.MergePatch(`{"metadata":{"finalizers":null}}`)); err != nil {
 				return client.IgnoreNotFound(err)
 			}
 			return client.IgnoreNotFound(f.Hub.Client.Delete(ctx, bare, client.Preconditions{ResourceVersion: new(bare.GetResourceVersion())},

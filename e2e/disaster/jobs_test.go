@@ -53,7 +53,7 @@ type run struct {
 func (f *fixture) start(jobs ...*batchv1.Job) []run {
 	f.t.Helper()
 	for _, job := range jobs {
-		f.create(f.Hub, job)
+		f.Create(f.Hub, job)
 	}
 	runs := make([]run, len(jobs))
 	for i, job := range jobs {
@@ -92,7 +92,7 @@ func (f *fixture) awaitRun(name string) (found run) {
 // succeed does what the worker's Job controller would, and waits until the hub shows it.
 func (f *fixture) succeed(r run) {
 	f.t.Helper()
-	must(f.t, r.worker.Client.Status().Patch(f.t.Context(), r.DeepCopy(), merge(`{"status":{"succeeded":1,"startTime":%q,"completionTime":%[1]q,
+	must(f.t, r.worker.Client.Status().Patch(f.t.Context(), r.DeepCopy(), controlplane.MergePatch(`{"status":{"succeeded":1,"startTime":%q,"completionTime":%[1]q,
 		"conditions":[{"type":"SuccessCriteriaMet","status":"True"},{"type":"Complete","status":"True"}]}}`, time.Now().UTC().Format(time.RFC3339))))
 	f.awaitEnd(r.Name, batchv1.JobComplete, "")
 }

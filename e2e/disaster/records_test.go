@@ -42,7 +42,7 @@ func TestDeletedRecordsHeal(t *testing.T) {
 	watching.Go(func() { mirror.Run(ctx, mirror.ListWatch(f.Hub.Client, &corev1.Pod{}), seen) })
 	f.awaitAdmissions(seen, 0)
 	for i := range 2 * podLimit {
-		f.create(f.Hub, newPod(i))
+		f.Create(f.Hub, newPod(i))
 	}
 	load, stopLoad := context.WithCancel(ctx)
 	defer churning.Wait()
@@ -109,13 +109,13 @@ func newPod(i int) *corev1.Pod {
 func (f *fixture) addPodQuota() *v1alpha1.ClusterQuota {
 	team := map[string]string{"team": "pods"}
 	for i := range podNamespaces {
-		f.create(f.Hub, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: podNamespace(i), Labels: team}})
+		f.Create(f.Hub, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: podNamespace(i), Labels: team}})
 	}
 	quota := &v1alpha1.ClusterQuota{ObjectMeta: metav1.ObjectMeta{Name: "pods"}, Spec: v1alpha1.ClusterQuotaSpec{
 		Selector: v1alpha1.QuotaSelector{Labels: &metav1.LabelSelector{MatchLabels: team}},
 		Hard:     corev1.ResourceList{corev1.ResourcePods: *resource.NewQuantity(podLimit, resource.DecimalSI)},
 	}}
-	f.create(f.Hub, quota)
+	f.Create(f.Hub, quota)
 	return await(f, f.Hub, quota, "to be enforced", func(q *v1alpha1.ClusterQuota) bool {
 		return meta.IsStatusConditionTrue(q.Status.Conditions, v1alpha1.ClusterQuotaEnforced)
 	})

@@ -36,12 +36,12 @@ func TestRestore(t *testing.T) {
 	f.LaunchN(1)
 	must(t, f.JoinWorkers(t.Context()))
 	for _, cluster := range f.Clusters() {
-		f.create(cluster, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: team}})
+		f.Create(cluster, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: team}})
 	}
 	for _, worker := range f.Workers {
-		must(t, f.Hub.Client.Patch(t.Context(), remoteCluster(worker), merge(`{"metadata":{"labels":{%q:%q}},"spec":{"autoscaling":true}}`, nameLabel, worker.Name)))
+		must(t, f.Hub.Client.Patch(t.Context(), remoteCluster(worker), controlplane.MergePatch(`{"metadata":{"labels":{%q:%q}},"spec":{"autoscaling":true}}`, nameLabel, worker.Name)))
 	}
-	f.create(f.Hub,
+	f.Create(f.Hub,
 		&v1alpha1.ClusterQueue{ObjectMeta: metav1.ObjectMeta{Name: team}, Spec: v1alpha1.ClusterQueueSpec{
 			NamespaceSelector: &metav1.LabelSelector{},
 			Flavors:           []v1alpha1.Flavor{{Name: "default", Quota: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("10k")}}},
@@ -97,7 +97,7 @@ func testWholeHub(f *fixture) {
 	first := f.Workers[0]
 	tuning := &v1alpha1.ClusterTuning{ObjectMeta: metav1.ObjectMeta{Name: "default"}}
 	tuning.Spec.Config.QPS = 150
-	f.create(f.Hub, tuning)
+	f.Create(f.Hub, tuning)
 	delivered := await(f, first, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: fleet.Namespace, Name: v1alpha1.ClusterTuningType}},
 		"to be delivered", func(*corev1.ConfigMap) bool { return true })
 
@@ -105,7 +105,7 @@ func testWholeHub(f *fixture) {
 	finished := f.start(newJob("finished"))[0]
 	waiting := []*batchv1.Job{newJob("waiting-0"), newJob("waiting-1"), newJob("waiting-2")}
 	f.setStopPolicy(v1alpha1.StopHold)
-	f.create(f.Hub, waiting[0], waiting[1], waiting[2])
+	f.Create(f.Hub, waiting[0], waiting[1], waiting[2])
 	backup := f.all(&v1alpha1.RemoteClusterList{}, &v1alpha1.LocalQueueList{}, &batchv1.JobList{})
 
 	// After the backup, some Jobs start, one ends, and two are submitted.
@@ -215,7 +215,7 @@ func (f *fixture) stopFleet() {
 		f.Stop(r)
 	}
 	for _, configuration := range f.all(&registrationv1.MutatingWebhookConfigurationList{}) {
-		must(f.t, f.Hub.Client.Patch(f.t.Context(), configuration, merge(`{"webhooks":null}`)))
+		must(f.t, f.Hub.Client.Patch(f.t.Context(), configuration, controlplane.MergePatch(`{"webhooks":null}`)))
 	}
 }
 
@@ -224,7 +224,7 @@ func (f *fixture) startFleet() *fleet.Replica { return f.LaunchN(1)[0] }
 func (f *fixture) setStopPolicy(policy v1alpha1.StopPolicy) {
 	f.t.Helper()
 	queue := &v1alpha1.ClusterQueue{ObjectMeta: metav1.ObjectMeta{Name: team}}
-	must(f.t, f.Hub.Client.Patch(f.t.Context(), queue, merge(`{"spec":{"stopPolicy":%q}}`, policy)))
+	must(f.t, f.Hub.Client.Patch(f.t.Context(), queue, controlplane.MergePatch(`{"spec":{"stopPolicy":%q}}`, policy)))
 	await(f, f.Hub, queue, "to obey "+string(policy), func(q *v1alpha1.ClusterQueue) bool {
 		return meta.IsStatusConditionFalse(q.Status.Conditions, v1alpha1.QueueActive) == policy.Holds()
 	})

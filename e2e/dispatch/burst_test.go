@@ -26,6 +26,7 @@ import (
 	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
+	"github.com/shardfleet/shardfleet/internal/keyof"
 	"github.com/shardfleet/shardfleet/internal/mirror"
 	"github.com/shardfleet/shardfleet/internal/notify"
 )
@@ -76,7 +77,7 @@ func TestABurstSurvivesAKilledAndAPausedReplica(t *testing.T) {
 
 	// Each fault strikes the owner of a worker, with Jobs in every stage.
 	ownerOf := func(worker *controlplane.Cluster) *fleet.Replica {
-		name, running := f.Settle().Owner(fleet.ClusterKey(worker.Name)), f.Running()
+		name, running := f.Settle().Owner(keyof.Cluster(worker.Name)), f.Running()
 		return running[slices.IndexFunc(running, func(r *fleet.Replica) bool { return r.Name == name })]
 	}
 	ownerOf(f.Workers[0]).Kill()
@@ -222,11 +223,11 @@ func (f *fixture) prepareBurst() {
 		for _, cluster := range f.Clusters() {
 			ns := namespace(burstNamespace(i))
 			ns.Labels = tenant
-			f.create(cluster, ns)
+			f.Create(cluster, ns)
 		}
-		f.create(f.Hub, queueIn(burstNamespace(i), queue.Name))
+		f.Create(f.Hub, queueIn(burstNamespace(i), queue.Name))
 	}
-	f.create(f.Hub, queue, quota)
+	f.Create(f.Hub, queue, quota)
 	await(f, f.Hub, quota, "to be enforced", func(q *v1alpha1.ClusterQuota) bool {
 		return meta.IsStatusConditionTrue(q.Status.Conditions, v1alpha1.ClusterQuotaEnforced) && q.Status.Namespaces == burstNamespaces
 	})

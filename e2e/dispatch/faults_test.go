@@ -45,7 +45,7 @@ func (f *fixture) reconnect(link *proxy.TCP) {
 // submitToFirst starts a Job on the first worker, which may move to the second.
 func (f *fixture) submitToFirst(name string, options ...option) (job, workerCopy *batchv1.Job) {
 	f.t.Helper()
-	f.patch(f.Hub, clusterQueue(f.name, "0"), `{"spec":{"flavors":[{"name":"default","quota":{"cpu":"4"},"clusterSelector":{"matchLabels":{%q:%q}}}]}}`, nameLabel, f.Workers[0].Name)
+	f.Patch(f.Hub, clusterQueue(f.name, "0"), `{"spec":{"flavors":[{"name":"default","quota":{"cpu":"4"},"clusterSelector":{"matchLabels":{%q:%q}}}]}}`, nameLabel, f.Workers[0].Name)
 	await(f, f.Hub, clusterQueue(f.name, "0"), "to be seen", func(q *v1alpha1.ClusterQueue) bool {
 		active := meta.FindStatusCondition(q.Status.Conditions, v1alpha1.QueueActive)
 		return active != nil && active.ObservedGeneration == q.Generation
@@ -109,7 +109,7 @@ func testLostWorker(f *fixture, link *proxy.TCP) {
 
 	// A Job that has run for longer than the timeout survives a short loss.
 	longAgo := time.Now().Add(-2 * time.Hour).UTC().Format(time.RFC3339)
-	f.patch(f.Hub, f.awaitWorkload(hasty, "to run", (*v1alpha1.QueuedWorkload).Admitted), `{"status":{"assignment":{"time":%q,"dispatched":%[1]q}}}`, longAgo)
+	f.Patch(f.Hub, f.awaitWorkload(hasty, "to run", (*v1alpha1.QueuedWorkload).Admitted), `{"status":{"assignment":{"time":%q,"dispatched":%[1]q}}}`, longAgo)
 	f.disconnect(link)
 	f.awaitEvent(hasty, v1alpha1.ReasonWorkerLost, "requeued if that lasts 1h")
 	f.awaitEvent(patient, v1alpha1.ReasonWorkerLost, "waits for it")
@@ -120,7 +120,7 @@ func testLostWorker(f *fixture, link *proxy.TCP) {
 	// In a long loss one Job finishes, one is suspended, and one runs out of time under a new owner.
 	f.disconnect(link)
 	f.endPod(lost, patientCopy, corev1.PodSucceeded)
-	f.patch(f.Hub, evicted, `{"spec":{"suspend":true}}`)
+	f.Patch(f.Hub, evicted, `{"spec":{"suspend":true}}`)
 	f.replaceReplica(func() {
 		cluster := f.awaitActive(lost, false)
 		meta.FindStatusCondition(cluster.Status.Conditions, v1alpha1.RemoteClusterActive).LastTransitionTime = metav1.NewTime(time.Now().Add(5*time.Second - time.Hour))
@@ -167,7 +167,7 @@ func testDeletionPolicies(f *fixture, link *proxy.TCP) {
 	worker := f.Workers[0]
 	leave := func(policy v1alpha1.DeletionPolicy) *v1alpha1.RemoteCluster {
 		cluster := remoteCluster(worker)
-		f.patch(f.Hub, cluster, `{"spec":{"deletionPolicy":%q}}`, policy)
+		f.Patch(f.Hub, cluster, `{"spec":{"deletionPolicy":%q}}`, policy)
 		f.remove(f.Hub, cluster)
 		return cluster
 	}

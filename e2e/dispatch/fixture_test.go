@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
@@ -53,24 +52,12 @@ func start(t *testing.T, workers int, flags ...string) *fixture {
 }
 
 func (f *fixture) run(name string, test func(*fixture)) {
-	f.t.Run(name, func(t *testing.T) { test(&fixture{Env: f.Env, t: t}) })
+	f.t.Run(name, func(t *testing.T) { test(&fixture{Env: f.For(t), t: t}) })
 }
 
 func (f *fixture) eventually(what string, check func(context.Context) error) {
 	f.t.Helper()
 	fleettest.Eventually(f.t, what, check)
-}
-
-func (f *fixture) create(cluster *controlplane.Cluster, objects ...client.Object) {
-	f.t.Helper()
-	for _, obj := range objects {
-		must(f.t, cluster.Client.Create(f.t.Context(), obj))
-	}
-}
-
-func (f *fixture) patch(cluster *controlplane.Cluster, obj client.Object, patch string, args ...any) {
-	f.t.Helper()
-	must(f.t, cluster.Client.Patch(f.t.Context(), obj, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, patch, args...))))
 }
 
 func (f *fixture) remove(cluster *controlplane.Cluster, obj client.Object) {
@@ -136,7 +123,7 @@ func (f *fixture) join(worker *controlplane.Cluster, addr string) {
 	kubeconfig, err := fleet.WorkerKubeconfig(f.t.Context(), worker, addr)
 	must(f.t, err)
 	must(f.t, f.Join(f.t.Context(), worker.Name, kubeconfig))
-	f.patch(f.Hub, remoteCluster(worker), `{"metadata":{"labels":{%q:%q}}}`, nameLabel, worker.Name)
+	f.Patch(f.Hub, remoteCluster(worker), `{"metadata":{"labels":{%q:%q}}}`, nameLabel, worker.Name)
 	f.awaitActive(worker, true)
 }
 
@@ -169,7 +156,7 @@ func (f *fixture) tenant(edits ...func(*v1alpha1.ClusterQueueSpec)) {
 	f.t.Helper()
 	f.tenantOnHub(edits...)
 	for _, worker := range f.Workers {
-		f.create(worker, namespace(f.name))
+		f.Create(worker, namespace(f.name))
 	}
 }
 
@@ -180,7 +167,7 @@ func (f *fixture) tenantOnHub(edits ...func(*v1alpha1.ClusterQueueSpec)) {
 	for _, edit := range edits {
 		edit(&queue.Spec)
 	}
-	f.create(f.Hub, namespace(f.name), queue, queueIn(f.name, f.name))
+	f.Create(f.Hub, namespace(f.name), queue, queueIn(f.name, f.name))
 	f.awaitWebhook(f.name)
 }
 
@@ -197,7 +184,7 @@ func (f *fixture) awaitWebhook(namespace string) {
 
 func (f *fixture) editQueue(spec string) {
 	f.t.Helper()
-	f.patch(f.Hub, clusterQueue(f.name, "0"), `{"spec":%s}`, spec)
+	f.Patch(f.Hub, clusterQueue(f.name, "0"), `{"spec":%s}`, spec)
 }
 
 func (f *fixture) awaitReserving(count int32) {

@@ -70,7 +70,7 @@ func gated(job *batchv1.Job) {
 func (f *fixture) submit(name string, options ...option) *batchv1.Job {
 	f.t.Helper()
 	job := newJob(f.name, name, options...)
-	f.create(f.Hub, job)
+	f.Create(f.Hub, job)
 	return job
 }
 

@@ -50,7 +50,7 @@ func (f *fixture) submitJobSet(worker *controlplane.Cluster) *object {
 	must(f.t, yaml.Unmarshal([]byte(jobSet), set))
 	set.SetNamespace(f.name)
 	set.SetAnnotations(map[string]string{v1alpha1.ClusterSelectorAnnotation: nameLabel + "=" + worker.Name})
-	f.create(f.Hub, set)
+	f.Create(f.Hub, set)
 	return set
 }
 
@@ -93,10 +93,10 @@ func testJobSet(f *fixture) {
 	if field(workerCopy, "spec", "managedBy") != nil || field(workerCopy, "spec", "ttlSecondsAfterFinished") != nil {
 		f.t.Errorf("the copy is %s", dump(workerCopy))
 	}
-	f.patch(f.Hub, set, `{"spec":{"suspend":true}}`)
+	f.Patch(f.Hub, set, `{"spec":{"suspend":true}}`)
 	await(f, f.Hub, set, "to be suspended", has("Suspended", "JobSuspended"))
 	f.awaitGone(worker, workerCopy)
-	f.patch(f.Hub, set, `{"spec":{"suspend":false}}`)
+	f.Patch(f.Hub, set, `{"spec":{"suspend":false}}`)
 
 	workerCopy = run()
 	report(workerCopy, 0, 2, `,"terminalState":"Completed","conditions":[{"type":"Completed","status":"True","reason":"AllJobsCompleted",
@@ -111,7 +111,7 @@ func testJobSet(f *fixture) {
 	leftover.SetNamespace(f.name)
 	leftover.SetName("leftover")
 	leftover.SetLabels(workerCopy.GetLabels())
-	f.create(worker, leftover)
+	f.Create(worker, leftover)
 	f.awaitGone(worker, leftover)
 }
 

@@ -35,7 +35,7 @@ func testNamesake(f *fixture) {
 	f.tenant(attempts(2))
 	worker := f.Workers[1]
 	namesake := newJob(f.name, "shared", func(job *batchv1.Job) { job.Spec.Suspend = new(true) })
-	f.create(worker, namesake)
+	f.Create(worker, namesake)
 
 	job := f.submit(namesake.Name, on(worker))
 	f.expectExhausted(job, 2, "this hub did not make")
@@ -55,7 +55,7 @@ func testMissingNamespace(f *fixture) {
 func testDeniedStart(f *fixture) {
 	f.tenant(attempts(2))
 	worker := f.Workers[1]
-	f.create(worker, &admissionv1.ValidatingAdmissionPolicy{ObjectMeta: metav1.ObjectMeta{Name: f.name}, Spec: admissionv1.ValidatingAdmissionPolicySpec{
+	f.Create(worker, &admissionv1.ValidatingAdmissionPolicy{ObjectMeta: metav1.ObjectMeta{Name: f.name}, Spec: admissionv1.ValidatingAdmissionPolicySpec{
 		MatchConstraints: &admissionv1.MatchResources{
 			NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: f.name}},
 			ResourceRules: []admissionv1.NamedRuleWithOperations{{RuleWithOperations: admissionv1.RuleWithOperations{
@@ -105,7 +105,7 @@ func testStartTimeout(f *fixture) {
 		f.t.Fatalf("after a timeout on %s, the Workload has %s", first.Name, dump(w.Status))
 	}
 	workerCopy := f.copyOn(second, job)
-	f.patch(second, f.awaitPod(second, workerCopy, corev1.PodPending), `{"spec":{"schedulingGates":null}}`)
+	f.Patch(second, f.awaitPod(second, workerCopy, corev1.PodPending), `{"spec":{"schedulingGates":null}}`)
 	f.awaitRunning(job, 2)
 
 	// A Job that has started has no more timeout to meet.
@@ -131,7 +131,7 @@ func testMissingReferences(f *fixture) {
 	// The fleet may not read Secrets, so that news comes from the kubelet, which the test plays.
 	other := f.submit("secretive", on(worker), gated)
 	pod := f.awaitPod(worker, f.copyOn(worker, other), corev1.PodPending)
-	f.create(worker, &corev1.Event{
+	f.Create(worker, &corev1.Event{
 		ObjectMeta:     metav1.ObjectMeta{Namespace: f.name, Name: "mount"},
 		InvolvedObject: corev1.ObjectReference{Kind: "Pod", Namespace: f.name, Name: pod.Name, UID: pod.UID},
 		Type:           corev1.EventTypeWarning, Reason: "FailedMount", Message: `secret "key" not found`, LastTimestamp: metav1.NewTime(time.Now()),
@@ -154,7 +154,7 @@ func testVanishedCopy(f *fixture) {
 
 func testOptions(f *fixture) {
 	worker, meta := f.Workers[1], metav1.ObjectMeta{Name: "options"}
-	f.create(worker, &rbacv1.ClusterRole{ObjectMeta: meta, Rules: []rbacv1.PolicyRule{
+	f.Create(worker, &rbacv1.ClusterRole{ObjectMeta: meta, Rules: []rbacv1.PolicyRule{
 		{APIGroups: []string{""}, Resources: []string{"namespaces"}, Verbs: []string{"create"}},
 		{APIGroups: []string{""}, Resources: []string{"secrets"}, Verbs: []string{"get"}},
 	}}, &rbacv1.ClusterRoleBinding{

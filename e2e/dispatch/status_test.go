@@ -111,7 +111,7 @@ func testTTL(f *fixture) {
 	job := f.submit("short-lived", on(worker), brief)
 	f.expectAsLocal(f.awaitCondition(job, batchv1.JobComplete, ""), worker)
 	workerCopy := f.copyOn(worker, job)
-	f.patch(f.Hub, job, `{"spec":{"ttlSecondsAfterFinished":0}}`)
+	f.Patch(f.Hub, job, `{"spec":{"ttlSecondsAfterFinished":0}}`)
 	f.awaitGone(f.Hub, job)
 	f.awaitGone(worker, workerCopy)
 }
@@ -145,13 +145,13 @@ func testUserChanges(f *fixture) {
 	f.tenant()
 	job := f.submit("changing", func(job *batchv1.Job) { job.Spec.Suspend, job.Spec.Completions = new(true), new(int32(8)) })
 	f.awaitCondition(job, batchv1.JobSuspended, "JobSuspended")
-	f.patch(f.Hub, job, `{"spec":{"suspend":false}}`)
+	f.Patch(f.Hub, job, `{"spec":{"suspend":false}}`)
 	worker, workerCopy := f.awaitRunning(job, 1)
 
 	// Quota is held until the copy has gone.
 	pod := f.awaitPod(worker, workerCopy, corev1.PodRunning)
 	f.holdDeletion(worker, workerCopy)
-	f.patch(f.Hub, job, `{"spec":{"suspend":true}}`)
+	f.Patch(f.Hub, job, `{"spec":{"suspend":true}}`)
 	leaving := await(f, worker, workerCopy, "to be taken back", func(c *batchv1.Job) bool { return c.DeletionTimestamp != nil })
 	if leaving.Generation == workerCopy.Generation {
 		f.t.Error("taking a copy back left its generation, so a late start could still succeed")
@@ -159,20 +159,20 @@ func testUserChanges(f *fixture) {
 	f.awaitGone(worker, pod)
 	f.expectKept(worker, leaving)
 	f.awaitWorkload(job, "to keep its room", (*v1alpha1.QueuedWorkload).Reserving)
-	f.patch(worker, leaving, `{"metadata":{"finalizers":null}}`)
+	f.Patch(worker, leaving, `{"metadata":{"finalizers":null}}`)
 	if status := f.awaitCondition(job, batchv1.JobSuspended, "JobSuspended").Status; status.Active != 0 || status.StartTime != nil {
 		f.t.Errorf("the suspended Job shows %s", dump(status))
 	}
 	f.awaitReserving(0)
 
-	f.patch(f.Hub, job, `{"spec":{"suspend":false}}`)
+	f.Patch(f.Hub, job, `{"spec":{"suspend":false}}`)
 	worker, workerCopy = f.awaitRunning(job, 2)
 
 	// Five pods do not fit, and do not run.
-	f.patch(f.Hub, job, `{"spec":{"parallelism":5}}`)
+	f.Patch(f.Hub, job, `{"spec":{"parallelism":5}}`)
 	f.awaitGone(worker, workerCopy)
 	f.awaitWorkload(job, "to wait at its new price", func(w *v1alpha1.QueuedWorkload) bool { return w.Pending() && w.Spec.PodSets[0].Count == 5 })
-	f.patch(f.Hub, job, `{"spec":{"parallelism":2}}`)
+	f.Patch(f.Hub, job, `{"spec":{"parallelism":2}}`)
 	w := f.awaitWorkload(job, "to run two pods", func(w *v1alpha1.QueuedWorkload) bool { return w.Admitted() && w.Status.Assignment.Started })
 	worker, workerCopy = f.awaitRunning(job, w.Status.Attempt)
 	if *workerCopy.Spec.Parallelism != 2 {
@@ -199,7 +199,7 @@ func testSameName(f *fixture) {
 	second := f.submit("again", on(worker))
 	f.awaitWorkload(second, "to be admitted", (*v1alpha1.QueuedWorkload).Admitted)
 	f.expectKept(worker, await(f, worker, oldCopy, "to be deleted", func(c *batchv1.Job) bool { return c.DeletionTimestamp != nil }))
-	f.patch(worker, oldCopy, `{"metadata":{"finalizers":null}}`)
+	f.Patch(worker, oldCopy, `{"metadata":{"finalizers":null}}`)
 
 	f.awaitRunning(second, 1)
 	if now := await(f, f.Hub, second, "to exist", func(*batchv1.Job) bool { return true }); now.Status.Succeeded != 0 || is(now, batchv1.JobComplete) {
@@ -210,5 +210,5 @@ func testSameName(f *fixture) {
 // holdDeletion makes a copy slow to go, as a pod with a long grace period would.
 func (f *fixture) holdDeletion(worker *controlplane.Cluster, workerCopy *batchv1.Job) {
 	f.t.Helper()
-	f.patch(worker, workerCopy, `{"metadata":{"finalizers":["example.com/hold"]}}`)
+	f.Patch(worker, workerCopy, `{"metadata":{"finalizers":["example.com/hold"]}}`)
 }

@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -35,7 +34,7 @@ func TestAFloodOfJobs(t *testing.T) {
 	env := fleettest.Start(t, fleet.Options{Workers: 1})
 	hub, worker := env.Hub.Client, env.Workers[0]
 	must(t, env.JoinWorkers(t.Context()))
-	must(t, hub.Patch(t.Context(), &v1alpha1.RemoteCluster{ObjectMeta: metav1.ObjectMeta{Name: worker.Name}}, merge(`{"spec":{"autoscaling":true}}`)))
+	must(t, hub.Patch(t.Context(), &v1alpha1.RemoteCluster{ObjectMeta: metav1.ObjectMeta{Name: worker.Name}}, controlplane.MergePatch(`{"spec":{"autoscaling":true}}`)))
 	addTenants(t, env, "1M")
 	must(t, hub.Create(t.Context(), &v1alpha1.ClusterQueue{ObjectMeta: metav1.ObjectMeta{Name: "shared"}, Spec: v1alpha1.ClusterQueueSpec{
 		NamespaceSelector: &metav1.LabelSelector{},
@@ -64,7 +63,9 @@ func TestAFloodOfPods(t *testing.T) {
 	line := watchFinishLine(t, env.Hub, &corev1.Pod{}, func(pod *corev1.Pod) bool { return len(pod.Spec.SchedulingGates) == 0 })
 	race(t, env.Hub.Client, line, func(namespace, name string) client.Object {
 		return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}, Spec: podSpec()}
-	}, func() { must(t, env.Hub.Client.Patch(t.Context(), quota, merge(`{"spec":{"hard":{"pods":"1M"}}}`))) })
+	}, func() {
+		must(t, env.Hub.Client.Patch(t.Context(), quota, controlplane.MergePatch(`{"spec":{"hard":{"pods":"1M"}}}`)))
+	})
 }
 
 // race makes most of the flood before open lets any of it in, so that there is a backlog on a machine of
@@ -125,8 +126,6 @@ func addTenants(t *testing.T, env *fleettest.Env, pods string) *v1alpha1.Cluster
 	must(t, env.Hub.Client.Create(t.Context(), quota))
 	return quota
 }
-
-func merge(patch string) client.Patch { return client.RawPatch(types.MergePatchType, []byte(patch)) }
 
 func podSpec() corev1.PodSpec {
 	return corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever, Containers: []corev1.Container{{Name: "main", Image: "none"}}}

@@ -18,7 +18,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -130,7 +129,7 @@ func (f *fixture) writeKubeconfig() {
 
 // reader returns a token that may read everything and write nothing.
 func (f *fixture) reader(cluster *controlplane.Cluster) string {
-	f.create(cluster,
+	f.Create(cluster,
 		&corev1.ServiceAccount{ObjectMeta: named("default", "reader")},
 		&rbacv1.ClusterRole{ObjectMeta: named("", "reader"), Rules: []rbacv1.PolicyRule{{APIGroups: []string{"*"}, Resources: []string{"*"}, Verbs: []string{"get", "list"}}}},
 		&rbacv1.ClusterRoleBinding{
@@ -147,7 +146,7 @@ func (f *fixture) reader(cluster *controlplane.Cluster) string {
 func (f *fixture) step(title string, test func(*fixture)) {
 	if !f.t.Run(title, func(t *testing.T) {
 		sub := *f
-		sub.t = t
+		sub.Env, sub.t = f.For(t), t
 		test(&sub)
 	}) {
 		f.t.FailNow()
@@ -224,21 +223,9 @@ func named(namespace, name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Namespace: namespace, Name: name}
 }
 
-func (f *fixture) create(cluster *controlplane.Cluster, objects ...client.Object) {
-	f.t.Helper()
-	for _, obj := range objects {
-		must(f.t, cluster.Client.Create(f.t.Context(), obj))
-	}
-}
-
 func (f *fixture) remove(cluster *controlplane.Cluster, obj client.Object) {
 	f.t.Helper()
 	must(f.t, cluster.Client.Delete(f.t.Context(), obj, client.PropagationPolicy(metav1.DeletePropagationBackground)))
-}
-
-func (f *fixture) patch(cluster *controlplane.Cluster, obj client.Object, patch string, args ...any) {
-	f.t.Helper()
-	must(f.t, cluster.Client.Patch(f.t.Context(), obj, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, patch, args...))))
 }
 
 func get[T client.Object](f *fixture, cluster *controlplane.Cluster, obj T) T {

@@ -74,12 +74,12 @@ func testForeignObjects(f *fixture) {
 	f.refused("join "+name+" --worker-context=down", "on the worker", "connection refused")
 
 	theirs := secret()
-	f.create(f.Hub, theirs)
+	f.Create(f.Hub, theirs)
 	f.refused(joinLine, "Secret shardfleet-system/worker-1 was not made by join")
 	f.remove(f.Hub, theirs)
 
 	role := &rbacv1.ClusterRoleBinding{ObjectMeta: named("", f.account(f.Hub).Name+"-worker"), RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: "view"}}
-	f.create(f.worker, role)
+	f.Create(f.worker, role)
 	f.refused(joinLine, "ClusterRoleBinding "+role.Name+" was not made by join")
 	f.run(leaveLine)
 	f.remove(f.worker, role)
@@ -110,14 +110,14 @@ func testJoin(f *fixture) {
 	}
 
 	// The worker has no Nodes, so it takes Jobs only if it claims to grow.
-	f.patch(f.Hub, cluster, `{"spec": {"autoscaling": true}}`)
+	f.Patch(f.Hub, cluster, `{"spec": {"autoscaling": true}}`)
 	var again v1alpha1.RemoteCluster
 	must(f.t, json.Unmarshal([]byte(f.run(joinLine+" -o json")), &again))
 	if diff := cmp.Diff(cluster.Spec, again.Spec); diff != "" || again.Labels["region"] != "eu" || again.Spec.VirtualNode == nil {
 		f.t.Errorf("after a second join the labels are %v, and the spec differs by: %s", again.Labels, diff)
 	}
 
-	f.create(f.Hub,
+	f.Create(f.Hub,
 		&corev1.Namespace{ObjectMeta: named("", tenant)},
 		&v1alpha1.ClusterQueue{ObjectMeta: named("", tenant), Spec: v1alpha1.ClusterQueueSpec{
 			NamespaceSelector: &metav1.LabelSelector{},
@@ -155,7 +155,7 @@ func (f *fixture) submit(name string) {
 		}
 		return errors.New("it left the Job alone")
 	})
-	f.create(f.Hub, newJob(name, queued))
+	f.Create(f.Hub, newJob(name, queued))
 	f.eventually(name+" to start on the worker", func(ctx context.Context) error {
 		var job batchv1.Job
 		if err := f.worker.Client.Get(ctx, client.ObjectKey{Namespace: tenant, Name: name}, &job); err != nil || !ptr.Deref(job.Spec.Suspend, false) {

@@ -35,7 +35,7 @@ func testLeave(f *fixture) {
 		Namespace: fleet.Namespace, Name: "theirs",
 		Labels: map[string]string{v1alpha1.OriginLabel: "other-hub"}, Annotations: map[string]string{v1alpha1.ConfigHashAnnotation: "0"},
 	}}
-	f.create(f.worker, theirs)
+	f.Create(f.worker, theirs)
 
 	f.timesOut(leaveLine, "JobsRunning", "team-a/first, team-a/second", "--deletion-policy")
 	f.awaitRenewals(1) // Its Jobs may run for longer than its token lasts.
@@ -65,7 +65,7 @@ func testLeave(f *fixture) {
 
 func testLastLeave(f *fixture) {
 	// A Secret that someone has taken over is no longer join's.
-	f.patch(f.otherHub, secret(), `{"metadata": {"labels": null}}`)
+	f.Patch(f.otherHub, secret(), `{"metadata": {"labels": null}}`)
 	f.run(leaveLine+" --context=other-hub --origin=other-hub", "Secret shardfleet-system/worker-1 kept", "ConfigMap shardfleet-system/theirs deleted")
 	get(f, f.otherHub, secret())
 	f.expectNoAccount(f.otherHub)
@@ -90,7 +90,7 @@ func testLeaveWithoutFleet(f *fixture) {
 	labels := map[string]string{v1alpha1.OriginLabel: origin, v1alpha1.RemoteClusterUIDLabel: string(get(f, f.Hub, remoteCluster()).UID)}
 	unstarted, started := newJob("unstarted", labels), newJob("started", labels)
 	unstarted.Spec.Suspend = new(true)
-	f.create(f.worker, unstarted, started)
+	f.Create(f.worker, unstarted, started)
 
 	f.run(leaveLine, "Job team-a/started kept")
 	f.expectAbsent(f.worker, unstarted, tuning())

@@ -17,6 +17,7 @@ import (
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/e2e/internal/audit"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
+	"github.com/shardfleet/shardfleet/internal/keyof"
 	"github.com/shardfleet/shardfleet/internal/worker"
 )
 
@@ -40,7 +41,7 @@ func (f *fixture) awaitRenewals(count int) {
 
 func (f *fixture) owner() *fleet.Replica {
 	f.t.Helper()
-	owner := f.Settle().Owner(fleet.ClusterKey(name))
+	owner := f.Settle().Owner(keyof.Cluster(name))
 	running := f.Running()
 	return running[slices.IndexFunc(running, func(r *fleet.Replica) bool { return r.Name == owner })]
 }
@@ -74,7 +75,7 @@ func (f *fixture) watchConditions() (expectSteady func()) {
 		f.t.Helper()
 		defer changes.Stop()
 		end := remoteCluster()
-		f.patch(f.Hub, end, `{"metadata": {"annotations": {"example.com/watched": %q}}}`, f.t.Name())
+		f.Patch(f.Hub, end, `{"metadata": {"annotations": {"example.com/watched": %q}}}`, f.t.Name())
 		for change := range changes.ResultChan() {
 			cluster, ok := change.Object.(*v1alpha1.RemoteCluster)
 			if !ok || change.Type == watch.Deleted {
@@ -154,7 +155,7 @@ func testRenewalFailures(f *fixture) {
 	f.awaitCondition(v1alpha1.RemoteClusterActive, v1alpha1.ReasonConnected)
 	recovers()
 
-	f.patch(f.Hub, secret(), `{"immutable": true}`)
+	f.Patch(f.Hub, secret(), `{"immutable": true}`)
 	must(f.t, contains(f.awaitCondition(v1alpha1.RemoteClusterTokenRenewed, v1alpha1.ReasonSecretNotUpdated).Message, "immutable"))
 	f.awaitGauges(1)
 	f.remove(f.Hub, secret())
@@ -166,7 +167,7 @@ func testRenewalFailures(f *fixture) {
 	config.AuthInfos[name].Token = "run-out"
 	data, err := clientcmd.Write(*config)
 	must(f.t, err)
-	f.patch(f.Hub, secret(), `{"data": {"kubeconfig": %q}}`, base64.StdEncoding.EncodeToString(data))
+	f.Patch(f.Hub, secret(), `{"data": {"kubeconfig": %q}}`, base64.StdEncoding.EncodeToString(data))
 	f.awaitCondition(v1alpha1.RemoteClusterActive, v1alpha1.ReasonCredentialsRefused)
 	f.awaitCondition(v1alpha1.RemoteClusterTokenRenewed, v1alpha1.ReasonNotRenewable)
 	recovers()

@@ -16,7 +16,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
-	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
 	"github.com/shardfleet/shardfleet/e2e/internal/proxy"
@@ -39,13 +38,6 @@ type fixture struct {
 	tenants    int
 }
 
-func (f *fixture) create(cluster *controlplane.Cluster, objects ...client.Object) {
-	f.t.Helper()
-	for _, obj := range objects {
-		must(f.t, cluster.Client.Create(f.t.Context(), obj))
-	}
-}
-
 func (f *fixture) launch(i int, flags ...string) *fleet.Replica {
 	f.t.Helper()
 	addr := f.prometheus.targets[i]
@@ -58,7 +50,7 @@ func (f *fixture) launch(i int, flags ...string) *fleet.Replica {
 func (f *fixture) authorizePrometheus() {
 	f.t.Helper()
 	const account = "prometheus"
-	f.create(f.Hub, &corev1.ServiceAccount{ObjectMeta: named(fleet.Namespace, account)}, &rbacv1.ClusterRoleBinding{
+	f.Create(f.Hub, &corev1.ServiceAccount{ObjectMeta: named(fleet.Namespace, account)}, &rbacv1.ClusterRoleBinding{
 		ObjectMeta: named("", account),
 		RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: "shardfleet-metrics-reader"},
 		Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: fleet.Namespace, Name: account}},
@@ -90,7 +82,7 @@ func (f *fixture) addSpecs() {
 			Selector: v1alpha1.QuotaSelector{Labels: &metav1.LabelSelector{MatchLabels: map[string]string{"quota": name}}}, Hard: hard,
 		}}
 	}
-	f.create(f.Hub,
+	f.Create(f.Hub,
 		quota("roomy", corev1.ResourceList{corev1.ResourceRequestsCPU: resource.MustParse("1000")}),
 		quota("full", corev1.ResourceList{corev1.ResourceRequestsCPU: resource.MustParse("1")}),
 		&v1alpha1.ClusterQueue{ObjectMeta: named("", "batch"), Spec: v1alpha1.ClusterQueueSpec{
@@ -106,8 +98,8 @@ func (f *fixture) addSpecs() {
 // addNamespace returns once its pods are gated and its Jobs are queued.
 func (f *fixture) addNamespace(name, quota string) {
 	f.t.Helper()
-	f.create(f.Workers[0], &corev1.Namespace{ObjectMeta: named("", name)})
-	f.create(f.Hub,
+	f.Create(f.Workers[0], &corev1.Namespace{ObjectMeta: named("", name)})
+	f.Create(f.Hub,
 		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"quota": quota}}},
 		&v1alpha1.LocalQueue{ObjectMeta: named(name, "main"), Spec: v1alpha1.LocalQueueSpec{ClusterQueue: "batch"}},
 	)
@@ -127,10 +119,10 @@ func (f *fixture) addWaiters() {
 	const crowded, large = tenantMark + "-crowded", tenantMark + "-large"
 	f.addNamespace(crowded, "full")
 	for i := range 1 + waitingPods {
-		f.create(f.Hub, newPod(crowded, i))
+		f.Create(f.Hub, newPod(crowded, i))
 	}
 	f.addNamespace(large, "roomy")
-	f.create(f.Hub, newJob(large, 0, "500"))
+	f.Create(f.Hub, newJob(large, 0, "500"))
 	f.prometheus.await(f.t, `shardfleet_quota_waiting_pods{quota="full"}`, waitingPods)
 	f.prometheus.await(f.t, `shardfleet_queue_pending_workloads`, 1)
 }
@@ -146,11 +138,11 @@ func (f *fixture) addTenants(count int) {
 		name := fmt.Sprintf("%s-%d", tenantMark, f.tenants)
 		f.addNamespace(name, "roomy")
 		for i := range perTenant {
-			f.create(f.Hub, newPod(name, i), newJob(name, i, "1"))
+			f.Create(f.Hub, newPod(name, i), newJob(name, i, "1"))
 		}
 		orphan := newJob(name, perTenant, "1")
 		orphan.Labels = map[string]string{v1alpha1.OriginLabel: string(system.UID)}
-		f.create(f.Workers[0], orphan)
+		f.Create(f.Workers[0], orphan)
 	}
 	f.prometheus.await(f.t, `shardfleet_quota_used{quota="roomy"}`, 2*perTenant*f.tenants)
 	f.prometheus.await(f.t, `shardfleet_dispatch_start_wait_seconds_count`, perTenant*f.tenants)

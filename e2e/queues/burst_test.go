@@ -15,6 +15,7 @@ import (
 	"github.com/shardfleet/shardfleet/e2e/internal/audit"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
+	"github.com/shardfleet/shardfleet/internal/keyof"
 )
 
 func testBurst(t *testing.T, env *fleettest.Env) {
@@ -55,7 +56,7 @@ func testBurst(t *testing.T, env *fleettest.Env) {
 	frozen.Resume()
 	n.remove(names[limit/2 : limit]...)
 	n.runs(names[limit:]...)
-	owner := env.Settle().Owner(fleet.QueueKey(n.name))
+	owner := env.Settle().Owner(keyof.Queue(n.name))
 	if most := peak(); most != limit {
 		t.Errorf("%d Workloads reserved room at once, want %d", most, limit)
 	}

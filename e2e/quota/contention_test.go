@@ -15,6 +15,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
+	"github.com/shardfleet/shardfleet/internal/keyof"
 	"github.com/shardfleet/shardfleet/internal/mirror"
 	"github.com/shardfleet/shardfleet/internal/notify"
 )
@@ -97,7 +98,7 @@ func TestTheLimitHoldsWhileReplicasDieAndFreeze(t *testing.T) {
 	awaitAdmissions(limit + 20)
 
 	// The frozen replica is the quota's owner, which wakes with grants in hand.
-	owner := env.Settle(replicas...).Owner(fleet.QuotaKey(x.name))
+	owner := env.Settle(replicas...).Owner(keyof.Quota(x.name))
 	i := slices.IndexFunc(replicas, func(r *fleet.Replica) bool { return r.Name == owner })
 	frozen, killed, survivor := replicas[i], replicas[(i+1)%3], replicas[(i+2)%3]
 	killed.Kill()

@@ -12,6 +12,7 @@ import (
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
 	"github.com/shardfleet/shardfleet/internal/handover"
+	"github.com/shardfleet/shardfleet/internal/keyof"
 	"github.com/shardfleet/shardfleet/internal/partition"
 	"github.com/shardfleet/shardfleet/shard"
 )
@@ -34,7 +35,7 @@ func TestSkewedLoadIsBalanced(t *testing.T) {
 		cluster := &v1alpha1.RemoteCluster{Spec: v1alpha1.RemoteClusterSpec{KubeConfig: &v1alpha1.KubeConfigSource{SecretName: "none"}}}
 		cluster.Name = fleet.WorkerName(i)
 		must(t, f.Hub.Client.Create(t.Context(), cluster))
-		weights[fleet.ClusterKey(cluster.Name).Partition()] += 100
+		weights[keyof.Cluster(cluster.Name).Partition()] += 100
 	}
 	// Sizes follow Zipf's law, and the largest all fall to one replica.
 	names := tenantNames(namespaces)
@@ -51,7 +52,7 @@ func TestSkewedLoadIsBalanced(t *testing.T) {
 	const watch, share = 5, 1
 	for i, name := range names {
 		weights[shard.NamespaceKey(name).Partition()] += int32(watch + share + 1 + mostPods/(i+1))
-		weights[fleet.QuotaKey(team(i)).Partition()] += share
+		weights[keyof.Quota(team(i)).Partition()] += share
 	}
 
 	mean := func(a fleet.Assignment) float64 {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
+	"github.com/shardfleet/shardfleet/internal/keyof"
 	"github.com/shardfleet/shardfleet/lease"
 )
 
@@ -103,7 +104,7 @@ func TestFrozenReplicaWritesNothingWhenItWakes(t *testing.T) {
 	f.awaitActive(before)
 
 	frozen, other := replicas[0], replicas[1]
-	if before.Owner(fleet.ClusterKey(f.Workers[0].Name)) != frozen.Name {
+	if before.Owner(keyof.Cluster(f.Workers[0].Name)) != frozen.Name {
 		frozen, other = other, frozen
 	}
 	frozen.Pause()

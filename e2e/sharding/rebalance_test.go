@@ -10,6 +10,7 @@ import (
 	"github.com/shardfleet/shardfleet/e2e/internal/audit"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
+	"github.com/shardfleet/shardfleet/internal/keyof"
 )
 
 func TestFleetStaysRightThroughEveryChangeOfReplicas(t *testing.T) {
@@ -91,7 +92,7 @@ func TestTenClustersHaveOneReplicaEachThroughScaling(t *testing.T) {
 				}
 			}
 			for _, worker := range f.Workers {
-				owner := a.Owner(fleet.ClusterKey(worker.Name))
+				owner := a.Owner(keyof.Cluster(worker.Name))
 				slices.Sort(watchers[worker.Name])
 				if !slices.Equal(watchers[worker.Name], []string{owner + " configmaps", owner + " jobs", owner + " nodes"}) {
 					return fmt.Errorf("%s belongs to %s and is watched by %v", worker.Name, owner, watchers[worker.Name])

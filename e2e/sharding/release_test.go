@@ -13,6 +13,7 @@ import (
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
 	"github.com/shardfleet/shardfleet/e2e/internal/proxy"
+	"github.com/shardfleet/shardfleet/internal/keyof"
 	"github.com/shardfleet/shardfleet/shard"
 )
 
@@ -34,14 +35,14 @@ func TestMovedKeysLeaveNothingBehind(t *testing.T) {
 	first := f.Settle()
 	worker := f.Workers[0]
 	keeper, peer := replicas[0], replicas[1]
-	if first.Owner(fleet.ClusterKey(worker.Name)) != keeper.Name {
+	if first.Owner(keyof.Cluster(worker.Name)) != keeper.Name {
 		keeper, peer = peer, keeper
 	}
 	names := slices.DeleteFunc(tenantNames(200), func(name string) bool { return first.Owner(shard.NamespaceKey(name)) != keeper.Name })
 	names = names[:namespaces]
 	keys := append([]string{worker.Name}, names...)
 	for i := range teams {
-		if first.Owner(fleet.QuotaKey(team(i))) == keeper.Name {
+		if first.Owner(keyof.Quota(team(i))) == keeper.Name {
 			keys = append(keys, team(i))
 		}
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
+	"github.com/shardfleet/shardfleet/internal/keyof"
 )
 
 // teams is how many ClusterQuotas there are. Namespaces are dealt to them in turn.
@@ -143,7 +144,7 @@ func (f *fixture) awaitTotals(a fleet.Assignment) {
 	f.t.Helper()
 	want, teamOf := map[string]*total{}, map[string]*total{}
 	for i := range teams {
-		want[team(i)] = &total{Shard: a.Owner(fleet.QuotaKey(team(i)))}
+		want[team(i)] = &total{Shard: a.Owner(keyof.Quota(team(i)))}
 	}
 	for i, name := range f.namespaces {
 		teamOf[name] = want[team(i)]

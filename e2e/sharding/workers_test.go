@@ -17,6 +17,7 @@ import (
 	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
+	"github.com/shardfleet/shardfleet/internal/keyof"
 )
 
 // A placedJob is a Job as it was created, and where.
@@ -109,7 +110,7 @@ func (f *fixture) awaitActive(a fleet.Assignment) {
 			return fmt.Errorf("%d of %d have joined", len(clusters.Items), len(f.Workers))
 		}
 		for _, c := range clusters.Items {
-			owner := a.Owner(fleet.ClusterKey(c.Name))
+			owner := a.Owner(keyof.Cluster(c.Name))
 			if c.Status.Shard != owner || !meta.IsStatusConditionTrue(c.Status.Conditions, v1alpha1.RemoteClusterActive) {
 				return fmt.Errorf("%s belongs to %s, and its status is %+v", c.Name, owner, c.Status)
 			}

@@ -16,7 +16,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -100,15 +99,6 @@ func (f *fixture) expectSuccess(p *process.Process) {
 		f.t.Fatalf("the command ended with %v:\n%s", err, p.Log())
 	}
 }
-
-func (f *fixture) create(cluster *controlplane.Cluster, objects ...client.Object) {
-	f.t.Helper()
-	for _, obj := range objects {
-		must(f.t, cluster.Client.Create(f.t.Context(), obj))
-	}
-}
-
-func merge(patch string) client.Patch { return client.RawPatch(types.MergePatchType, []byte(patch)) }
 
 // await reads an object again and again until it is as wanted, and returns it.
 func await[T any, P interface {

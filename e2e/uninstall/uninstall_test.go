@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
 	"github.com/shardfleet/shardfleet/internal/notify"
@@ -82,12 +83,12 @@ func TestUninstallAndInstallAgain(t *testing.T) {
 	must(t, f.Hub.Client.DeleteAllOf(t.Context(), &corev1.Pod{}, client.InNamespace(tenant)))
 	f.finish(finishing)
 	f.apply("charts/shardfleet/manifests/hub")
-	f.create(f.Hub, statefulSet())
+	f.Create(f.Hub, statefulSet())
 	f.LaunchN(1)
 	await(f, f.Hub, job(finishing.Name), "to be complete", func(j *batchv1.Job) bool { return j.Status.CompletionTime != nil })
 	f.awaitCopy("waiting")
 	f.awaitEnforced()
-	f.create(f.Hub, bigPod(tenant))
+	f.Create(f.Hub, bigPod(tenant))
 	f.awaitTraces(installed...)
 	if now := f.awaitCopy(running.Name); now.UID != running.UID || now.Generation != running.Generation {
 		t.Errorf("the running copy was disturbed: it was %+v, and is %+v", running.ObjectMeta, now.ObjectMeta)
@@ -106,16 +107,16 @@ func (f *fixture) populate() (running, finishing *batchv1.Job) {
 	ctx := f.t.Context()
 	f.apply("examples/config")
 	must(f.t, f.JoinWorkers(ctx))
-	must(f.t, f.Hub.Client.Patch(ctx, &v1alpha1.RemoteCluster{ObjectMeta: named(f.worker.Name)}, merge(`{"spec":{"virtualNode":{}}}`)))
+	must(f.t, f.Hub.Client.Patch(ctx, &v1alpha1.RemoteCluster{ObjectMeta: named(f.worker.Name)}, controlplane.MergePatch(`{"spec":{"virtualNode":{}}}`)))
 	shared := queue()
 	shared.Finalizers = []string{otherFinalizer}
-	f.create(f.worker, &corev1.Namespace{ObjectMeta: named(tenant)})
-	f.create(f.Hub, statefulSet(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: tenant, Annotations: owner}}, quota(), shared,
+	f.Create(f.worker, &corev1.Namespace{ObjectMeta: named(tenant)})
+	f.Create(f.Hub, statefulSet(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: tenant, Annotations: owner}}, quota(), shared,
 		&v1alpha1.LocalQueue{ObjectMeta: metav1.ObjectMeta{Namespace: tenant, Name: tenant}, Spec: v1alpha1.LocalQueueSpec{ClusterQueue: tenant}})
 	f.awaitEnforced()
-	f.create(f.Hub, job("running"), job("finishing"))
+	f.Create(f.Hub, job("running"), job("finishing"))
 	running, finishing = f.awaitCopy("running"), f.awaitCopy("finishing")
-	f.create(f.Hub, job("waiting"), bigPod(tenant))
+	f.Create(f.Hub, job("waiting"), bigPod(tenant))
 	return running, finishing
 }
 
@@ -127,7 +128,7 @@ func (f *fixture) addBystanders() (twiceGated *corev1.Pod, whole []client.Object
 		&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "real", Labels: map[string]string{v1alpha1.VirtualNodeLabel: "real"}}},
 		&corev1.ResourceQuota{ObjectMeta: metav1.ObjectMeta{Namespace: tenant, Name: "own"}},
 	}
-	f.create(f.Hub, append(whole, twiceGated)...)
+	f.Create(f.Hub, append(whole, twiceGated)...)
 	return twiceGated, whole
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
+	"github.com/shardfleet/shardfleet/internal/keyof"
 )
 
 func TestReadyOutlivesItsOwners(t *testing.T) {
@@ -81,7 +82,7 @@ func TestReadyOutlivesItsOwners(t *testing.T) {
 
 func (f *fixture) owner() *fleet.Replica {
 	f.t.Helper()
-	name := f.Settle().Owner(fleet.ClusterKey(workerName))
+	name := f.Settle().Owner(keyof.Cluster(workerName))
 	for _, replica := range f.Running() {
 		if replica.Name == name {
 			return replica

@@ -64,7 +64,7 @@ func start(t *testing.T, hubControllers ...string) *fixture {
 func (f *fixture) step(name string, test func(*fixture)) {
 	passed := f.t.Run(name, func(t *testing.T) {
 		sub := *f
-		sub.t = t
+		sub.Env, sub.t = f.For(t), t
 		test(&sub)
 	})
 	if !passed {
@@ -108,14 +108,9 @@ func (f *fixture) heartbeat(name string, ready corev1.ConditionStatus, at time.T
 	must(f.t, f.worker.Client.Status().Patch(f.t.Context(), node(name), client.RawPatch(types.MergePatchType, patch)))
 }
 
-func (f *fixture) patch(cluster *controlplane.Cluster, obj client.Object, patch string) {
-	f.t.Helper()
-	must(f.t, cluster.Client.Patch(f.t.Context(), obj, client.RawPatch(types.MergePatchType, []byte(patch))))
-}
-
 func (f *fixture) setSpec(spec string) {
 	f.t.Helper()
-	f.patch(f.Hub, remoteCluster(), `{"spec": `+spec+`}`)
+	f.Patch(f.Hub, remoteCluster(), `{"spec": %s}`, spec)
 }
 
 // await waits until a hub object passes a check, and returns it.

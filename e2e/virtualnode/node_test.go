@@ -44,7 +44,7 @@ func TestAWorkerAndItsNode(t *testing.T) {
 	link := proxy.NewTCP(t, f.worker.Addr)
 	f.addNode("small", small, shared)
 	f.addNode("large", large, shared)
-	f.patch(f.worker, node("large"), `{"metadata": {"labels": {"gpu": "true"}}}`)
+	f.Patch(f.worker, node("large"), `{"metadata": {"labels": {"gpu": "true"}}}`)
 	must(t, f.Join(t.Context(), workerName, f.Kubeconfig(f.worker, link.Addr)))
 	replica := f.LaunchN(1)[0]
 
@@ -166,25 +166,25 @@ func testUnschedulableNodes(f *fixture) {
 			return errors.Join(same(amounts(allocatable), n.Status.Allocatable), same(amounts(both), n.Status.Capacity))
 		})
 	}
-	f.patch(f.worker, node("large"), `{"spec": {"unschedulable": true}}`)
+	f.Patch(f.worker, node("large"), `{"spec": {"unschedulable": true}}`)
 	offers(small + ",hugepages-1Gi=0,example.com/gpu=0")
 	f.heartbeat("small", corev1.ConditionFalse, time.Now())
 	offers("cpu=0,memory=0,hugepages-2Mi=0,hugepages-1Gi=0,example.com/gpu=0")
-	f.patch(f.worker, node("large"), `{"spec": {"unschedulable": false}}`)
+	f.Patch(f.worker, node("large"), `{"spec": {"unschedulable": false}}`)
 	f.heartbeat("small", corev1.ConditionTrue, time.Now())
 	offers(both)
 }
 
 func testLabels(f *fixture) {
-	f.patch(f.Hub, node(virtualName), `{"metadata": {"labels": {"owner": "ops", "region": "mine", "kubernetes.io/hostname": null}}}`)
-	f.patch(f.worker, node("small"), `{"metadata": {"labels": {"gpu": "true"}}}`)
+	f.Patch(f.Hub, node(virtualName), `{"metadata": {"labels": {"owner": "ops", "region": "mine", "kubernetes.io/hostname": null}}}`)
+	f.Patch(f.worker, node("small"), `{"metadata": {"labels": {"gpu": "true"}}}`)
 	f.awaitLabels(map[string]string{"owner": "ops", "region": "mine", "gpu": "true", "topology.example.com/zone": "a"})
 
 	f.setSpec(`{"virtualNode": {"excludedLabelsRegexp": "^topology.*=a$"}}`)
-	f.patch(f.worker, node("small"), `{"metadata": {"labels": {"gpu": null}}}`)
+	f.Patch(f.worker, node("small"), `{"metadata": {"labels": {"gpu": null}}}`)
 	f.awaitLabels(map[string]string{"owner": "ops", "region": "mine"})
 
-	f.patch(f.Hub, node(virtualName), `{"metadata": {"labels": {"region": null}}}`)
+	f.Patch(f.Hub, node(virtualName), `{"metadata": {"labels": {"region": null}}}`)
 	f.awaitLabels(map[string]string{"owner": "ops", "region": "eu"})
 }
 

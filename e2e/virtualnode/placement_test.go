@@ -53,7 +53,7 @@ func testPlacement(f *fixture) {
 // cordon does what kubectl cordon does, or uncordon, and waits until the RemoteCluster shows it.
 func (f *fixture) cordon(cordoned bool) {
 	f.t.Helper()
-	f.patch(f.Hub, node(virtualName), fmt.Sprintf(`{"spec": {"unschedulable": %t}}`, cordoned))
+	f.Patch(f.Hub, node(virtualName), `{"spec": {"unschedulable": %t}}`, cordoned)
 	await(f, remoteCluster(), "the cordon to show", func(c *v1alpha1.RemoteCluster) error {
 		return same(&v1alpha1.VirtualNodeStatus{Name: virtualName, Cordoned: cordoned}, c.Status.VirtualNode)
 	})

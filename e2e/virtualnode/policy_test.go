@@ -66,14 +66,14 @@ func testRejected(f *fixture) {
 		err := f.Hub.Client.Patch(ctx, node(virtualName), client.RawPatch(types.MergePatchType, []byte(paint)), client.DryRunAll)
 		return same(true, err != nil)
 	})
-	f.patch(f.worker, node("small"), paint)
-	f.patch(f.worker, node("large"), paint)
+	f.Patch(f.worker, node("small"), paint)
+	f.Patch(f.worker, node("large"), paint)
 	f.awaitCondition(v1alpha1.RemoteClusterNodePublished, metav1.ConditionFalse, v1alpha1.ReasonNodeRejected, "no paint here")
 
 	// The rest goes on.
 	f.heartbeat("large", corev1.ConditionFalse, f.awaitRenewal().Spec.RenewTime.Time)
 	await(f, node(virtualName), "allocatable to fall", func(n *corev1.Node) error { return same("4", n.Status.Allocatable.Cpu().String()) })
 	f.heartbeat("large", corev1.ConditionTrue, f.awaitRenewal().Spec.RenewTime.Time)
-	f.patch(f.worker, node("large"), `{"metadata": {"labels": {"paint": null}}}`)
+	f.Patch(f.worker, node("large"), `{"metadata": {"labels": {"paint": null}}}`)
 	f.awaitCondition(v1alpha1.RemoteClusterNodePublished, metav1.ConditionTrue, v1alpha1.ReasonPublished, "")
 }

@@ -14,12 +14,13 @@ import (
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
 	"github.com/shardfleet/shardfleet/e2e/internal/proxy"
+	"github.com/shardfleet/shardfleet/internal/keyof"
 )
 
 // nameOwnedBy returns a name for a RemoteCluster that falls in a replica's shard.
 func nameOwnedBy(a fleet.Assignment, replica *fleet.Replica, prefix string) string {
 	for i := 0; ; i++ {
-		if name := fmt.Sprint(prefix, i); a.Owner(fleet.ClusterKey(name)) == replica.Name {
+		if name := fmt.Sprint(prefix, i); a.Owner(keyof.Cluster(name)) == replica.Name {
 			return name
 		}
 	}

@@ -71,7 +71,7 @@ func (o *runOptions) bind(flags *pflag.FlagSet) {
 	flags.DurationVar(&o.shutdownDelay, "shutdown-delay", 0, "How long to go on as before after SIGTERM, but unready, while the webhooks' Service drops this replica.")
 	flags.DurationVar(&o.shard.ShutdownTimeout, "shutdown-timeout", shard.DefaultShutdownTimeout, "Longest time to hand partitions over after SIGTERM.")
 
-	flags.DurationVar(&o.quota.RecountInterval, "quota-recount-interval", quota.DefaultRecountInterval, "Time between full recounts of each namespace, which write only what has changed.")
+	bindQuotaFlags(flags, &o.quota)
 
 	bindClusterFlags(flags, &o.cluster)
 	bindConfigFlags(flags, &o.config)

@@ -8,8 +8,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/internal/keyof"
 	"github.com/shardfleet/shardfleet/internal/resources"
-	"github.com/shardfleet/shardfleet/internal/workload"
 	"github.com/shardfleet/shardfleet/shard"
 )
 
@@ -57,7 +57,7 @@ func (r *Report) describe(f Facts) {
 		return ""
 	}
 	for _, c := range f.Workers {
-		key, active := workload.ClusterKey(c.Name), Condition(c.Status.Conditions, v1alpha1.RemoteClusterActive)
+		key, active := keyof.Cluster(c.Name), Condition(c.Status.Conditions, v1alpha1.RemoteClusterActive)
 		w := Worker{
 			Name: c.Name, Replica: owner(key), Active: isTrue(active), Reason: active.Reason,
 			Unschedulable: c.Spec.Unschedulable || Cordoned(c) || c.DeletionTimestamp != nil, Nodes: loads[key].Nodes, Jobs: loads[key].Jobs,
@@ -70,14 +70,14 @@ func (r *Report) describe(f Facts) {
 	for _, q := range f.Quotas {
 		enforced := Condition(q.Status.Conditions, v1alpha1.ClusterQuotaEnforced)
 		r.Quotas = append(r.Quotas, Quota{
-			Name: q.Name, Replica: owner(QuotaKey(q.Name)), Enforced: isTrue(enforced), Reason: enforced.Reason,
+			Name: q.Name, Replica: owner(keyof.Quota(q.Name)), Enforced: isTrue(enforced), Reason: enforced.Reason,
 			Namespaces: int(q.Status.Namespaces), WaitingPods: int(q.Status.WaitingPods), Usage: UsageOf(q.Status.Used, q.Spec.Hard),
 		})
 	}
 	for _, q := range f.Queues {
 		active := Condition(q.Status.Conditions, v1alpha1.QueueActive)
 		r.Queues = append(r.Queues, Queue{
-			Name: q.Name, Replica: owner(workload.QueueKey(q.Name)), Active: isTrue(active), Reason: active.Reason,
+			Name: q.Name, Replica: owner(keyof.Queue(q.Name)), Active: isTrue(active), Reason: active.Reason,
 			Pending: int(q.Status.PendingWorkloads), Admitted: int(q.Status.AdmittedWorkloads), Usage: QueueUsage(q),
 		})
 	}

@@ -1,14 +1,9 @@
 package inspect
 
 import (
-	"github.com/shardfleet/shardfleet/internal/workload"
+	"github.com/shardfleet/shardfleet/internal/keyof"
 	"github.com/shardfleet/shardfleet/shard"
 )
-
-// QuotaKey returns the key of a ClusterQuota.
-func QuotaKey(name string) shard.Key { return shard.Key{Kind: "quota", Name: name} }
-
-func configKey(name string) shard.Key { return shard.Key{Kind: "config", Name: name} }
 
 // Loads returns each key that gives its owner work, and how much.
 func (f Facts) Loads() map[shard.Key]Load {
@@ -33,16 +28,16 @@ func (f Facts) Loads() map[shard.Key]Load {
 		if c.Status.Summary != nil {
 			load.Nodes = int(c.Status.Summary.Nodes)
 		}
-		loads[workload.ClusterKey(c.Name)] = load
+		loads[keyof.Cluster(c.Name)] = load
 	}
 	for _, q := range f.Quotas {
-		loads[QuotaKey(q.Name)] = Load{Quotas: 1}
+		loads[keyof.Quota(q.Name)] = Load{Quotas: 1}
 	}
 	for _, q := range f.Queues {
-		loads[workload.QueueKey(q.Name)] = Load{Queues: 1, Jobs: int(q.Status.PendingWorkloads + q.Status.ReservingWorkloads)}
+		loads[keyof.Queue(q.Name)] = Load{Queues: 1, Jobs: int(q.Status.PendingWorkloads + q.Status.ReservingWorkloads)}
 	}
 	for _, c := range f.Configs {
-		loads[configKey(c.Name)] = Load{Configs: 1}
+		loads[keyof.Config(c.Name)] = Load{Configs: 1}
 	}
 	return loads
 }

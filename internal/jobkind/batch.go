@@ -111,6 +111,13 @@ func (b batchJob) Stopped() bool {
 	return b.Suspended() && b.has(batchv1.JobSuspended) && b.job.Status.Active == 0 && ptr.Deref(b.job.Status.Terminating, 0) == 0
 }
 
+// ForgetStart is needed before Kubernetes 1.36, where a suspended Job keeps its start time.
+func (b batchJob) ForgetStart() bool {
+	started := b.job.Status.StartTime != nil
+	b.job.Status.StartTime = nil
+	return started
+}
+
 func (b batchJob) Outcome() (v1alpha1.Result, bool) {
 	switch {
 	case b.has(batchv1.JobComplete):

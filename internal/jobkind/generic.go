@@ -175,6 +175,8 @@ func (g genericJob) Stopped() bool {
 	return g.Suspended() && (g.def.Conditions.Suspended == "" || g.has(g.def.Conditions.Suspended))
 }
 
+func (genericJob) ForgetStart() bool { return false }
+
 func (g genericJob) Outcome() (v1alpha1.Result, bool) {
 	switch {
 	case g.has(g.def.Conditions.Succeeded):

@@ -43,6 +43,8 @@ type Job interface {
 	PodsReady() bool
 	// Stopped reports whether the kind's controller has obeyed a suspension, and no pod is left.
 	Stopped() bool
+	// ForgetStart clears what in a stopped Job's status keeps its template from changing, and reports whether there was any.
+	ForgetStart() bool
 	// Outcome returns the result as soon as it is decided, which cannot be undone, and is empty
 	// before. Pods may remain until finished is true as well.
 	Outcome() (result v1alpha1.Result, finished bool)

@@ -1,8 +1,9 @@
-// Package workload holds what the three owners of a QueuedWorkload share: their keys and their caches.
+// Package workload holds what the three owners of a QueuedWorkload share.
 package workload
 
 import (
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/internal/keyof"
 	"github.com/shardfleet/shardfleet/shard"
 )
 
@@ -18,12 +19,6 @@ const (
 // Cache holds the Workloads of one role's keys.
 type Cache = shard.Cache[*v1alpha1.QueuedWorkload]
 
-// QueueKey returns the key of a ClusterQueue.
-func QueueKey(name string) shard.Key { return shard.Key{Kind: "queue", Name: name} }
-
-// ClusterKey returns the key of a RemoteCluster.
-func ClusterKey(name string) shard.Key { return shard.Key{Kind: "cluster", Name: name} }
-
 // ByNamespace returns the cache of the Workloads in the shard's namespaces.
 func ByNamespace(replica *shard.Replica) (*Cache, error) {
 	return newCache(replica, v1alpha1.NamespacePartitionLabel, func(w *v1alpha1.QueuedWorkload) shard.Key {
@@ -34,7 +29,7 @@ func ByNamespace(replica *shard.Replica) (*Cache, error) {
 // ByQueue returns the cache of the Workloads in the shard's ClusterQueues.
 func ByQueue(replica *shard.Replica) (*Cache, error) {
 	return newCache(replica, v1alpha1.QueuePartitionLabel, func(w *v1alpha1.QueuedWorkload) shard.Key {
-		return QueueKey(w.Spec.ClusterQueue)
+		return keyof.Queue(w.Spec.ClusterQueue)
 	})
 }
 
@@ -42,9 +37,9 @@ func ByQueue(replica *shard.Replica) (*Cache, error) {
 func ByCluster(replica *shard.Replica) (*Cache, error) {
 	return newCache(replica, v1alpha1.ClusterPartitionLabel, func(w *v1alpha1.QueuedWorkload) shard.Key {
 		if a := w.Status.Assignment; a != nil && a.Cluster != nil {
-			return ClusterKey(a.Cluster.Name)
+			return keyof.Cluster(a.Cluster.Name)
 		}
-		return ClusterKey("")
+		return keyof.Cluster("")
 	})
 }
 

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
-	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
+	"github.com/shardfleet/shardfleet/internal/keyof"
 	"github.com/shardfleet/shardfleet/shard"
 )
 
@@ -50,7 +50,7 @@ func set(p int) v1alpha1.PartitionSet { return v1alpha1.PartitionSet(fmt.Sprint(
 
 var (
 	moving  = shard.NamespaceKey("moving").Partition()
-	staying = fleet.ClusterKey("staying").Partition()
+	staying = keyof.Cluster("staying").Partition()
 	both    = set(min(moving, staying)) + "," + set(max(moving, staying))
 )
 

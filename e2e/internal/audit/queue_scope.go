@@ -4,18 +4,18 @@ import (
 	"encoding/json"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
-	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
+	"github.com/shardfleet/shardfleet/internal/keyof"
 )
 
 // queueWriteScope covers the writes of a ClusterQueue's owner.
 func queueWriteScope(r Request) (s scope, ok bool) {
 	switch {
 	case r.Resource == "clusterqueues":
-		return anyOf(fleet.QueueKey(r.Name)), true
+		return anyOf(keyof.Queue(r.Name)), true
 	case r.Resource == "queuedworkloads" && r.Query.Get("fieldManager") == "shardfleet-queue":
 		var w v1alpha1.QueuedWorkload
 		err := json.Unmarshal(r.Body, &w)
-		return anyOf(fleet.QueueKey(w.Spec.ClusterQueue)), err == nil
+		return anyOf(keyof.Queue(w.Spec.ClusterQueue)), err == nil
 	}
 	return scope{}, false
 }

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
+	"github.com/shardfleet/shardfleet/internal/keyof"
 	"github.com/shardfleet/shardfleet/shard"
 )
 
@@ -62,7 +63,7 @@ func (e *Evidence) scope(r Request) (scope, error) {
 	}
 	switch {
 	case r.Worker != "":
-		return anyOf(fleet.ClusterKey(r.Worker)), nil
+		return anyOf(keyof.Cluster(r.Worker)), nil
 	case r.Resource == "nodes", r.Resource == "leases" && r.Namespace == "kube-node-lease":
 		return virtualNodeScope(r)
 	case r.IsWrite():
@@ -78,7 +79,7 @@ func virtualNodeScope(r Request) (scope, error) {
 	if !virtual {
 		return scope{}, errors.New("it names no virtual node")
 	}
-	return anyOf(fleet.ClusterKey(worker)), nil
+	return anyOf(keyof.Cluster(worker)), nil
 }
 
 func writeScope(r Request) (scope, error) {
@@ -95,21 +96,21 @@ func writeScope(r Request) (scope, error) {
 	case "secrets":
 		// A renewed token. Tests name a worker's Secret after its RemoteCluster, as join does.
 		if r.Verb == "update" && r.Namespace == fleet.Namespace {
-			return anyOf(fleet.ClusterKey(r.Name)), nil
+			return anyOf(keyof.Cluster(r.Name)), nil
 		}
 	case "remoteclusters":
-		return anyOf(fleet.ClusterKey(r.Name)), nil
+		return anyOf(keyof.Cluster(r.Name)), nil
 	case "clusterquotas":
-		return anyOf(fleet.QuotaKey(r.Name)), nil
+		return anyOf(keyof.Quota(r.Name)), nil
 	case "quotashares":
 		switch r.Query.Get("fieldManager") {
 		case "shardfleet-namespace":
 			return anyOf(shard.NamespaceKey(r.Namespace)), nil
 		case "shardfleet-quota":
-			return anyOf(fleet.QuotaKey(r.Name)), nil
+			return anyOf(keyof.Quota(r.Name)), nil
 		}
 		if r.Verb == "delete" { // It takes no field manager.
-			return anyOf(shard.NamespaceKey(r.Namespace), fleet.QuotaKey(r.Name)), nil
+			return anyOf(shard.NamespaceKey(r.Namespace), keyof.Quota(r.Name)), nil
 		}
 	}
 	return scope{}, errors.New("no replica may make this write")
@@ -134,7 +135,7 @@ func (e *Evidence) readScope(r Request) (scope, error) {
 	case "jobs":
 		var keys []shard.Key
 		for _, worker := range e.Copies[types.NamespacedName{Namespace: r.Namespace, Name: r.Name}] {
-			keys = append(keys, fleet.ClusterKey(worker))
+			keys = append(keys, keyof.Cluster(worker))
 		}
 		if len(keys) > 0 {
 			return anyOf(keys...), nil
@@ -143,11 +144,11 @@ func (e *Evidence) readScope(r Request) (scope, error) {
 		// A field selector on the name is logged as the name.
 		switch {
 		case r.Namespace != "" && r.Name != "":
-			return anyOf(shard.NamespaceKey(r.Namespace), fleet.QuotaKey(r.Name)), nil
+			return anyOf(shard.NamespaceKey(r.Namespace), keyof.Quota(r.Name)), nil
 		case r.Namespace != "":
 			return anyOf(shard.NamespaceKey(r.Namespace)), nil
 		case r.Name != "":
-			return anyOf(fleet.QuotaKey(r.Name)), nil
+			return anyOf(keyof.Quota(r.Name)), nil
 		}
 		return selectorScope(r.Query.Get("labelSelector"))
 	}

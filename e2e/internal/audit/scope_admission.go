@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
+	"github.com/shardfleet/shardfleet/internal/keyof"
 )
 
 // admissionScope has the rules for the requests behind the webhooks, and reports false for others.
@@ -18,7 +19,7 @@ func admissionScope(r Request) (scope, bool) {
 	case strings.HasSuffix(r.Resource, "webhookconfigurations") && r.Name == fleet.Name,
 		own("secrets", "shardfleet-webhook-certificates") && r.IsWrite(),
 		own("configmaps", "shardfleet-coverage") && r.IsWrite():
-		return anyOf(fleet.AdmissionKey()), true
+		return anyOf(keyof.Webhooks()), true
 	// Policies are few and belong to no key, so listing them again disturbs no partition.
 	case strings.HasPrefix(r.Resource, "validatingadmissionpolic") && !r.IsWrite():
 		return scope{}, true

@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
-	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
+	"github.com/shardfleet/shardfleet/internal/keyof"
 	"github.com/shardfleet/shardfleet/shard"
 )
 
@@ -16,7 +16,7 @@ func (e *Evidence) configScope(r Request) (scope, bool) {
 	case !r.IsWrite() && (r.Resource == "customconfigs" || r.Resource == "configplans" || r.Resource == "clustertunings"):
 		return scope{}, true
 	case r.Resource == "customconfigs":
-		return anyOf(fleet.ConfigKey(r.Name)), true
+		return anyOf(keyof.Config(r.Name)), true
 	}
 
 	var keys []shard.Key
@@ -24,7 +24,7 @@ func (e *Evidence) configScope(r Request) (scope, bool) {
 		resource, _, _ := strings.Cut(configType, ".")
 		if r.Resource == resource || r.Name == configType && (r.Resource == "configplans" || r.Resource == "customresourcedefinitions") {
 			for _, name := range customConfigs {
-				keys = append(keys, fleet.ConfigKey(name))
+				keys = append(keys, keyof.Config(name))
 			}
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
-	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
+	"github.com/shardfleet/shardfleet/internal/keyof"
 	"github.com/shardfleet/shardfleet/shard"
 )
 
@@ -39,9 +39,9 @@ func (e *Evidence) placements() map[types.NamespacedName][]shard.Key {
 		}
 		if a := w.Status.Assignment; a != nil && a.Cluster != nil {
 			own, job := types.NamespacedName{Namespace: r.Namespace, Name: r.Name}, types.NamespacedName{Namespace: r.Namespace, Name: w.Spec.Job.Name}
-			e.queues[own] = append(e.queues[own], fleet.QueueKey(w.Spec.ClusterQueue))
-			e.workers[own] = append(e.workers[own], fleet.ClusterKey(a.Cluster.Name))
-			e.workers[job] = append(e.workers[job], fleet.ClusterKey(a.Cluster.Name))
+			e.queues[own] = append(e.queues[own], keyof.Queue(w.Spec.ClusterQueue))
+			e.workers[own] = append(e.workers[own], keyof.Cluster(a.Cluster.Name))
+			e.workers[job] = append(e.workers[job], keyof.Cluster(a.Cluster.Name))
 		}
 	}
 	return e.workers

@@ -10,6 +10,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
 	"github.com/shardfleet/shardfleet/e2e/internal/proxy"
+	"github.com/shardfleet/shardfleet/internal/keyof"
 	"github.com/shardfleet/shardfleet/internal/notify"
 	"github.com/shardfleet/shardfleet/internal/workload"
 )
@@ -63,7 +64,7 @@ func (r *rig) cutFromWorker(ctx context.Context, f fault, struck striker) error 
 
 // ownerOfWorker falls back on the fault's own replica while nobody owns the worker.
 func (r *rig) ownerOfWorker(f fault) string {
-	if owner := r.recorder.now().owner(fleet.ClusterKey(fleet.WorkerName(f.worker))); owner != "" {
+	if owner := r.recorder.now().owner(keyof.Cluster(fleet.WorkerName(f.worker))); owner != "" {
 		return owner
 	}
 	return fleet.ReplicaName(f.replica)

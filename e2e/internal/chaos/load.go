@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
 	"github.com/shardfleet/shardfleet/internal/notify"
 )
@@ -60,7 +61,7 @@ func (r *rig) startLoad(ctx context.Context, seed uint64, tick time.Duration) (s
 		start(tick, func(u *user, s snapshot) error { return u.submitJobs(ctx, s, t) })
 	}
 	start(8*tick, func(u *user, _ snapshot) error {
-		return r.Hub.Client.Patch(ctx, tuning(), mergePatch(`{"spec": {"config": {"burst": %d}}}`, firstBurst+1+u.step%1000))
+		return r.Hub.Client.Patch(ctx, tuning(), controlplane.MergePatch(`{"spec": {"config": {"burst": %d}}}`, firstBurst+1+u.step%1000))
 	})
 	start(8*tick, func(u *user, _ snapshot) error {
 		orphan := newBystander(orphanName, map[string]string{v1alpha1.OriginLabel: r.origin})
@@ -85,7 +86,7 @@ func (r *rig) remove(ctx context.Context, obj client.Object) error {
 }
 
 func (r *rig) setSuspended(ctx context.Context, job *batchv1.Job, suspend bool) error {
-	return r.Hub.Client.Patch(ctx, job.DeepCopy(), mergePatch(`{"spec": {"suspend": %t}}`, suspend))
+	return r.Hub.Client.Patch(ctx, job.DeepCopy(), controlplane.MergePatch(`{"spec": {"suspend": %t}}`, suspend))
 }
 
 // churnPods replaces a pod, which is mostly the one that has run longest, with one somewhere else.

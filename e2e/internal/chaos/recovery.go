@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
 	"github.com/shardfleet/shardfleet/e2e/internal/proxy"
 	"github.com/shardfleet/shardfleet/internal/partition"
@@ -237,7 +238,7 @@ func (r *rig) passHungWorker(ctx context.Context, what string) error {
 	}
 	stopping.Wait()
 	rarely := tuning()
-	if err := r.Hub.Client.Patch(ctx, rarely, mergePatch(`{"spec": {"config": {"probeInterval": "1h"}}}`)); err != nil {
+	if err := r.Hub.Client.Patch(ctx, rarely, controlplane.MergePatch(`{"spec": {"config": {"probeInterval": "1h"}}}`)); err != nil {
 		return err
 	}
 	if err := r.await(ctx, "one replica to own and tune both workers", func(s snapshot) error {

@@ -13,10 +13,10 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
 )
 
 // A tenant is some namespaces with a ClusterQueue, and perhaps a ClusterQuota, all named after it.
@@ -127,10 +127,6 @@ func tuning() *v1alpha1.ClusterTuning {
 	return &v1alpha1.ClusterTuning{ObjectMeta: named("", "default")}
 }
 
-func mergePatch(format string, args ...any) client.Patch {
-	return client.RawPatch(types.MergePatchType, fmt.Appendf(nil, format, args...))
-}
-
 func (t tenant) clusterQueue() *v1alpha1.ClusterQueue {
 	queue := &v1alpha1.ClusterQueue{ObjectMeta: named("", t.name), Spec: v1alpha1.ClusterQueueSpec{
 		NamespaceSelector: &metav1.LabelSelector{},
@@ -184,7 +180,7 @@ func (r *rig) createTenants(ctx context.Context) error {
 		create(worker.Client, &corev1.Namespace{ObjectMeta: named("", bystanders)},
 			newBystander("local", nil), newBystander("another-hubs", map[string]string{v1alpha1.OriginLabel: "another-hub"}))
 		errs = append(errs, r.Hub.Client.Patch(ctx, &v1alpha1.RemoteCluster{ObjectMeta: named("", worker.Name)},
-			mergePatch(`{"metadata": {"labels": {%q: %q}}}`, workerLabel, worker.Name)))
+			controlplane.MergePatch(`{"metadata": {"labels": {%q: %q}}}`, workerLabel, worker.Name)))
 	}
 	return errors.Join(errs...)
 }

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -96,4 +97,9 @@ func readManifests(dir string) ([]*unstructured.Unstructured, error) {
 		return nil, fmt.Errorf("%s holds no manifests", dir)
 	}
 	return objects, nil
+}
+
+// MergePatch formats a JSON merge patch.
+func MergePatch(format string, args ...any) client.Patch {
+	return client.RawPatch(types.MergePatchType, fmt.Appendf(nil, format, args...))
 }

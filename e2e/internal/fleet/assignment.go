@@ -14,18 +14,6 @@ import (
 	"github.com/shardfleet/shardfleet/shard"
 )
 
-// ClusterKey returns the key of a RemoteCluster.
-func ClusterKey(name string) shard.Key { return shard.Key{Kind: "cluster", Name: name} }
-
-// ConfigKey returns the key of a CustomConfig.
-func ConfigKey(name string) shard.Key { return shard.Key{Kind: "config", Name: name} }
-
-// QuotaKey returns the key of a ClusterQuota.
-func QuotaKey(name string) shard.Key { return shard.Key{Kind: "quota", Name: name} }
-
-// QueueKey returns the key of a ClusterQueue.
-func QueueKey(name string) shard.Key { return shard.Key{Kind: "queue", Name: name} }
-
 // An Assignment is one version of the ShardMap.
 type Assignment struct {
 	v1alpha1.ShardMapSpec

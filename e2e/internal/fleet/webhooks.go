@@ -9,11 +9,7 @@ import (
 	"time"
 
 	"github.com/shardfleet/shardfleet/internal/notify"
-	"github.com/shardfleet/shardfleet/shard"
 )
-
-// AdmissionKey returns the key whose owner registers the webhooks.
-func AdmissionKey() shard.Key { return shard.Key{Kind: "admission", Name: "webhooks"} }
 
 // As for a kubelet, a replica is unready after several probes in a row have failed.
 const (

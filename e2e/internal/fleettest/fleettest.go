@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/go-logr/logr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
@@ -47,6 +48,9 @@ func Start(t testing.TB, opts fleet.Options) *Env {
 	})
 	return &Env{Fleet: f, t: t}
 }
+
+// For returns the same fleet, for a subtest.
+func (e *Env) For(t testing.TB) *Env { return &Env{Fleet: e.Fleet, t: t} }
 
 // crash also matches the panics that controller-runtime recovers from.
 var crash = regexp.MustCompile(`(?m)WARNING: DATA RACE|^panic: |^fatal error: |Observed a panic`)
@@ -90,6 +94,20 @@ func (e *Env) Kubeconfig(worker *controlplane.Cluster, addr string) []byte {
 	kubeconfig, err := fleet.WorkerKubeconfig(e.t.Context(), worker, addr)
 	Must(e.t, err)
 	return kubeconfig
+}
+
+// Create creates objects in a cluster, as its administrator.
+func (e *Env) Create(cluster *controlplane.Cluster, objects ...client.Object) {
+	e.t.Helper()
+	for _, obj := range objects {
+		Must(e.t, cluster.Client.Create(e.t.Context(), obj))
+	}
+}
+
+// Patch applies a [controlplane.MergePatch] in a cluster, as its administrator.
+func (e *Env) Patch(cluster *controlplane.Cluster, obj client.Object, patch string, args ...any) {
+	e.t.Helper()
+	Must(e.t, cluster.Client.Patch(e.t.Context(), obj, controlplane.MergePatch(patch, args...)))
 }
 
 // Scrape returns a replica's metrics.

@@ -19,6 +19,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/internal/admission/route"
 	"github.com/shardfleet/shardfleet/internal/admission/selection"
+	"github.com/shardfleet/shardfleet/internal/keyof"
 	"github.com/shardfleet/shardfleet/internal/mirror"
 	"github.com/shardfleet/shardfleet/internal/noticeboard"
 	"github.com/shardfleet/shardfleet/internal/notify"
@@ -33,7 +34,7 @@ import (
 // ConfigurationName names both webhook configurations.
 const ConfigurationName = "shardfleet"
 
-var key = shard.Key{Kind: "admission", Name: "webhooks"}
+var key = keyof.Webhooks()
 
 const (
 	// pause is the least time between passes, in which changes to many quotas gather.

@@ -1,46 +1,40 @@
 package explain
 
-import "github.com/shardfleet/shardfleet/api/v1alpha1"
-
-// Reasons that the controllers put in Events and obstacles, and then this package's own.
-const (
-	reasonNotQueued            = "NotQueued"
-	reasonNoLocalQueue         = "LocalQueueDoesNotExist"
-	reasonWaitingForQuota      = "WaitingForQuota"
-	reasonExceedsQuota         = "ExceedsQuota"
-	reasonCannotPrice          = "CannotPrice"
-	reasonWaitingForRoom       = "WaitingForRoom"
-	reasonQueueInactive        = "QueueInactive"
-	reasonNamespaceNotSelected = "NamespaceNotSelected"
-	reasonInadmissible         = "Inadmissible"
-	reasonNoWorker             = "NoWorker"
-
-	reasonBackoff = "Backoff"
+import (
+	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/internal/events"
 )
 
+// reasonBackoff is in no Event.
+const reasonBackoff = "Backoff"
+
 // queueReasons are recorded nowhere but in Events.
-var queueReasons = []string{reasonWaitingForRoom, reasonQueueInactive, reasonNamespaceNotSelected, reasonInadmissible, reasonNoWorker}
+var queueReasons = []string{
+	events.ReasonWaitingForRoom, events.ReasonQueueInactive, events.ReasonNamespaceNotSelected,
+	events.ReasonInadmissible, events.ReasonNoWorker, events.ReasonRecovering,
+}
 
 // advice says what to do about a reason. One that is missing, as from a newer fleet, still has its message.
 var advice = map[string]string{
 	// Jobs and pods.
-	reasonNotQueued:                         "Delete it and create it again.",
-	reasonNoLocalQueue:                      "Create the LocalQueue, or correct the label " + v1alpha1.QueueLabel + ".",
+	events.ReasonNotQueued:                  "Delete it and create it again.",
+	events.ReasonNoLocalQueue:               "Create the LocalQueue, or correct the label " + v1alpha1.QueueLabel + ".",
 	v1alpha1.ReasonClusterQueueDoesNotExist: "Have an administrator create the ClusterQueue, or use another LocalQueue.",
-	"PriorityClassDoesNotExist":             "Have an administrator create the PriorityClass on the hub, or name another.",
-	"QueueRunsElsewhere":                    "Delete it and create it again.",
-	"InvalidJob":                            "Correct what the message names.",
-	reasonWaitingForQuota:                   "Wait, end other work under that ClusterQuota, or have an administrator raise it.",
-	reasonExceedsQuota:                      "Request less, or have an administrator raise the ClusterQuota.",
-	reasonCannotPrice:                       "Give the pod what the rule reads, or have an administrator correct the ClusterQuota's rule.",
-	reasonWaitingForRoom:                    "Wait for other Jobs to end, or have an administrator raise the ClusterQueue's quota.",
-	reasonQueueInactive:                     "Have the queue's stopPolicy lifted or its spec corrected, or use another queue.",
-	reasonNamespaceNotSelected:              "Use another queue, or have an administrator widen the ClusterQueue's namespaceSelector.",
-	reasonInadmissible:                      "Waiting will not help. Request less, use another queue, or have an administrator change the flavors.",
-	reasonNoWorker:                          "Check its cluster selector and the size of its pods, or have an administrator bring a worker back.",
+	events.ReasonNoPriorityClass:            "Have an administrator create the PriorityClass on the hub, or name another.",
+	events.ReasonRunsElsewhere:              "Delete it and create it again.",
+	events.ReasonInvalidJob:                 "Correct what the message names.",
+	events.ReasonWaitingForQuota:            "Wait, end other work under that ClusterQuota, or have an administrator raise it.",
+	events.ReasonExceedsQuota:               "Request less, or have an administrator raise the ClusterQuota.",
+	events.ReasonCannotPrice:                "Give the pod what the rule reads, or have an administrator correct the ClusterQuota's rule.",
+	events.ReasonWaitingForRoom:             "Wait for other Jobs to end, or have an administrator raise the ClusterQueue's quota.",
+	events.ReasonQueueInactive:              "Have the queue's stopPolicy lifted or its spec corrected, or use another queue.",
+	events.ReasonNamespaceNotSelected:       "Use another queue, or have an administrator widen the ClusterQueue's namespaceSelector.",
+	events.ReasonInadmissible:               "Waiting will not help. Request less, use another queue, or have an administrator change the flavors.",
+	events.ReasonNoWorker:                   "Check its cluster selector and the size of its pods, or have an administrator bring a worker back.",
+	events.ReasonRecovering:                 "Wait for that worker, or have an administrator do what the message says.",
 	reasonBackoff:                           "Mend the cause before its attempts run out.",
-	"MissingReference":                      "Create what is missing on the worker. The Job then starts by itself.",
-	"NotReady":                              "Mend what the worker reports, or the Job is taken back after its queue's start.timeout.",
+	events.ReasonMissingReference:           "Create what is missing on the worker. The Job then starts by itself.",
+	events.ReasonNotReady:                   "Mend what the worker reports, or the Job is taken back after its queue's start.timeout.",
 	v1alpha1.ReasonAttemptsExhausted:        "Mend the cause, and create the Job again.",
 	v1alpha1.ReasonCopyLost:                 "Check whether its work was done before you create it again.",
 	v1alpha1.ReasonOrphaned:                 "Look on that cluster itself: the copy may still be running.",

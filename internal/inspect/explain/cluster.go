@@ -10,8 +10,8 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/internal/inspect"
+	"github.com/shardfleet/shardfleet/internal/keyof"
 	"github.com/shardfleet/shardfleet/internal/resources"
-	"github.com/shardfleet/shardfleet/internal/workload"
 )
 
 type clusterFacts struct {
@@ -26,7 +26,7 @@ func (r *reader) cluster(ctx context.Context) (f clusterFacts, err error) {
 		return f, err
 	}
 	placed, _ := list(ctx, r, "QueuedWorkloads", &v1alpha1.QueuedWorkload{},
-		client.MatchingLabels{v1alpha1.ClusterPartitionLabel: strconv.Itoa(workload.ClusterKey(r.Name).Partition())})
+		client.MatchingLabels{v1alpha1.ClusterPartitionLabel: strconv.Itoa(keyof.Cluster(r.Name).Partition())})
 	for _, w := range placed {
 		if a := w.Status.Assignment; w.Reserving() && a.Cluster != nil && a.Cluster.Name == r.Name {
 			f.jobs = append(f.jobs, w.Namespace+"/"+w.Spec.Job.Name)
@@ -36,7 +36,7 @@ func (r *reader) cluster(ctx context.Context) (f clusterFacts, err error) {
 }
 
 func (f clusterFacts) explain(s setting) Explanation {
-	e := s.start(f.verdict(s), workload.ClusterKey(s.Name))
+	e := s.start(f.verdict(s), keyof.Cluster(s.Name))
 	if f.cluster == nil {
 		return e
 	}

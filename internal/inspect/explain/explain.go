@@ -9,6 +9,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/internal/inspect"
+	"github.com/shardfleet/shardfleet/internal/keyof"
 	"github.com/shardfleet/shardfleet/shard"
 )
 
@@ -118,7 +119,7 @@ func (e *Explanation) addShares(shares []*v1alpha1.QuotaShare) {
 			if u.Used.Cmp(here[i].Used) < 0 { // The total lags.
 				u = here[i]
 			}
-			e.Limits = append(e.Limits, Limit{Of: inspect.QuotaKey(share.Name).String(), Usage: u, UsedHere: &here[i].Used})
+			e.Limits = append(e.Limits, Limit{Of: keyof.Quota(share.Name).String(), Usage: u, UsedHere: &here[i].Used})
 		}
 	}
 }
@@ -127,7 +128,7 @@ func (e *Explanation) addShares(shares []*v1alpha1.QuotaShare) {
 func namespaceKeys(namespace string, shares []*v1alpha1.QuotaShare) []shard.Key {
 	keys := []shard.Key{shard.NamespaceKey(namespace)}
 	for _, share := range shares {
-		keys = append(keys, inspect.QuotaKey(share.Name))
+		keys = append(keys, keyof.Quota(share.Name))
 	}
 	return keys
 }

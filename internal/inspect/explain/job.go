@@ -17,8 +17,8 @@ import (
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/internal/inspect"
 	"github.com/shardfleet/shardfleet/internal/jobkind"
+	"github.com/shardfleet/shardfleet/internal/keyof"
 	"github.com/shardfleet/shardfleet/internal/resources"
-	"github.com/shardfleet/shardfleet/internal/workload"
 	"github.com/shardfleet/shardfleet/shard"
 )
 
@@ -72,11 +72,11 @@ func (f jobFacts) explain(s setting) Explanation {
 	keys, w := []shard.Key{shard.NamespaceKey(s.Namespace)}, f.workload
 	if w != nil && w.Status.Outcome == nil {
 		if keys = namespaceKeys(s.Namespace, f.shares); w.Spec.ClusterQueue != "" {
-			keys = append(keys, workload.QueueKey(w.Spec.ClusterQueue))
+			keys = append(keys, keyof.Queue(w.Spec.ClusterQueue))
 		}
 	}
 	if worker := f.worker(); worker != "" {
-		keys = append(keys, workload.ClusterKey(worker))
+		keys = append(keys, keyof.Cluster(worker))
 	}
 	e := s.start(f.verdict(s), keys...)
 	e.Worker, e.Events = f.worker(), f.history.recent()
@@ -87,7 +87,7 @@ func (f jobFacts) explain(s setting) Explanation {
 		e.addShares(f.shares)
 	}
 	if f.queue != nil {
-		e.addLimits(workload.QueueKey(f.queue.Name).String(), inspect.QueueUsage(f.queue))
+		e.addLimits(keyof.Queue(f.queue.Name).String(), inspect.QueueUsage(f.queue))
 	}
 	return e
 }

@@ -6,6 +6,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/internal/events"
 	"github.com/shardfleet/shardfleet/internal/inspect"
 	"github.com/shardfleet/shardfleet/internal/jobkind"
 )
@@ -46,16 +47,16 @@ func (f jobFacts) withoutWorkload(s setting) Verdict {
 	result, _ := f.job.Outcome()
 	switch {
 	case queue == "":
-		return Verdict{Unmanaged, reasonNotQueued, "it has no label " + v1alpha1.QueueLabel + ", so it is in no queue",
+		return Verdict{Unmanaged, events.ReasonNotQueued, "it has no label " + v1alpha1.QueueLabel + ", so it is in no queue",
 			"To queue it, create it again with the label. Its pods can still wait for a quota: see " + s.see(inspect.KindNamespace, s.Namespace) + "."}
 	case !jobkind.Dispatched(f.job) && f.job.ManagedBy() != "":
-		return Verdict{State: Unmanaged, Reason: reasonNotQueued, Message: fmt.Sprintf("its managedBy names another controller, %q", f.job.ManagedBy())}
+		return Verdict{State: Unmanaged, Reason: events.ReasonNotQueued, Message: fmt.Sprintf("its managedBy names another controller, %q", f.job.ManagedBy())}
 	case !jobkind.Dispatched(f.job) && !jobkind.OnHub(f.job):
-		return advised(Unmanaged, reasonNotQueued, "it runs outside its queue, as the fleet's webhook did not see it created")
+		return advised(Unmanaged, events.ReasonNotQueued, "it runs outside its queue, as the fleet's webhook did not see it created")
 	case result != "":
 		return f.ended(s, v1alpha1.Outcome{Result: result})
 	case f.localQueueKnown && f.localQueue == nil:
-		return advised(Waiting, reasonNoLocalQueue, fmt.Sprintf("waiting for LocalQueue %q, which does not exist in this namespace", queue))
+		return advised(Waiting, events.ReasonNoLocalQueue, fmt.Sprintf("waiting for LocalQueue %q, which does not exist in this namespace", queue))
 	case !f.neighboursKnown:
 		return Verdict{Unknown, "WorkloadUnread", "its QueuedWorkload, which says how far it has come, could not be read", "Ask for the role view in this namespace."}
 	default:
@@ -91,7 +92,7 @@ func (f jobFacts) assigned(s setting, a *v1alpha1.Assignment) Verdict {
 	case a.Eviction != nil:
 		return Verdict{Stopping, a.Eviction.Reason, a.Eviction.Message, "Wait for its pods to go. It then returns to its queue, unless it is suspended or out of attempts."}
 	case !a.Charged:
-		return advised(Waiting, reasonWaitingForQuota, "it has room in its queue, and waits for its ClusterQuotas to be charged")
+		return advised(Waiting, events.ReasonWaitingForQuota, "it has room in its queue, and waits for its ClusterQuotas to be charged")
 	case a.Problem != "":
 		// The Workload has the message, and only its Event the reason.
 		told, _ := f.history.latest(func(e Event) bool { return e.Message == a.Problem })
@@ -115,10 +116,12 @@ func (f jobFacts) pending(s setting) Verdict {
 	if f.localQueue != nil {
 		active = inspect.Condition(f.localQueue.Status.Conditions, v1alpha1.QueueActive)
 	}
-	last, _ := f.history.latest(func(e Event) bool { return e.Reason != reasonQueueInactive || active.Status != metav1.ConditionTrue })
+	last, _ := f.history.latest(func(e Event) bool {
+		return e.Reason != events.ReasonQueueInactive || active.Status != metav1.ConditionTrue
+	})
 	switch {
 	case active.Status == metav1.ConditionFalse:
-		return advised(Waiting, reasonQueueInactive, fmt.Sprintf("LocalQueue %q is not Active: %s", f.localQueue.Name, active.Message))
+		return advised(Waiting, events.ReasonQueueInactive, fmt.Sprintf("LocalQueue %q is not Active: %s", f.localQueue.Name, active.Message))
 	case status.NotBefore != nil && status.NotBefore.After(s.Membership.Now):
 		message := fmt.Sprintf("it failed to start, and may try again in %s", inspect.Age(status.NotBefore.Time, s.Membership.Now))
 		if cause, found := f.history.latest(withReason(v1alpha1.ReasonRejected, v1alpha1.ReasonStartTimeout, v1alpha1.ReasonCopyLost)); found {
@@ -126,7 +129,7 @@ func (f jobFacts) pending(s setting) Verdict {
 		}
 		return advised(Waiting, reasonBackoff, message)
 	case status.QuotaWait != nil && status.QuotaWait.RoomSince == nil && status.QuotaWait.Message != "":
-		return advised(Waiting, reasonWaitingForQuota, status.QuotaWait.Message)
+		return advised(Waiting, events.ReasonWaitingForQuota, status.QuotaWait.Message)
 	case withReason(queueReasons...)(last):
 		return advised(Waiting, last.Reason, s.quote(last))
 	default:

@@ -6,8 +6,8 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/internal/inspect"
+	"github.com/shardfleet/shardfleet/internal/keyof"
 	"github.com/shardfleet/shardfleet/internal/resources"
-	"github.com/shardfleet/shardfleet/internal/workload"
 	"github.com/shardfleet/shardfleet/shard"
 )
 
@@ -34,7 +34,7 @@ func (r *reader) localQueue(ctx context.Context) (localQueueFacts, error) {
 }
 
 func (f quotaFacts) explain(s setting) Explanation {
-	key := inspect.QuotaKey(s.Name)
+	key := keyof.Quota(s.Name)
 	if f.quota == nil {
 		return s.start(s.hidden(), key)
 	}
@@ -47,7 +47,7 @@ func (f quotaFacts) explain(s setting) Explanation {
 }
 
 func (f queueFacts) explain(s setting) Explanation {
-	key := workload.QueueKey(s.Name)
+	key := keyof.Queue(s.Name)
 	if f.queue == nil {
 		return s.start(s.hidden(), key)
 	}
@@ -63,7 +63,7 @@ func (f localQueueFacts) explain(s setting) Explanation {
 	if f.queue == nil {
 		return s.start(s.hidden(), shard.NamespaceKey(s.Namespace))
 	}
-	e := s.start(byCondition(f.queue.Status.Conditions, v1alpha1.QueueActive), shard.NamespaceKey(s.Namespace), workload.QueueKey(f.queue.Spec.ClusterQueue))
+	e := s.start(byCondition(f.queue.Status.Conditions, v1alpha1.QueueActive), shard.NamespaceKey(s.Namespace), keyof.Queue(f.queue.Spec.ClusterQueue))
 	e.detail("ClusterQueue", "%s", f.queue.Spec.ClusterQueue)
 	e.detail("Jobs", "%s", totals(f.queue.Status.QueueTotals))
 	for _, flavor := range f.queue.Status.FlavorsReservation {

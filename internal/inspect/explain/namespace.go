@@ -11,7 +11,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/internal/inspect"
-	"github.com/shardfleet/shardfleet/internal/workload"
+	"github.com/shardfleet/shardfleet/internal/keyof"
 )
 
 type namespaceFacts struct {
@@ -45,7 +45,7 @@ func (r *reader) namespace(ctx context.Context) (f namespaceFacts, err error) {
 func (f namespaceFacts) explain(s setting) Explanation {
 	keys := namespaceKeys(s.Name, f.shares)
 	for _, q := range f.queues {
-		if key := workload.QueueKey(q.Spec.ClusterQueue); !slices.Contains(keys, key) {
+		if key := keyof.Queue(q.Spec.ClusterQueue); !slices.Contains(keys, key) {
 			keys = append(keys, key)
 		}
 	}

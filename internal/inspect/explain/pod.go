@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/internal/events"
 )
 
 type podFacts struct {
@@ -60,10 +61,10 @@ func (f podFacts) verdict(s setting) Verdict {
 	case f.pod.DeletionTimestamp != nil:
 		return Verdict{State: Stopping, Reason: "Deleted", Message: "it is being deleted"}
 	case slices.Contains(gates, v1alpha1.QuotaGate):
-		if told, found := f.history.latest(withReason(reasonWaitingForQuota, reasonExceedsQuota, reasonCannotPrice)); found {
+		if told, found := f.history.latest(withReason(events.ReasonWaitingForQuota, events.ReasonExceedsQuota, events.ReasonCannotPrice)); found {
 			return advised(Waiting, told.Reason, s.quote(told))
 		}
-		return advised(Waiting, reasonWaitingForQuota, "it is at the gate "+v1alpha1.QuotaGate+", and no Event says yet for which quota")
+		return advised(Waiting, events.ReasonWaitingForQuota, "it is at the gate "+v1alpha1.QuotaGate+", and no Event says yet for which quota")
 	case len(gates) > 0:
 		return Verdict{Waiting, corev1.PodReasonSchedulingGated, "no ClusterQuota holds it, but it is at the gate " + strings.Join(gates, ", "),
 			"Look at the controller that owns that gate."}

@@ -19,9 +19,9 @@ import (
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/config/internal/loop"
 	"github.com/shardfleet/shardfleet/controllers/config/internal/plan"
+	"github.com/shardfleet/shardfleet/internal/keyof"
 	"github.com/shardfleet/shardfleet/internal/notify"
 	"github.com/shardfleet/shardfleet/internal/worker"
-	"github.com/shardfleet/shardfleet/internal/workload"
 	"github.com/shardfleet/shardfleet/shard"
 )
 
@@ -54,7 +54,7 @@ func (s *Service) Deliver(ctx context.Context, session worker.Session) {
 		client.InNamespace(s.Namespace), client.MatchingLabels{v1alpha1.OriginLabel: session.Origin})
 	c := &courier{s, session, loop.StartWatch(ctx, ours, withoutManagedFields, wake)}
 	defer c.configMaps.Stop()
-	loop.Run(ctx, s.Replica, workload.ClusterKey(session.Name), wake, c.pass)
+	loop.Run(ctx, s.Replica, keyof.Cluster(session.Name), wake, c.pass)
 }
 
 func withoutManagedFields(configMap *corev1.ConfigMap) *corev1.ConfigMap {

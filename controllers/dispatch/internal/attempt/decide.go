@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/internal/workload"
 )
 
 const (
@@ -261,7 +262,7 @@ func (s State) retry(reason, message string) Step {
 	if failed >= s.Policy.MaxAttempts {
 		return s.end(v1alpha1.ReasonAttemptsExhausted, fmt.Sprintf("attempt %d of %d failed: %s", failed, s.Policy.MaxAttempts, message))
 	}
-	return Step{Action: Retry, Reason: reason, Message: message, After: s.Policy.backoff(failed)}
+	return Step{Action: Retry, Reason: reason, Message: message, After: workload.Backoff(s.Policy.Backoff, failed)}
 }
 
 // end fails the Job, unless it had already been seen to succeed.

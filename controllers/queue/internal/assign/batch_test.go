@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/internal/events"
 )
 
 func TestABacklogSharesTheBatchButNotTheRoom(t *testing.T) {
@@ -17,7 +18,7 @@ func TestABacklogSharesTheBatchButNotTheRoom(t *testing.T) {
 		want     string
 	}{
 		"there is room for all":       {backlog + 1, v1alpha1.BestEffortFIFO, "f@w"},
-		"the backlog needs all of it": {backlog, v1alpha1.BestEffortFIFO, ReasonWaitingForRoom},
+		"the backlog needs all of it": {backlog, v1alpha1.BestEffortFIFO, events.ReasonWaitingForRoom},
 		"the order is strict":         {backlog + 1, v1alpha1.StrictFIFO, ""},
 	} {
 		t.Run(name, func(t *testing.T) {

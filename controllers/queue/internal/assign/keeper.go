@@ -18,8 +18,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/internal/keyof"
 	"github.com/shardfleet/shardfleet/internal/setaside"
-	"github.com/shardfleet/shardfleet/internal/workload"
 )
 
 // Every replica receives each status write, so they are spaced.
@@ -173,7 +173,7 @@ func (p *plan) completions(entries []v1alpha1.AssignmentSetAside) []*v1alpha1.Qu
 		w.Status.Attempt++
 		w.Status.Assignment = p.assignment(entry).DeepCopy()
 		if cluster := entry.Cluster; cluster != nil {
-			metav1.SetMetaDataLabel(&w.ObjectMeta, v1alpha1.ClusterPartitionLabel, strconv.Itoa(workload.ClusterKey(cluster.Name).Partition()))
+			metav1.SetMetaDataLabel(&w.ObjectMeta, v1alpha1.ClusterPartitionLabel, strconv.Itoa(keyof.Cluster(cluster.Name).Partition()))
 		}
 		writes = append(writes, w)
 	}

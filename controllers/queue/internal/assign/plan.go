@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/internal/events"
 	"github.com/shardfleet/shardfleet/internal/resources"
 )
 
@@ -190,13 +191,13 @@ func (p *plan) admit(pending []*v1alpha1.QueuedWorkload) {
 		p.batch.see(w.Namespace)
 		switch {
 		case active.Reason != v1alpha1.ReasonReady:
-			p.wait(w, reasonQueueInactive, func() string { return fmt.Sprintf("waiting for ClusterQueue %q: %s", name, active.Message) })
+			p.wait(w, events.ReasonQueueInactive, func() string { return fmt.Sprintf("waiting for ClusterQueue %q: %s", name, active.Message) })
 		case p.localQueue(w).Spec.StopPolicy.Holds():
-			p.wait(w, reasonQueueInactive, func() string {
+			p.wait(w, events.ReasonQueueInactive, func() string {
 				return fmt.Sprintf("waiting for LocalQueue %q: its stopPolicy is %s", w.Spec.LocalQueue, p.localQueue(w).Spec.StopPolicy)
 			})
 		case !p.namespaces.Matches(p.Namespaces[w.Namespace]):
-			p.wait(w, reasonNamespaceNotSelected, func() string {
+			p.wait(w, events.ReasonNamespaceNotSelected, func() string {
 				return fmt.Sprintf("ClusterQueue %q cannot admit this Job: its namespaceSelector does not select namespace %q", name, w.Namespace)
 			})
 		default:
@@ -215,11 +216,11 @@ func (p *plan) try(w *v1alpha1.QueuedWorkload, blocked bool) (lacksRoom bool) {
 	if c == nil && parked(w) {
 		return false
 	} else if c == nil {
-		p.wait(w, reasonInadmissible, func() string { return fmt.Sprintf("ClusterQueue %q cannot admit this Job: %s", name, problem) })
+		p.wait(w, events.ReasonInadmissible, func() string { return fmt.Sprintf("ClusterQueue %q cannot admit this Job: %s", name, problem) })
 		return false
 	}
 	if why := c.findHome(); why != nil {
-		p.wait(w, reasonRecovering, why)
+		p.wait(w, events.ReasonRecovering, why)
 		return false
 	}
 	if !blocked {
@@ -233,24 +234,24 @@ func (p *plan) try(w *v1alpha1.QueuedWorkload, blocked bool) (lacksRoom bool) {
 	}
 	if _, found := c.find(p.quota); !found {
 		if _, found := c.search(anywhere, p.quota); found {
-			p.wait(w, reasonNoWorker, c.whyNoWorker)
+			p.wait(w, events.ReasonNoWorker, c.whyNoWorker)
 		} else {
-			p.wait(w, reasonInadmissible, c.whyTooLarge)
+			p.wait(w, events.ReasonInadmissible, c.whyTooLarge)
 		}
 		return false
 	}
 
 	switch {
 	case blocked:
-		p.wait(w, ReasonWaitingForRoom, func() string {
+		p.wait(w, events.ReasonWaitingForRoom, func() string {
 			return fmt.Sprintf("waiting for ClusterQueue %q: it is StrictFIFO, and a Job ahead of this one waits for room", name)
 		})
 	case p.preemptFor(c):
-		p.wait(w, ReasonWaitingForRoom, func() string {
+		p.wait(w, events.ReasonWaitingForRoom, func() string {
 			return fmt.Sprintf("waiting for ClusterQueue %q: other Jobs are stopping, and their room is held for this one", name)
 		})
 	default:
-		p.wait(w, ReasonWaitingForRoom, c.whyNoRoom)
+		p.wait(w, events.ReasonWaitingForRoom, c.whyNoRoom)
 	}
 	return true
 }

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/internal/events"
 )
 
 type (
@@ -20,7 +21,7 @@ type (
 )
 
 const (
-	noRoom    = ReasonWaitingForRoom
+	noRoom    = events.ReasonWaitingForRoom
 	preempted = v1alpha1.EvictionPreempted
 )
 
@@ -90,7 +91,7 @@ func TestOrder(t *testing.T) {
 				job("unknown", "cpu=4").with(func(w *wl) { w.Spec.LocalQueue = "unknown" }),
 				job("last", "cpu=4")),
 			edit: strict,
-			want: want{"huge": reasonInadmissible, "gpu": reasonInadmissible, "nowhere": reasonNoWorker, "last": "f@w"},
+			want: want{"huge": events.ReasonInadmissible, "gpu": events.ReasonInadmissible, "nowhere": events.ReasonNoWorker, "last": "f@w"},
 		},
 		"a Job is back once its backoff has ended or its ClusterQuota has room": {
 			jobs: jobs(
@@ -104,7 +105,7 @@ func TestOrder(t *testing.T) {
 		},
 		"no namespace selector selects none": {
 			jobs: jobs(job("a", "cpu=1")), edit: func(v *View) { v.Queue.Spec.NamespaceSelector = nil },
-			want: want{"a": reasonNamespaceNotSelected}, says: `does not select namespace "team"`,
+			want: want{"a": events.ReasonNamespaceNotSelected}, says: `does not select namespace "team"`,
 		},
 		"a queue on the hub needs no worker": {
 			jobs: jobs(job("a", "cpu=1")), edit: func(v *View) { v.Queue.Spec.RunOn, v.Clusters = v1alpha1.RunOnHub, nil },
@@ -147,13 +148,13 @@ func TestFlavors(t *testing.T) {
 			want: want{"train": "eu+a100@west"},
 		},
 		"pod sets of one flavor add up": {
-			jobs: jobs(job("a", "cpu=3").and(1, "cpu=3")), want: want{"a": reasonInadmissible}, says: "together",
+			jobs: jobs(job("a", "cpu=3").and(1, "cpu=3")), want: want{"a": events.ReasonInadmissible}, says: "together",
 		},
 		"a node selector rules flavors out": {
 			flavors: models,
 			jobs: jobs(job("1", "cpu=1").pod(corev1.PodSpec{NodeSelector: map[string]string{"model": "b", "zone": "x"}}),
 				job("2", "cpu=1").pod(corev1.PodSpec{NodeSelector: map[string]string{"model": "c"}})),
-			want: want{"1": "b@w", "2": reasonInadmissible}, says: "rules out every flavor",
+			want: want{"1": "b@w", "2": events.ReasonInadmissible}, says: "rules out every flavor",
 		},
 		"so does affinity, where every term does": {
 			flavors: models,
@@ -163,21 +164,21 @@ func TestFlavors(t *testing.T) {
 		},
 		"an unlisted resource is free": {jobs: jobs(job("a", "cpu=1 memory=50Gi gpu=0")), want: want{"a": "f@w"}},
 		"unless it is extended": {
-			jobs: jobs(job("a", "cpu=1 gpu=1")), want: want{"a": reasonInadmissible}, says: "example.com/gpu, which no flavor lists",
+			jobs: jobs(job("a", "cpu=1 gpu=1")), want: want{"a": events.ReasonInadmissible}, says: "example.com/gpu, which no flavor lists",
 		},
 		"or a device claim": {
 			jobs: jobs(job("a", "cpu=1").pod(corev1.PodSpec{ResourceClaims: []corev1.PodResourceClaim{{Name: "tpu"}}})),
-			want: want{"a": reasonInadmissible}, says: `device claim "tpu"`,
+			want: want{"a": events.ReasonInadmissible}, says: `device claim "tpu"`,
 		},
 		"a flavor has none of what only others list": {
 			flavors: flavors(flavorOf("plain", "cpu=4"), flavorOf("a100", "gpu=4")), jobs: jobs(job("a", "cpu=1 gpu=1")),
-			want: want{"a": reasonInadmissible}, says: `cpu 1 in flavor "a100", whose quota is 0`,
+			want: want{"a": events.ReasonInadmissible}, says: `cpu 1 in flavor "a100", whose quota is 0`,
 		},
 		"pods can be limited": {
 			flavors: flavors(flavorOf("f", "pods=3")), jobs: jobs(job("a", "").times(2), job("b", "").times(2)), want: want{"a": "f@w", "b": noRoom},
 		},
 		"a cost too large for an integer does not wrap round": {
-			flavors: flavors(flavorOf("f", "memory=1Ti")), jobs: jobs(job("a", "memory=4Ei").times(1 << 30)), want: want{"a": reasonInadmissible},
+			flavors: flavors(flavorOf("f", "memory=1Ti")), jobs: jobs(job("a", "memory=4Ei").times(1 << 30)), want: want{"a": events.ReasonInadmissible},
 		},
 	})
 }
@@ -185,7 +186,7 @@ func TestFlavors(t *testing.T) {
 func TestPlacement(t *testing.T) {
 	three := workers(cluster("x", "eu", "cpu=10"), cluster("y", "eu", "cpu=40"), cluster("z", "us", "cpu=10"))
 	spoiled := func(spoil func(*v1alpha1.RemoteCluster), says string) planCase {
-		return planCase{jobs: jobs(job("a", "cpu=1")), edit: func(v *View) { spoil(&v.Clusters[0]) }, want: want{"a": reasonNoWorker}, says: says}
+		return planCase{jobs: jobs(job("a", "cpu=1")), edit: func(v *View) { spoil(&v.Clusters[0]) }, want: want{"a": events.ReasonNoWorker}, says: says}
 	}
 	runPlans(t, map[string]planCase{
 		"load is relative to size": {
@@ -201,7 +202,7 @@ func TestPlacement(t *testing.T) {
 		"a Job without a flavor stays on the queue's workers": {
 			flavors: flavors(inRegion("us", flavorOf("a100", "gpu=4"))), edit: three,
 			jobs: jobs(job("a", "cpu=1"), job("b", "cpu=1"), job("c", "cpu=1").selecting("region=eu")),
-			want: want{"a": "@z", "b": "@z", "c": reasonNoWorker}, says: "has the flavors that it needs",
+			want: want{"a": "@z", "b": "@z", "c": events.ReasonNoWorker}, says: "has the flavors that it needs",
 		},
 		"a failed start leads elsewhere, even to a later flavor": {
 			flavors: flavors(inRegion("eu", flavorOf("eu", "cpu=4")), inRegion("us", flavorOf("us", "cpu=4"))), edit: three,
@@ -212,14 +213,14 @@ func TestPlacement(t *testing.T) {
 		},
 		"only a worker with a node that is large enough will do": {
 			flavors: flavors(flavorOf("f", "cpu=100")), edit: three, jobs: jobs(job("a", "cpu=11"), job("b", "cpu=41")),
-			want: want{"a": "f@y", "b": reasonNoWorker}, says: "y: no node is large enough",
+			want: want{"a": "f@y", "b": events.ReasonNoWorker}, says: "y: no node is large enough",
 		},
 		"not an unschedulable one": spoiled(func(c *v1alpha1.RemoteCluster) { c.Spec.Unschedulable = true }, "w: it is unschedulable"),
 		"not an inactive one":      spoiled(func(c *v1alpha1.RemoteCluster) { c.Status.Conditions = nil }, "w: it is not Active"),
 		"not a deleted one":        spoiled(func(c *v1alpha1.RemoteCluster) { c.DeletionTimestamp = &metav1.Time{} }, "w: it is being deleted"),
-		"no worker at all":         {jobs: jobs(job("a", "cpu=1")), edit: workers(), want: want{"a": reasonNoWorker}, says: "there is no RemoteCluster"},
+		"no worker at all":         {jobs: jobs(job("a", "cpu=1")), edit: workers(), want: want{"a": events.ReasonNoWorker}, says: "there is no RemoteCluster"},
 		"a bad selector is not taken for none": {
-			jobs: jobs(job("a", "cpu=1").selecting("region in")), want: want{"a": reasonInadmissible}, says: "cluster selector is not valid",
+			jobs: jobs(job("a", "cpu=1").selecting("region in")), want: want{"a": events.ReasonInadmissible}, says: "cluster selector is not valid",
 		},
 	})
 }
@@ -282,7 +283,7 @@ func TestPreemption(t *testing.T) {
 			want: want{"low": preempted, "high": noRoom},
 		},
 		"a Job with nowhere to run preempts nothing": {
-			edit: preempting, jobs: jobs(on("low", "cpu=4", 0), high("cpu=2").selecting("region=mars")), want: want{"high": reasonNoWorker},
+			edit: preempting, jobs: jobs(on("low", "cpu=4", 0), high("cpu=2").selecting("region=mars")), want: want{"high": events.ReasonNoWorker},
 		},
 	})
 }
@@ -302,9 +303,9 @@ func TestChangedQueues(t *testing.T) {
 		}
 	}
 	invalid := func(spoil func(*v1alpha1.Flavor), says string) planCase {
-		return planCase{jobs: jobs(job("a", "")), edit: func(v *View) { spoil(&v.Queue.Spec.Flavors[0]) }, want: want{"a": reasonQueueInactive}, says: says}
+		return planCase{jobs: jobs(job("a", "")), edit: func(v *View) { spoil(&v.Queue.Spec.Flavors[0]) }, want: want{"a": events.ReasonQueueInactive}, says: says}
 	}
-	const inactive, drained = reasonQueueInactive, v1alpha1.EvictionQueueStopped
+	const inactive, drained = events.ReasonQueueInactive, v1alpha1.EvictionQueueStopped
 	runPlans(t, map[string]planCase{
 		"Hold": {jobs: mixed(), edit: stop(v1alpha1.StopHold), want: want{"waits": inactive, "waits2": inactive}, says: "stopPolicy is Hold"},
 		"HoldAndDrain": {

@@ -7,10 +7,11 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/internal/events"
 )
 
 func TestAJobThatMayBeRunningGoesNowhereElse(t *testing.T) {
-	const waits, a, b = reasonRecovering, "f@a", "f@b"
+	const waits, a, b = events.ReasonRecovering, "f@a", "f@b"
 	listed := func(c *v1alpha1.RemoteCluster) {
 		c.Status.Collection = v1alpha1.CollectionStatus{UnclaimedCount: 1, Unclaimed: []string{"team/old"}}
 	}
@@ -27,7 +28,7 @@ func TestAJobThatMayBeRunningGoesNowhereElse(t *testing.T) {
 		"the list is cut short":           {func(c *v1alpha1.RemoteCluster) { listed(c); c.Status.Collection.UnclaimedCount++ }, "", "", b, waits},
 		"a worker is not surveyed":        {func(c *v1alpha1.RemoteCluster) { c.Annotations = map[string]string{v1alpha1.SurveyedAnnotation: "no"} }, "", "", waits, waits},
 		"it names a restored worker":      {nil, "b", "before", b, a},
-		"it names an unschedulable one":   {func(c *v1alpha1.RemoteCluster) { c.Spec.Unschedulable = true }, "b", "before", reasonNoWorker, a},
+		"it names an unschedulable one":   {func(c *v1alpha1.RemoteCluster) { c.Spec.Unschedulable = true }, "b", "before", events.ReasonNoWorker, a},
 		"it names one that is not back":   {nil, "c", "before", waits, a},
 		"an exported Job prefers its own": {nil, "b", "b", b, a},
 		"but does not wait for it":        {func(c *v1alpha1.RemoteCluster) { c.Spec.Unschedulable = true }, "b", "b", a, a},
@@ -52,7 +53,7 @@ func TestAJobThatMayBeRunningGoesNowhereElse(t *testing.T) {
 func TestARunningJobGetsItsRoomFirst(t *testing.T) {
 	v := viewOf(flavors(flavorOf("f", "cpu=1")), job("urgent", "cpu=1").priority(9), job("old", "cpu=1"))
 	v.Clusters[0].Status.Collection = v1alpha1.CollectionStatus{UnclaimedCount: 1, Unclaimed: []string{"team/old"}}
-	if diff := cmp.Diff(map[string]string{"old": "f@w", "urgent": ReasonWaitingForRoom}, verdicts(decide(v))); diff != "" {
+	if diff := cmp.Diff(map[string]string{"old": "f@w", "urgent": events.ReasonWaitingForRoom}, verdicts(decide(v))); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -12,22 +12,6 @@ import (
 	"github.com/shardfleet/shardfleet/internal/resources"
 )
 
-// Why a queue holds a Job back.
-const (
-	// ReasonWaitingForRoom is the ordinary wait for other Jobs to end.
-	ReasonWaitingForRoom = "WaitingForRoom"
-	// reasonQueueInactive means that the ClusterQueue or the LocalQueue admits nothing.
-	reasonQueueInactive = "QueueInactive"
-	// reasonNamespaceNotSelected means that the ClusterQueue is not for this namespace.
-	reasonNamespaceNotSelected = "NamespaceNotSelected"
-	// reasonInadmissible means that the Job would not be admitted to an empty queue either.
-	reasonInadmissible = "Inadmissible"
-	// reasonNoWorker means that no worker can take the Job.
-	reasonNoWorker = "NoWorker"
-	// reasonRecovering means that the Job may be running already, on a worker that cannot tell yet.
-	reasonRecovering = "Recovering"
-)
-
 // listed bounds the flavors or workers in a message.
 const listed = 4
 

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/internal/events"
 )
 
 // Reasons of the evictions that a namespace's owner asks for.
@@ -157,7 +158,7 @@ func (s state) objection(runOn v1alpha1.RunOn, asPriced bool) *v1alpha1.Eviction
 	case job.held:
 		return &v1alpha1.Eviction{Reason: reasonSuspended, Message: fmt.Sprintf("the %s was suspended", job.Kind)}
 	case job.runOn != runOn:
-		return &v1alpha1.Eviction{Reason: reasonRunsElsewhere, Message: fmt.Sprintf("the %s was not made to run on %s", job.Kind, place(runOn))}
+		return &v1alpha1.Eviction{Reason: events.ReasonRunsElsewhere, Message: fmt.Sprintf("the %s was not made to run on %s", job.Kind, place(runOn))}
 	case job.queue != s.workload.Spec.LocalQueue:
 		return &v1alpha1.Eviction{Reason: reasonEdited, Message: fmt.Sprintf("the %s was moved to LocalQueue %q", job.Kind, job.queue)}
 	case !asPriced:

@@ -10,10 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/internal/workload"
 )
-
-// maxDoublings caps the backoff at 64 times its first value.
-const maxDoublings = 6
 
 // assignedToHub starts and stops a Job on the hub. An assignment ends only once the Job itself
 // records that it has stopped, so neither a stale cache nor a late write can leave it running unpaid.
@@ -108,9 +106,8 @@ func (s state) takeBack() step {
 
 	next := s.change(func(w *v1alpha1.QueuedWorkload) {
 		if s.failedStart() {
-			backoff := s.backoff << min(w.Status.FailedStarts, maxDoublings)
 			w.Status.FailedStarts++
-			w.Status.NotBefore = &metav1.Time{Time: s.now.Add(backoff)}
+			w.Status.NotBefore = &metav1.Time{Time: s.now.Add(workload.Backoff(s.backoff, w.Status.FailedStarts))}
 		}
 		s.rest(w)
 	})

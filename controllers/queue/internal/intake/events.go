@@ -11,11 +11,6 @@ import (
 	"github.com/shardfleet/shardfleet/internal/events"
 )
 
-const (
-	reasonWaitingForQuota = "WaitingForQuota"
-	reasonNotQueued       = "NotQueued"
-)
-
 // note is an Event to be.
 type note struct{ kind, reason, message string }
 
@@ -26,13 +21,13 @@ func waitOf(s state) *note {
 	switch job, w := s.job, s.workload; {
 	case job == nil || job.result != "":
 	case w == nil && job.queue != "" && job.runOn == "":
-		return warning(reasonNotQueued, fmt.Sprintf(
+		return warning(events.ReasonNotQueued, fmt.Sprintf(
 			"this %s runs outside its queue, as the fleet's webhook did not see it created: delete it and create it again", job.Kind))
 	case w == nil || !w.Pending():
 	case w.Spec.Obstacle != nil:
 		return warning(w.Spec.Obstacle.Reason, w.Spec.Obstacle.Message)
 	case w.Status.QuotaWait != nil && w.Status.QuotaWait.RoomSince == nil && w.Status.QuotaWait.Message != "":
-		return &note{corev1.EventTypeNormal, reasonWaitingForQuota, w.Status.QuotaWait.Message}
+		return &note{corev1.EventTypeNormal, events.ReasonWaitingForQuota, w.Status.QuotaWait.Message}
 	}
 	return nil
 }

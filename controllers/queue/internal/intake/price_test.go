@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/internal/events"
 	"github.com/shardfleet/shardfleet/internal/resources"
 )
 
@@ -68,9 +69,9 @@ func TestPrice(t *testing.T) {
 		"one that the hub lacks adds none":  {func(p *corev1.PodSpec) { p.RuntimeClassName = new("other") }, price{"cpu 1, memory 2Mi", "", -2}},
 		"a class gives the priority":        {func(p *corev1.PodSpec) { p.PriorityClassName = "high" }, price{"cpu 1, memory 2Mi", "", 100}},
 		"a number in the template does not": {func(p *corev1.PodSpec) { p.Priority = new(int32(999)) }, price{"cpu 1, memory 2Mi", "", -2}},
-		"a missing class is waited for":     {func(p *corev1.PodSpec) { p.PriorityClassName = "gone" }, price{"cpu 1, memory 2Mi", reasonNoPriorityClass, 0}},
+		"a missing class is waited for":     {func(p *corev1.PodSpec) { p.PriorityClassName = "gone" }, price{"cpu 1, memory 2Mi", events.ReasonNoPriorityClass, 0}},
 		"a negative amount is refused": {
-			func(p *corev1.PodSpec) { p.Containers[0].Resources.Requests = amounts("cpu", "-1") }, price{"", reasonInvalidJob, 0},
+			func(p *corev1.PodSpec) { p.Containers[0].Resources.Requests = amounts("cpu", "-1") }, price{"", events.ReasonInvalidJob, 0},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -9,16 +9,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
-	"github.com/shardfleet/shardfleet/internal/workload"
+	"github.com/shardfleet/shardfleet/internal/events"
+	"github.com/shardfleet/shardfleet/internal/keyof"
 	"github.com/shardfleet/shardfleet/shard"
-)
-
-// Reasons of an obstacle, beside v1alpha1.ReasonClusterQueueDoesNotExist.
-const (
-	reasonNoLocalQueue    = "LocalQueueDoesNotExist"
-	reasonNoPriorityClass = "PriorityClassDoesNotExist"
-	reasonRunsElsewhere   = "QueueRunsElsewhere"
-	reasonInvalidJob      = "InvalidJob"
 )
 
 // surroundings is what a Workload's spec depends on, beside its Job.
@@ -44,17 +37,17 @@ func (s surroundings) specFor(job *digest) v1alpha1.QueuedWorkloadSpec {
 	}
 	switch {
 	case job.invalid != nil:
-		block(reasonInvalidJob, "the %s cannot be queued: %v", job.Kind, job.invalid)
+		block(events.ReasonInvalidJob, "the %s cannot be queued: %v", job.Kind, job.invalid)
 	case s.local == nil:
-		block(reasonNoLocalQueue, "waiting for LocalQueue %q, which does not exist in this namespace", job.queue)
+		block(events.ReasonNoLocalQueue, "waiting for LocalQueue %q, which does not exist in this namespace", job.queue)
 	case s.cluster == nil:
 		block(v1alpha1.ReasonClusterQueueDoesNotExist, "waiting for ClusterQueue %q, which LocalQueue %q names and which does not exist",
 			s.local.Spec.ClusterQueue, job.queue)
 	case s.cluster.Spec.RunOn != job.runOn:
-		block(reasonRunsElsewhere, "ClusterQueue %q has runOn %s, but this %s was made to run on %s, which cannot be changed: delete it and create it again",
+		block(events.ReasonRunsElsewhere, "ClusterQueue %q has runOn %s, but this %s was made to run on %s, which cannot be changed: delete it and create it again",
 			s.cluster.Name, s.cluster.Spec.RunOn, job.Kind, place(job.runOn))
 	case errPriority != nil:
-		block(reasonNoPriorityClass, "%v", errPriority)
+		block(events.ReasonNoPriorityClass, "%v", errPriority)
 	default:
 		spec.ClusterQueue = s.cluster.Name
 	}
@@ -100,6 +93,6 @@ func setSpec(w *v1alpha1.QueuedWorkload, spec v1alpha1.QueuedWorkloadSpec) {
 	if spec.ClusterQueue == "" {
 		delete(w.Labels, v1alpha1.QueuePartitionLabel)
 	} else {
-		metav1.SetMetaDataLabel(&w.ObjectMeta, v1alpha1.QueuePartitionLabel, strconv.Itoa(workload.QueueKey(spec.ClusterQueue).Partition()))
+		metav1.SetMetaDataLabel(&w.ObjectMeta, v1alpha1.QueuePartitionLabel, strconv.Itoa(keyof.Queue(spec.ClusterQueue).Partition()))
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	batchv1 "k8s.io/api/batch/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -59,10 +58,8 @@ type rejectedError struct{ cause error }
 func (e rejectedError) Error() string { return "the hub rejected the Job's start: " + e.cause.Error() }
 
 func (r *jobReconciler) patchJob(ctx context.Context, s state, job jobkind.Job, what action) error {
-	// Before Kubernetes 1.36 a suspended Job keeps its start time, and with one its template cannot change.
-	if batch, ok := job.Object().(*batchv1.Job); ok && what == releaseJob && batch.Status.StartTime != nil {
-		batch.Status.StartTime = nil
-		if err := r.replica.Client().Status().Update(ctx, batch, asOwner); err != nil {
+	if what == releaseJob && job.ForgetStart() {
+		if err := r.replica.Client().Status().Update(ctx, job.Object(), asOwner); err != nil {
 			return err
 		}
 	}

@@ -14,14 +14,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/internal/keyof"
 	"github.com/shardfleet/shardfleet/internal/mirror"
 	"github.com/shardfleet/shardfleet/internal/quotaspec"
 	"github.com/shardfleet/shardfleet/internal/resources"
 	"github.com/shardfleet/shardfleet/shard"
 )
-
-// QuotaKey returns the key under which a ClusterQuota's grants and totals are kept.
-func QuotaKey(name string) shard.Key { return shard.Key{Kind: "quota", Name: name} }
 
 // account is one quota's business in the namespace during one step.
 type account struct {
@@ -77,7 +75,7 @@ func newShare(namespace string, q *quotaspec.Quota) *v1alpha1.QuotaShare {
 			Namespace: namespace, Name: q.Name, Finalizers: []string{v1alpha1.UsageFinalizer},
 			Labels: map[string]string{
 				v1alpha1.NamespacePartitionLabel: strconv.Itoa(shard.NamespaceKey(namespace).Partition()),
-				v1alpha1.QuotaPartitionLabel:     strconv.Itoa(QuotaKey(q.Name).Partition()),
+				v1alpha1.QuotaPartitionLabel:     strconv.Itoa(keyof.Quota(q.Name).Partition()),
 			},
 		},
 		Spec: v1alpha1.QuotaShareSpec{QuotaUID: q.UID},

@@ -7,14 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/shardfleet/shardfleet/internal/events"
 	"github.com/shardfleet/shardfleet/internal/resources"
-)
-
-// Reasons of the Events about a waiting pod.
-const (
-	ReasonWaiting      = "WaitingForQuota"
-	reasonExceedsLimit = "ExceedsQuota"
-	reasonCannotPrice  = "CannotPrice"
 )
 
 var errTooLarge = errors.New("the pod costs more than the limit")
@@ -53,11 +47,11 @@ func (w Waiter) Quota() string { return w.quota.Name }
 func (w Waiter) Reason() string {
 	switch {
 	case w.fault == nil:
-		return ReasonWaiting
+		return events.ReasonWaitingForQuota
 	case errors.Is(w.fault, errTooLarge):
-		return reasonExceedsLimit
+		return events.ReasonExceedsQuota
 	}
-	return reasonCannotPrice
+	return events.ReasonCannotPrice
 }
 
 // Message names the quota, the need, and what is free by the quota's last totals.
@@ -66,9 +60,9 @@ func (w Waiter) Message() string {
 	hard := w.quota.PodHard
 	free := resources.Left(hard, w.quota.Status.Used)
 	switch w.Reason() {
-	case reasonCannotPrice:
+	case events.ReasonCannotPrice:
 		return prefix + w.fault.Error()
-	case reasonExceedsLimit:
+	case events.ReasonExceedsQuota:
 		return prefix + Needs(resources.Short(w.cost, hard), w.cost, free, hard) + "; it cannot start unless the limit is raised"
 	}
 	if short := resources.Short(w.cost, free); len(short) > 0 {
