@@ -51,9 +51,11 @@ func (p *partitionSink[T]) apply(obj T, exists bool) {
 
 func (p *partitionSink[T]) UpdateResourceVersion(version string) {
 	p.cache.update(func(s *store[T]) []change[T] {
+		// This runs for every event, and nearly all partitions are at one version.
+		passed := ""
 		for n := range p.partitions.All() {
-			if mirror.Older(s.partitionVersions[n], version) {
-				s.partitionVersions[n] = version
+			if held := s.partitionVersions[n]; held == passed || mirror.Older(held, version) {
+				passed, s.partitionVersions[n] = held, version
 			}
 		}
 		return nil

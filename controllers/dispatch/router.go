@@ -108,7 +108,11 @@ func (c *controller) route(ctx context.Context, req reconcile.Request) (reconcil
 	}
 	// A lane that has just connected is newer than any report of loss.
 	if l != nil && !r.worker.Abandoned() {
-		l.queue.Add(p.workload)
+		if a := r.workload.Status.Assignment; a.CopyUID != "" && a.Eviction == nil && r.workload.DeletionTimestamp == nil {
+			l.queue.AddAfter(p.workload, coalesce) // This is mostly the echo of a write, and the copy's is on its way.
+		} else {
+			l.queue.Add(p.workload)
+		}
 		if r.worker.Lost() {
 			return reconcile.Result{RequeueAfter: slowestRetry}, nil // It may yet fail without changing that report.
 		}

@@ -14,8 +14,12 @@ import (
 	"github.com/shardfleet/shardfleet/internal/fair"
 )
 
-// announceRetry keeps Events that are refused out of others' way.
-const announceRetry = time.Minute
+const (
+	// announceRetry keeps Events that are refused out of others' way.
+	announceRetry = time.Minute
+	// backlogSteps bounds the steps that a backlog's Events take, since each passes over all of it.
+	backlogSteps = 32
+)
 
 // announcer writes the Events that say why one queue's Jobs wait.
 type announcer struct {
@@ -54,7 +58,7 @@ func (a *announcer) announce(ctx context.Context, create func(events.Event) erro
 	}
 	var due []events.Event
 	var told []*note
-	for _, waiter := range fair.First(events.PerStep, overdue, func(w assign.Waiter) string { return w.Workload.Namespace }) {
+	for _, waiter := range fair.First(max(events.PerStep, len(out.Waiting)/backlogSteps), overdue, func(w assign.Waiter) string { return w.Workload.Namespace }) {
 		n := notes[waiter.Workload.UID]
 		n.due = v.Now.Add(events.Repeat)
 		due, told = append(due, waitEvent(waiter, v.Now)), append(told, n)

@@ -70,7 +70,8 @@ func saveProfile(b *testing.B, name string, profile []byte) {
 	if *profiles == "" {
 		return
 	}
-	if err := os.WriteFile(filepath.Join(*profiles, strings.ReplaceAll(b.Name(), "/", "-")+"-"+name), profile, 0o600); err != nil {
+	name = strings.ReplaceAll(b.Name(), "/", "-") + time.Now().Format("-150405-") + name
+	if err := os.WriteFile(filepath.Join(*profiles, name), profile, 0o600); err != nil {
 		b.Error(err)
 	}
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
+	"slices"
 	"testing"
 	"time"
 
@@ -28,41 +28,40 @@ type cost struct{ cpu, bytes, heap float64 }
 
 func (c cost) less(o cost) cost { return cost{c.cpu - o.cpu, c.bytes - o.bytes, c.heap - o.heap} }
 
-// BenchmarkScaleout grows one fleet from 1 replica to 8, first on an empty hub and then under load.
+// BenchmarkScaleout takes a fleet from 1 replica to 8 on an empty hub, and back to 1 under load. So no replica
+// has had a larger shard than it is measured with.
 func BenchmarkScaleout(b *testing.B) {
 	env := start(b, fleet.Options{})
 	sizes := []int{1, 2, 4, 8}
 
-	idle, f := map[int]cost{}, &meteredFleet{Env: env, b: b}
+	idle, gross, f := map[int]cost{}, map[int]cost{}, &meteredFleet{Env: env, b: b}
 	for _, n := range sizes {
-		f.grow(n)
-		_, idle[n] = f.measure(b, func() { time.Sleep(idlePeriod / time.Duration(*shrink)) })
+		f.resize(n)
+		_, idle[n] = f.measure(func() { time.Sleep(idlePeriod / time.Duration(*shrink)) })
 	}
-	f.stop()
 
 	t := addTenants(b, env, sized(2000), namespacesOfTenant)
 	pods := t.namespaces * podsOfNamespace
 	t.addPods(b, pods)
 	t.addQuotas(b, ample)
-	// A namespace's first admission needs a grant, which would count against one replica alone.
-	f.grow(1)
+	// A namespace's first admission needs a grant, which would count against one size alone.
 	t.awaitCounted(b, pods)
 	t.churn(b, 0, pods, churnInterval/3)
 
-	var one cost
-	for round, n := range sizes {
-		f.grow(n)
+	for round, n := range slices.Backward(sizes) {
+		f.resize(n)
 		t.awaitCounted(b, pods)
 		f.awaitBalance()
+		profileCPU(b, env, time.Duration(t.namespaces)*churnInterval)
+		gross[n], _ = f.measure(func() { t.churn(b, len(sizes)-round, pods, churnInterval) })
+	}
+	t.awaitCounted(b, pods)
+
+	for _, n := range sizes {
 		b.Run(fmt.Sprint("replicas=", n), func(b *testing.B) {
-			profileCPU(b, env, time.Duration(t.namespaces)*churnInterval)
-			gross, _ := f.measure(b, func() { t.churn(b, 1+round, pods, churnInterval) })
-			net := gross.less(idle[n])
-			if n == 1 {
-				one = net
-			}
+			one, net := gross[1].less(idle[1]), gross[n].less(idle[n])
 			b.ReportMetric(0, "ns/op")
-			for prefix, c := range map[string]cost{"gross-": gross, "net-": net} {
+			for prefix, c := range map[string]cost{"gross-": gross[n], "net-": net} {
 				b.ReportMetric(1000*c.cpu, prefix+"millicores")
 				b.ReportMetric(c.bytes/1024, prefix+"KiB/s")
 				b.ReportMetric(c.heap/mebibyte, prefix+"heap-MiB")
@@ -72,7 +71,6 @@ func BenchmarkScaleout(b *testing.B) {
 			compare(b, one.heap, net.heap, "x-heap")
 		})
 	}
-	t.awaitCounted(b, pods)
 }
 
 // churn replaces one pod in each namespace, at a steady pace.
@@ -98,7 +96,12 @@ type meteredFleet struct {
 	links    []*proxy.TCP
 }
 
-func (f *meteredFleet) grow(n int) {
+func (f *meteredFleet) resize(n int) {
+	for len(f.replicas) > n {
+		last := len(f.replicas) - 1
+		f.Stop(f.replicas[last])
+		f.replicas, f.links = f.replicas[:last], f.links[:last]
+	}
 	for i := len(f.replicas); i < n; i++ {
 		link := proxy.NewTCP(f.b, f.Hub.Addr)
 		f.links, f.replicas = append(f.links, link), append(f.replicas, f.Launch(fleet.ReplicaSpec{Name: fleet.ReplicaName(i), HubAddr: link.Addr}))
@@ -123,24 +126,11 @@ func (f *meteredFleet) awaitBalance() {
 	})
 }
 
-func (f *meteredFleet) stop() {
-	var stopping sync.WaitGroup
-	for _, r := range f.replicas {
-		stopping.Go(func() {
-			if err := r.Terminate(f.b.Context()); err != nil {
-				f.b.Error(err)
-			}
-		})
-	}
-	stopping.Wait()
-	f.replicas, f.links = nil, nil
-}
-
 // measure returns the highest and the lowest of each cost over the replicas.
-func (f *meteredFleet) measure(b *testing.B, during func()) (most, least cost) {
+func (f *meteredFleet) measure(during func()) (most, least cost) {
 	read := func() (all []cost) {
 		for i, r := range f.replicas {
-			all = append(all, cost{cpu: cpuSeconds(b, r.Process), bytes: float64(f.links[i].Answered())})
+			all = append(all, cost{cpu: cpuSeconds(f.b, r.Process), bytes: float64(f.links[i].Answered())})
 		}
 		return all
 	}
@@ -149,7 +139,7 @@ func (f *meteredFleet) measure(b *testing.B, during func()) (most, least cost) {
 	after, seconds := read(), time.Since(began).Seconds()
 	for i, r := range f.replicas {
 		spent := after[i].less(before[i])
-		c := cost{spent.cpu / seconds, spent.bytes / seconds, liveHeap(b, r)}
+		c := cost{spent.cpu / seconds, spent.bytes / seconds, liveHeap(f.b, r)}
 		if i == 0 {
 			least = c
 		}
