@@ -70,6 +70,33 @@ func TestRoutineWritesAreSpacedButReachEveryShare(t *testing.T) {
 	}
 }
 
+func TestARushPutsOffOnlyTheWritesThatChangeNoTotal(t *testing.T) {
+	for what, tc := range map[string]struct {
+		rushed, podGone, newTotals bool
+		after                      time.Duration
+		written                    bool
+	}{
+		"a reservation is spent":   {after: writeInterval, written: true},
+		"in a rush":                {rushed: true, after: writeInterval},
+		"which goes on for long":   {rushed: true, after: settleInterval, written: true},
+		"the totals are due":       {rushed: true, newTotals: true, written: true},
+		"the pod has already gone": {rushed: true, podGone: true, after: writeInterval, written: true},
+	} {
+		hub, v := &recorder{}, viewWith(live, onePod)
+		keeper := NewKeeper(hub, "")
+		keeper.wroteAt = now
+		v.Shares[0].Status.Reservations = []v1alpha1.Reservation{{Cost: onePod.Hard}}
+		v.Quotas[0].Status.Used = onePod.Hard
+		if v.Now, v.Rushed, v.RefreshTotals = now.Add(tc.after), tc.rushed, tc.newTotals; tc.podGone {
+			v.Pods = nil
+		}
+		out, err := keeper.Step(t.Context(), v)
+		if err != nil || len(hub.saved) > 0 != tc.written || !tc.written && out.Recheck != settleInterval-tc.after {
+			t.Errorf("%s: %d writes, and another step in %s (%v)", what, len(hub.saved), out.Recheck, err)
+		}
+	}
+}
+
 func TestADeletedShareKeepsItsFinalizerWhileATerminatingNamespaceRunsPods(t *testing.T) {
 	for what, tc := range map[string]struct {
 		cached, actual metav1.Object
