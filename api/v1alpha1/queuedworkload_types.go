@@ -263,6 +263,9 @@ type Eviction struct {
 
 // QuotaWait keeps a Workload out of its queue while a ClusterQuota has no room for it.
 type QuotaWait struct {
+	// Reason is ExceedsQuota or CannotPrice if no room that comes free would help, and otherwise empty.
+	// +optional
+	Reason string `json:"reason,omitempty"`
 	// Message names the quota, the need and what was free.
 	Message string `json:"message"`
 	// RoomSince is when room came, by the hub's clock. From then the Workload may be assigned again,

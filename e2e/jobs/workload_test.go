@@ -140,6 +140,9 @@ func testQuotaWait(x *tenant) {
 	x.awaitWorkload("admitted", first, (*workload).Admitted)
 	second := x.submit("second")
 	x.awaitEvent(second, "WaitingForQuota", `ClusterQuota "quota-wait"`)
+	x.adminPatch(quota, `{"spec":{"hard":{"requests.cpu":"1m"}}}`)
+	x.awaitEvent(second, "ExceedsQuota", "it cannot start unless the limit is raised")
+	x.adminPatch(quota, `{"spec":{"hard":{"requests.cpu":"1"}}}`)
 	x.patch(first, `{"spec":{"suspend":true}}`)
 	x.awaitWorkload("admitted", second, (*workload).Admitted)
 }

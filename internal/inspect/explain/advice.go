@@ -25,7 +25,7 @@ var advice = map[string]string{
 	events.ReasonInvalidJob:                 "Correct what the message names.",
 	events.ReasonWaitingForQuota:            "Wait, end other work under that ClusterQuota, or have an administrator raise it.",
 	events.ReasonExceedsQuota:               "Request less, or have an administrator raise the ClusterQuota.",
-	events.ReasonCannotPrice:                "Give the pod what the rule reads, or have an administrator correct the ClusterQuota's rule.",
+	events.ReasonCannotPrice:                "Give the pods what the message asks for, or have an administrator correct the ClusterQuota.",
 	events.ReasonWaitingForRoom:             "Wait for other Jobs to end, or have an administrator raise the ClusterQueue's quota.",
 	events.ReasonQueueInactive:              "Have the queue's stopPolicy lifted or its spec corrected, or use another queue.",
 	events.ReasonNamespaceNotSelected:       "Use another queue, or have an administrator widen the ClusterQueue's namespaceSelector.",

@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"cmp"
 	"fmt"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -129,7 +130,7 @@ func (f jobFacts) pending(s setting) Verdict {
 		}
 		return advised(Waiting, reasonBackoff, message)
 	case status.QuotaWait != nil && status.QuotaWait.RoomSince == nil && status.QuotaWait.Message != "":
-		return advised(Waiting, events.ReasonWaitingForQuota, status.QuotaWait.Message)
+		return advised(Waiting, cmp.Or(status.QuotaWait.Reason, events.ReasonWaitingForQuota), status.QuotaWait.Message)
 	case withReason(queueReasons...)(last):
 		return advised(Waiting, last.Reason, s.quote(last))
 	default:

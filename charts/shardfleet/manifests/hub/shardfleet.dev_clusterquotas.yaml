@@ -394,7 +394,8 @@ spec:
                   - type: string
                   pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                   x-kubernetes-int-or-string: true
-                description: Used is the total of all selected namespaces.
+                description: Used is the total of all selected namespaces. As in a
+                  ResourceQuota, it counts what is just being admitted.
                 type: object
               waitingPods:
                 description: WaitingPods is how many pods that this quota would charge

@@ -423,6 +423,10 @@ spec:
                       Preempting is set by the queue's owner, which stops no Job for this one until there is room in
                       its quotas. That room is then held for some minutes, while the others stop.
                     type: boolean
+                  reason:
+                    description: Reason is ExceedsQuota or CannotPrice if no room
+                      that comes free would help, and otherwise empty.
+                    type: string
                   roomSince:
                     description: |-
                       RoomSince is when room came, by the hub's clock. From then the Workload may be assigned again,

@@ -27,6 +27,9 @@ func waitOf(s state) *note {
 	case w.Spec.Obstacle != nil:
 		return warning(w.Spec.Obstacle.Reason, w.Spec.Obstacle.Message)
 	case w.Status.QuotaWait != nil && w.Status.QuotaWait.RoomSince == nil && w.Status.QuotaWait.Message != "":
+		if reason := w.Status.QuotaWait.Reason; reason != "" {
+			return warning(reason, w.Status.QuotaWait.Message)
+		}
 		return &note{corev1.EventTypeNormal, events.ReasonWaitingForQuota, w.Status.QuotaWait.Message}
 	}
 	return nil

@@ -47,7 +47,7 @@ func (d *decision) park(s standing, now time.Time, out *Outcome) {
 		if s.waiter.fault != nil || s.waiter.full() || due(&w.Status.Assignment.Time, handshake) {
 			next := d.change(w)
 			next.Unassign()
-			next.Status.QuotaWait = &v1alpha1.QuotaWait{Message: s.waiter.Message(), Flavors: w.Flavors(), FullFlavors: s.fullFlavors()}
+			next.Status.QuotaWait = &v1alpha1.QuotaWait{Reason: s.hopeless(), Message: s.waiter.Message(), Flavors: w.Flavors(), FullFlavors: s.fullFlavors()}
 		}
 	case wait.RoomSince != nil:
 		hold := handshake
@@ -62,11 +62,19 @@ func (d *decision) park(s standing, now time.Time, out *Outcome) {
 		next.RoomSince, next.FullFlavors = new(metav1.NewTime(now)), s.fullFlavors()
 	default:
 		// A Job that the queue parked before preempting has no message yet.
-		if full := s.fullFlavors(); !slices.Equal(full, wait.FullFlavors) || wait.Message == "" && (s.waiter.fault != nil || s.waiter.full()) {
+		if full := s.fullFlavors(); !slices.Equal(full, wait.FullFlavors) || wait.Reason != s.hopeless() || wait.Message == "" && s.waiter.full() {
 			next := d.change(w).Status.QuotaWait
-			next.Message, next.FullFlavors = s.waiter.Message(), full
+			next.Reason, next.Message, next.FullFlavors = s.hopeless(), s.waiter.Message(), full
 		}
 	}
+}
+
+// hopeless returns the reason why no room that comes free would help, if there is one.
+func (s standing) hopeless() string {
+	if s.waiter.fault == nil {
+		return ""
+	}
+	return s.waiter.Reason()
 }
 
 // fullFlavors returns, sorted, the flavors that the Job has been offered and has no room in. It
