@@ -43,6 +43,7 @@ type coordinator struct {
 	// lastSeen is the entries of the latest map that this replica has seen, which may have been deleted since.
 	lastSeen []v1alpha1.Shard
 
+	reports   reports
 	weights   handover.Weights
 	overloads ages[string] // by replica
 	uptimes   ages[string] // by incarnation
@@ -97,7 +98,8 @@ func (c *coordinator) step(ctx context.Context) error {
 		current = &v1alpha1.ShardMap{}
 		current.Namespace, current.Name = c.opts.Namespace, c.opts.Fleet
 	}
-	weighIn(&c.weights, current, peers)
+	c.reports.update(peers)
+	c.weighIn(current, peers)
 	c.overloads.turn()
 	c.uptimes.turn()
 	c.crashes.turn()

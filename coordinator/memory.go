@@ -25,18 +25,41 @@ func (a *ages[Fact]) of(fact Fact) time.Duration {
 	return time.Since(since)
 }
 
+// reports is what the peers say, by their text. Most steps find no new one, and parsing is most of a step's work.
+type reports map[string]*handover.Report
+
+// update keeps only those of peers.
+func (r *reports) update(peers []lease.Peer) {
+	next := make(reports, len(peers))
+	for _, peer := range peers {
+		next[peer.Report] = r.of(peer)
+	}
+	*r = next
+}
+
+// of returns a report that must not be changed.
+func (r *reports) of(peer lease.Peer) *handover.Report {
+	if report := (*r)[peer.Report]; report != nil {
+		return report
+	}
+	return new(handover.ParseReport(peer.Report))
+}
+
 // weighIn notes the weights that owners report. Every replica does so, since a dead owner's
 // weights are needed most when its Lease is gone, and by whoever is coordinator then.
-func weighIn(weights *handover.Weights, current *v1alpha1.ShardMap, peers []lease.Peer) {
-	reports := make(map[string]string, len(peers))
+func (c *coordinator) weighIn(current *v1alpha1.ShardMap, peers []lease.Peer) {
+	said := make(map[string]*handover.Report, len(peers))
 	for _, peer := range peers {
-		reports[peer.Incarnation] = peer.Report
+		said[peer.Incarnation] = c.reports.of(peer)
 	}
 	for _, entry := range current.Spec.Shards {
+		report := said[entry.Incarnation]
+		if report == nil {
+			continue
+		}
 		owned, _ := partition.Parse(string(entry.Owned)) // The survey reports a damaged entry.
-		report := handover.ParseReport(reports[entry.Incarnation])
 		for p := range report.Weighed.Intersect(owned).All() {
-			weights[p] = report.Weights[p]
+			c.weights[p] = report.Weights[p]
 		}
 	}
 }

@@ -212,14 +212,15 @@ func TestOnlyACurrentReportReleases(t *testing.T) {
 		"of another incarnation": {"then", handover.Report{Map: "map", Epoch: 5}, false},
 	} {
 		tc.report.Released = partition.Of(1)
-		if got := listed(shard, lease.Peer{Incarnation: tc.incarnation, Report: tc.report.String()}, current); got.released.Has(1) != tc.counts {
+		if got := new(coordinator).listed(shard, lease.Peer{Incarnation: tc.incarnation, Report: tc.report.String()}, current); got.released.Has(1) != tc.counts {
 			t.Errorf("a report %s: released is %q", what, got.released)
 		}
 	}
 }
 
 func TestANewMapGivesNothingOutUntilEveryoneHasLetGo(t *testing.T) {
-	replicas := []replica{newcomer(lease.Peer{Identity: "a"}, &v1alpha1.ShardMap{}), newcomer(lease.Peer{Identity: "b"}, &v1alpha1.ShardMap{})}
+	var c coordinator
+	replicas := []replica{c.newcomer(lease.Peer{Identity: "a"}, &v1alpha1.ShardMap{}), c.newcomer(lease.Peer{Identity: "b"}, &v1alpha1.ShardMap{})}
 	replicas[0].released = partition.Full()
 	for _, shard := range plan(replicas, newRing(staying(replicas)), load{weights: &handover.Weights{}}) {
 		if !shard.Owned.Empty() {

@@ -33,7 +33,7 @@ func (c *coordinator) survey(ctx context.Context, current *v1alpha1.ShardMap, pe
 				continue
 			}
 		}
-		replicas = append(replicas, listed(shard, peer, current))
+		replicas = append(replicas, c.listed(shard, peer, current))
 		delete(unlisted, entry.Name)
 	}
 
@@ -45,7 +45,7 @@ func (c *coordinator) survey(ctx context.Context, current *v1alpha1.ShardMap, pe
 				continue
 			}
 		}
-		replicas = append(replicas, newcomer(peer, current))
+		replicas = append(replicas, c.newcomer(peer, current))
 	}
 	slices.SortFunc(replicas, func(a, b replica) int { return cmp.Compare(a.Name, b.Name) })
 	return replicas, ended, nil
@@ -69,12 +69,12 @@ func (c *coordinator) accountedFor(ctx context.Context, peers []lease.Peer) (boo
 }
 
 // listed joins an entry with those parts of a peer's report that answer it.
-func listed(shard handover.Shard, peer lease.Peer, current *v1alpha1.ShardMap) replica {
+func (c *coordinator) listed(shard handover.Shard, peer lease.Peer, current *v1alpha1.ShardMap) replica {
 	r := replica{Shard: shard}
 	if peer.Incarnation != shard.Incarnation {
 		return r
 	}
-	report := handover.ParseReport(peer.Report)
+	report := c.reports.of(peer)
 	r.leaving = report.Leaving
 	if report.Map == current.UID {
 		r.warm = report.Warm
@@ -86,8 +86,8 @@ func listed(shard handover.Shard, peer lease.Peer, current *v1alpha1.ShardMap) r
 	return r
 }
 
-func newcomer(peer lease.Peer, current *v1alpha1.ShardMap) replica {
-	r := replica{joining: true, leaving: handover.ParseReport(peer.Report).Leaving}
+func (c *coordinator) newcomer(peer lease.Peer, current *v1alpha1.ShardMap) replica {
+	r := replica{joining: true, leaving: c.reports.of(peer).Leaving}
 	r.Name, r.Incarnation = peer.Identity, peer.Incarnation
 	if current.UID == "" {
 		// The map may have been deleted, and with it the record of what this replica owns.
