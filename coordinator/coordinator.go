@@ -43,6 +43,7 @@ type coordinator struct {
 	// lastSeen is the entries of the latest map that this replica has seen, which may have been deleted since.
 	lastSeen []v1alpha1.Shard
 
+	steady    steady
 	reports   reports
 	weights   handover.Weights
 	overloads ages[string] // by replica
@@ -88,6 +89,9 @@ func (c *coordinator) step(ctx context.Context) error {
 		isCoordinator.Set(0)
 		return nil
 	}
+	if c.steady.holds(current, peers) {
+		return nil
+	}
 	if c.joined.IsZero() {
 		c.joined = time.Now()
 	}
@@ -116,6 +120,7 @@ func (c *coordinator) step(ctx context.Context) error {
 		return c.publish(ctx, next, current.Spec.Suspects)
 	}
 	isCoordinator.Set(1)
+	c.steady = steady{current, peers, time.Now().Add(c.opts.RenewInterval / 2)}
 	return c.member.Prune(ctx, func(identity string) bool { return hasEntry(current, identity) })
 }
 

@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"slices"
 	"time"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
@@ -23,6 +24,18 @@ func (a *ages[Fact]) of(fact Fact) time.Duration {
 	}
 	a.current[fact] = since
 	return time.Since(since)
+}
+
+// steady is a map that needed no change, and the peers at that time. Planning again can wait until either
+// changes, or until some patience may have run out.
+type steady struct {
+	current *v1alpha1.ShardMap
+	peers   []lease.Peer
+	until   time.Time
+}
+
+func (s steady) holds(current *v1alpha1.ShardMap, peers []lease.Peer) bool {
+	return current == s.current && slices.Equal(peers, s.peers) && time.Now().Before(s.until)
 }
 
 // reports is what the peers say, by their text. Most steps find no new one, and parsing is most of a step's work.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -20,6 +21,8 @@ const (
 	labelIndex = "quotaspec.label"
 	// anyLabel stands for the quotas that require no label of a namespace.
 	anyLabel = "*"
+	// nameLabel begins the label that is not indexed, as every replica would keep an entry for each namespace.
+	nameLabel = corev1.LabelMetadataName + "="
 )
 
 // Index is a [Catalog] that pairs quotas with namespaces without a pass over all of either, as long as a
@@ -61,22 +64,35 @@ func (x *Index) Namespaces(ctx context.Context, q *Quota) ([]metav1.PartialObjec
 	}
 	var selected []metav1.PartialObjectMetadata
 	for _, label := range q.requiredLabels() {
-		opts := []client.ListOption{client.UnsafeDisableDeepCopy}
-		if label != anyLabel {
-			opts = append(opts, client.MatchingFields{labelIndex: label})
-		}
-		var list metav1.PartialObjectMetadataList
-		list.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("NamespaceList"))
-		if err := x.cache.List(ctx, &list, opts...); err != nil {
+		namespaces, err := x.labelled(ctx, label)
+		if err != nil {
 			return nil, err
 		}
-		for i := range list.Items {
-			if q.Selects(&list.Items[i]) {
-				selected = append(selected, list.Items[i])
+		for i := range namespaces {
+			if q.Selects(&namespaces[i]) {
+				selected = append(selected, namespaces[i])
 			}
 		}
 	}
 	return selected, nil
+}
+
+func (x *Index) labelled(ctx context.Context, label string) ([]metav1.PartialObjectMetadata, error) {
+	if name, ok := strings.CutPrefix(label, nameLabel); ok {
+		namespace := control.MetadataOf("Namespace")
+		if err := x.cache.Get(ctx, client.ObjectKey{Name: name}, namespace, client.UnsafeDisableDeepCopy); err != nil {
+			return nil, client.IgnoreNotFound(err)
+		}
+		return []metav1.PartialObjectMetadata{*namespace}, nil
+	}
+	opts := []client.ListOption{client.UnsafeDisableDeepCopy}
+	if label != anyLabel {
+		opts = append(opts, client.MatchingFields{labelIndex: label})
+	}
+	var list metav1.PartialObjectMetadataList
+	list.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("NamespaceList"))
+	err := x.cache.List(ctx, &list, opts...)
+	return list.Items, err
 }
 
 // prepare is put off until the first read, as it needs the hub.
@@ -100,7 +116,9 @@ func (x *Index) prepare(ctx context.Context) error {
 			_ = q.compileSelector() // It then selects nothing, wherever it is listed.
 			return q.requiredLabels()
 		}),
-		x.cache.IndexField(ctx, namespace, labelIndex, func(obj client.Object) []string { return labelsOf(obj) }),
+		x.cache.IndexField(ctx, namespace, labelIndex, func(obj client.Object) []string {
+			return slices.DeleteFunc(labelsOf(obj), func(label string) bool { return strings.HasPrefix(label, nameLabel) })
+		}),
 	)
 }
 

@@ -1,6 +1,7 @@
 package share
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -20,6 +21,8 @@ const (
 	// settleInterval takes its place in a rush, for a write that changes no total. The next copy of the
 	// totals usually comes sooner, and makes it needless.
 	settleInterval = 30 * time.Second
+	// linger lets a pod's end share a write with its replacement, and so leave the quota's totals as they are.
+	linger = 200 * time.Millisecond
 )
 
 // Keeper runs the protocol for one namespace. What it remembers only saves work: a new Keeper is
@@ -30,8 +33,10 @@ type Keeper struct {
 
 	wroteVersion string
 	wroteAt      time.Time
-	replaced     replaced
-	prices       priceBook
+	// putOffAt is since when some write has been put off, or zero.
+	putOffAt time.Time
+	replaced replaced
+	prices   priceBook
 }
 
 // NewKeeper returns the Keeper of a namespace.
@@ -69,10 +74,17 @@ func (k *Keeper) Step(ctx context.Context, v View) (Outcome, error) {
 
 	// Reservations must be stored before any gate opens.
 	var nativeErrs []error
-	sinceWrite := v.Now.Sub(k.wroteAt)
+	wroteAt, putOffAt := k.wroteAt, cmp.Or(k.putOffAt, v.Now)
+	k.putOffAt = time.Time{}
 	for _, a := range accounts {
-		if err := k.save(ctx, a, v, sinceWrite, &out); err != nil {
-			return out, err
+		need := a.close(v.RefreshTotals)
+		if wait := delay(need, v, wroteAt, putOffAt); wait > 0 {
+			k.putOffAt = putOffAt
+			out.RecheckIn(wait)
+		} else if need != unchanged {
+			if err := k.save(ctx, a, v.Now); err != nil {
+				return out, err
+			}
 		}
 		nativeErrs = append(nativeErrs, k.syncNative(ctx, a))
 	}
@@ -96,23 +108,26 @@ func (k *Keeper) consumers(ctx context.Context, accounts []*account, v View) (_ 
 	return consumersOf(v.Pods, v.Workloads, v.Now), err
 }
 
-func (k *Keeper) save(ctx context.Context, a *account, v View, sinceWrite time.Duration, out *Outcome) error {
-	var spacing time.Duration
-	switch a.close(v.RefreshTotals) {
-	case unchanged:
-		return nil
-	case settling:
-		if spacing = writeInterval; v.Rushed {
-			spacing = settleInterval
+// delay returns how much longer a write should be put off. A clock that has gone back holds none up.
+func delay(need urgency, v View, wroteAt, putOffAt time.Time) time.Duration {
+	left := func(span time.Duration, since time.Time) time.Duration {
+		if since.After(v.Now) {
+			return 0
 		}
-	case routine:
-		spacing = writeInterval
-	case urgent:
+		return span - v.Now.Sub(since)
 	}
-	if wait := spacing - sinceWrite; wait > 0 && wait <= spacing {
-		out.RecheckIn(wait)
-		return nil
+	switch {
+	case need == unchanged, need == urgent:
+		return 0
+	case need == settling && v.Rushed:
+		return left(settleInterval, wroteAt)
+	case need == settling:
+		return left(writeInterval, wroteAt)
 	}
+	return max(left(writeInterval, wroteAt), left(linger, putOffAt))
+}
+
+func (k *Keeper) save(ctx context.Context, a *account, now time.Time) error {
 	if err := k.confirmMayGo(ctx, a); err != nil {
 		return err
 	}
@@ -120,7 +135,7 @@ func (k *Keeper) save(ctx context.Context, a *account, v View, sinceWrite time.D
 		return err
 	}
 	a.stored = a.next
-	if k.wroteAt = v.Now; a.next.DeletionTimestamp == nil {
+	if k.wroteAt = now; a.next.DeletionTimestamp == nil {
 		k.wroteVersion = a.next.ResourceVersion
 	}
 	return nil

@@ -62,7 +62,7 @@ func TestRoutineWritesAreSpacedButReachEveryShare(t *testing.T) {
 	for _, step := range []struct {
 		after  time.Duration
 		writes int
-	}{{0, 2}, {writeInterval / 2, 2}, {writeInterval, 4}} {
+	}{{0, 0}, {linger, 2}, {writeInterval, 2}, {linger + writeInterval, 4}} {
 		v.Now = now.Add(step.after)
 		if _, err := keeper.Step(t.Context(), v); err != nil || len(hub.saved) != step.writes {
 			t.Fatalf("after %s there are %d writes (%v), want %d", step.after, len(hub.saved), err, step.writes)
@@ -84,7 +84,7 @@ func TestARushPutsOffOnlyTheWritesThatChangeNoTotal(t *testing.T) {
 	} {
 		hub, v := &recorder{}, viewWith(live, onePod)
 		keeper := NewKeeper(hub, "")
-		keeper.wroteAt = now
+		keeper.wroteAt, keeper.putOffAt = now, now
 		v.Shares[0].Status.Reservations = []v1alpha1.Reservation{{Cost: onePod.Hard}}
 		v.Quotas[0].Status.Used = onePod.Hard
 		if v.Now, v.Rushed, v.RefreshTotals = now.Add(tc.after), tc.rushed, tc.newTotals; tc.podGone {
@@ -122,7 +122,9 @@ func TestNativeKeys(t *testing.T) {
 	services := v1alpha1.ClusterQuotaSpec{Hard: resources.List{corev1.ResourceServices: one, corev1.ResourcePods: one}}
 	saved := func(v View) v1alpha1.QuotaShareStatus {
 		hub := &recorder{}
-		if _, err := NewKeeper(hub, "").Step(t.Context(), v); err != nil || len(hub.saved) != 1 {
+		keeper := NewKeeper(hub, "")
+		keeper.putOffAt = now.Add(-linger)
+		if _, err := keeper.Step(t.Context(), v); err != nil || len(hub.saved) != 1 {
 			t.Fatalf("%d writes (%v)", len(hub.saved), err)
 		}
 		return hub.saved[0].Status
