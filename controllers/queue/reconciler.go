@@ -40,7 +40,7 @@ type queueMemory struct {
 	restUntil time.Time
 }
 
-// restPerWaiter spaces the steps that pass over a backlog, so that their share of the CPU stays the same as it grows.
+// restPerWaiter spaces the steps that pass over a backlog, so that their part of the CPU stays the same as it grows.
 const restPerWaiter = 60 * time.Microsecond
 
 func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {

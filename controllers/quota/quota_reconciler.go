@@ -19,6 +19,9 @@ import (
 	"github.com/shardfleet/shardfleet/shard"
 )
 
+// restPerShare spaces a quota's steps, which pass over all its shares, so that their part of the CPU stays the same as it widens.
+const restPerShare = 150 * time.Microsecond
+
 // quotaReconciler does the work of a quota's owner.
 type quotaReconciler struct {
 	*controller
@@ -28,6 +31,8 @@ type quotaReconciler struct {
 
 type quotaMemory struct {
 	keeper *grant.Keeper
+	// restUntil is when the next step may begin.
+	restUntil time.Time
 
 	// A quota may have thousands of namespaces, so they are kept until they may have changed.
 	quota    atomic.Pointer[quotaspec.Quota]
@@ -73,6 +78,9 @@ func (r *quotaReconciler) Reconcile(ctx context.Context, req reconcile.Request) 
 		return result(time.Second, client.IgnoreNotFound(err))
 	}
 	m := r.memory.Get(req.Name)
+	if rest := time.Until(m.restUntil); rest > 0 {
+		return result(rest, nil)
+	}
 	v.Quota = r.catalog.Compile(v.Object)
 	v.Covered, v.CoverageProblem = r.board.Covers(v.Quota.UID, v.Quota.Generation)
 	v.Demands = slices.DeleteFunc(r.board.Demands(v.Now), func(d noticeboard.Demand) bool { return d.Quota != req.Name })
@@ -84,6 +92,7 @@ func (r *quotaReconciler) Reconcile(ctx context.Context, req reconcile.Request) 
 	}
 
 	recheck, err := m.keeper.Step(ctx, v)
+	m.restUntil = time.Now().Add(time.Duration(len(v.Shares)) * restPerShare)
 	if recheck == 0 {
 		recheck = r.opts.RecountInterval
 	}
