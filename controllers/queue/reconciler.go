@@ -56,7 +56,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		return reconcile.Result{}, err
 	}
 	out, err := m.keeper.Step(ctx, v)
-	m.restUntil = time.Now().Add(time.Duration(len(out.Waiting)) * restPerWaiter)
+	m.restUntil = time.Now().Add(max(control.BatchDelay, time.Duration(len(out.Waiting))*restPerWaiter))
 	observe(ctx, m.tally, v.Now, &out)
 	writer := events.Writer{Replica: r.replica, Controller: v1alpha1.QueueLabel, Manager: workload.QueueManager}
 	m.announcer.announce(ctx, func(e events.Event) error { return writer.Write(ctx, e) }, v, &out)

@@ -14,12 +14,12 @@ import (
 // replaced passes the update as which a relist shows an object that was deleted and made again.
 var replaced = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool { return e.ObjectOld.GetUID() != e.ObjectNew.GetUID() }}
 
-// enqueue requests, after a moment, the queues that an object concerns or used to.
+// enqueue requests the queues that an object concerns or used to. Their rests gather events into batches.
 func enqueue[T any](queuesOf func(T) []string) handler.TypedEventHandler[T, reconcile.Request] {
 	add := func(q control.Queue, objects ...T) {
 		for _, obj := range objects {
 			for _, name := range queuesOf(obj) {
-				q.AddAfter(control.Request(name), control.BatchDelay)
+				q.Add(control.Request(name))
 			}
 		}
 	}

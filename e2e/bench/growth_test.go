@@ -4,13 +4,17 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
+	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"slices"
 	"testing"
 	"time"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/client-go/rest"
@@ -76,7 +80,7 @@ func countNamespaces(b *testing.B, n int) cost {
 	})
 }
 
-// queueJobs submits Jobs to a queue that is full, until each has been told why it waits.
+// queueJobs submits Jobs to a queue that is full, until each has been told why it waits and its status shows that.
 func queueJobs(b *testing.B, n int) cost {
 	const slots = 10
 	s := newFleetSite(b, start(b, fleet.Options{Workers: 1}), 1)
@@ -85,8 +89,13 @@ func queueJobs(b *testing.B, n int) cost {
 	s.addQueue(b, queue, slots, s.namespaces...)
 	s.awaitWebhook(b)
 	s.warmUp(b)
+	shown := watchFor(b, &batchv1.Job{}, func(job *batchv1.Job) bool {
+		return slices.ContainsFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool { return c.Reason == "Queued" })
+	}, s.Hub)
 	return netCost(b, s.Env, func() {
 		each(b, n, func(ctx context.Context, i int) error { return s.Hub.Client.Create(ctx, s.job("job", i)) })
+		_, _, err := shown.nth(b.Context(), n-1)
+		must(b, err)
 		eventually(b, "the Jobs to wait", func(ctx context.Context) error {
 			var q v1alpha1.ClusterQueue
 			if err := s.Hub.Client.Get(ctx, client.ObjectKey{Name: queue}, &q); err != nil || int(q.Status.PendingWorkloads) == n {
@@ -157,6 +166,7 @@ func simulateWorker(b *testing.B, behind *controlplane.Cluster, id string) strin
 	must(b, err)
 	server := httptest.NewUnstartedServer(routes)
 	server.EnableHTTP2, server.TLS = true, &tls.Config{Certificates: []tls.Certificate{certificate}}
+	server.Config.ErrorLog = log.New(io.Discard, "", 0) // Closing cuts handshakes short.
 	server.StartTLS()
 	b.Cleanup(func() {
 		server.CloseClientConnections()
