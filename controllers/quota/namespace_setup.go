@@ -72,7 +72,7 @@ func setupNamespaces(mgr manager.Manager, c *controller) error {
 
 func workloadChanged(before, w *v1alpha1.QueuedWorkload, q control.Queue) {
 	if share.Concerns(w) || before != nil && share.Concerns(before) {
-		q.AddAfter(control.Request(w.Namespace), control.BatchDelay/4)
+		q.Add(control.Request(w.Namespace))
 	}
 }
 
