@@ -38,7 +38,7 @@ func (s steady) holds(current *v1alpha1.ShardMap, peers []lease.Peer) bool {
 	return current == s.current && slices.Equal(peers, s.peers) && time.Now().Before(s.until)
 }
 
-// reports is what the peers say, by their text. Most steps find no new one, and parsing is most of a step's work.
+// reports is what the peers say, by their text. Most steps find no new one, and so parse none.
 type reports map[string]*handover.Report
 
 // update keeps only those of peers.

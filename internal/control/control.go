@@ -69,7 +69,7 @@ func MetadataOf(kind string) *metav1.PartialObjectMetadata {
 }
 
 // Untrack has the update of obj clear its managedFields, after which the API server keeps none. For a kind that
-// only the fleet writes, they tell nothing, and cost more to store, send and compute than all the rest.
+// only the fleet writes, they tell nothing, and are costly to compute, store and send.
 func Untrack(obj metav1.Object) { obj.SetManagedFields([]metav1.ManagedFieldsEntry{{}}) }
 
 // DurationOr returns an optional field's value.
