@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -63,17 +64,26 @@ func setupNamespaces(mgr manager.Manager, c *controller) error {
 		WatchesRawSource(r.pods.Source(enqueuePod[*corev1.Pod](r.rush))).
 		WatchesRawSource(r.gated.Source(enqueuePod[*metav1.PartialObjectMetadata](r.rush))).
 		WatchesRawSource(r.shares.Source(enqueueAfter(0, (*v1alpha1.QuotaShare).GetNamespace))).
-		WatchesRawSource(r.workloads.Source(control.OnChange(workloadChanged))).
+		WatchesRawSource(r.workloads.Source(enqueueWorkload())).
 		WatchesRawSource(r.natives.Source(enqueueAfter(control.BatchDelay, (*corev1.ResourceQuota).GetNamespace))).
 		WatchesRawSource(source.Kind(mgr.GetCache(), &v1alpha1.ClusterQuota{}, news.handler())).
 		WatchesRawSource(source.Func(news.start)).
 		Complete(c.replica.Reconciler(namespaceKey, r))
 }
 
-func workloadChanged(before, w *v1alpha1.QueuedWorkload, q control.Queue) {
-	if share.Concerns(w) || before != nil && share.Concerns(before) {
-		q.Add(control.Request(w.Namespace))
-	}
+// enqueueWorkload gathers the events of a burst, since each step reads from the hub. A lone Job does not wait.
+func enqueueWorkload() handler.TypedEventHandler[*v1alpha1.QueuedWorkload, reconcile.Request] {
+	const loneEvents = 5
+	lone := rate.NewLimiter(loneEvents, loneEvents)
+	return control.OnChange(func(before, w *v1alpha1.QueuedWorkload, q control.Queue) {
+		switch {
+		case !share.Concerns(w) && (before == nil || !share.Concerns(before)):
+		case lone.Allow():
+			q.Add(control.Request(w.Namespace))
+		default:
+			q.AddAfter(control.Request(w.Namespace), 5*control.BatchDelay)
+		}
+	})
 }
 
 func byNamespace[T client.Object](replica *shard.Replica, kind T, label string, trim func(T) T) (*shard.Cache[T], error) {
