@@ -12,7 +12,7 @@ import (
 
 const jobLength = 20 * time.Second
 
-// BenchmarkUtilisation asks for one Job a second on average, which is within the peer's rate limit.
+// BenchmarkUtilisation asks for one Job a second on average.
 func BenchmarkUtilisation(b *testing.B) {
 	opts := siteOptions{namespaces: 3, slots: 20, runJobs: true}
 	b.Run("multikueue", func(b *testing.B) { startKueue(b, opts, 0).utilisation(b, opts.slots) })
