@@ -1,7 +1,6 @@
 package bench
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -51,7 +50,7 @@ func BenchmarkScaleout(b *testing.B) {
 	for round, n := range slices.Backward(sizes) {
 		f.resize(n)
 		t.awaitCounted(b, pods)
-		f.awaitBalance()
+		f.AwaitBalance()
 		profileCPU(b, env, time.Duration(t.namespaces)*churnInterval)
 		gross[n], _ = f.measure(func() { t.churn(b, len(sizes)-round, pods, churnInterval) })
 	}
@@ -108,22 +107,6 @@ func (f *meteredFleet) resize(n int) {
 	}
 	f.Settle()
 	awaitQuiet(f.b, f.Env, 2*time.Second)
-}
-
-// awaitBalance waits until no replica is far enough over the mean for the coordinator to act.
-func (f *meteredFleet) awaitBalance() {
-	eventually(f.b, "the load to be even", func(ctx context.Context) error {
-		_, err := f.Settled(ctx, f.replicas)
-		var total, most float64
-		for _, r := range f.replicas {
-			weight := f.Scrape(r).Named("shardfleet_owned_weight").Sum()
-			total, most = total+weight, max(most, weight)
-		}
-		if mean := total / float64(len(f.replicas)); err == nil && mean >= 1000 && most > 1.1*mean {
-			return fmt.Errorf("the busiest replica carries %.2f times the mean", most/mean)
-		}
-		return err
-	})
 }
 
 // measure returns the highest and the lowest of each cost over the replicas.

@@ -65,8 +65,9 @@ func testRace(x tenant, a, b string) {
 		if quota.Status.WaitingPods != 10 {
 			return fmt.Errorf("%d wait", quota.Status.WaitingPods)
 		}
-		return same("used", quota.Status.Used, amounts("pods=10"))
+		return nil
 	})
+	x.awaitUsed(quota, "pods=10")
 	fleettest.Consistently(x.t, quiet, "ten pods to run", x.countStarted(10))
 }
 

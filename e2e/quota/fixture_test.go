@@ -2,6 +2,7 @@ package quota
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -178,9 +179,23 @@ func (x tenant) awaitReason(quota *v1alpha1.ClusterQuota, reason, message string
 	})
 }
 
+// awaitUsed also waits for the pods that the total counts to be past the gate.
 func (x tenant) awaitUsed(quota *v1alpha1.ClusterQuota, used string) {
 	x.t.Helper()
 	x.await(quota, "the total", func() error { return same("used", quota.Status.Used, amounts(used)) })
+	fleettest.Eventually(x.t, "reserved pods to be released", func(ctx context.Context) error {
+		var shares v1alpha1.QuotaShareList
+		var waiting corev1.PodList
+		err := errors.Join(x.hub.List(ctx, &shares, client.MatchingFields{"metadata.name": quota.Name}), x.hub.List(ctx, &waiting, client.HasLabels{v1alpha1.WaitingLabel}))
+		for _, share := range shares.Items {
+			for _, r := range share.Status.Reservations {
+				if slices.ContainsFunc(waiting.Items, func(pod corev1.Pod) bool { return pod.UID == r.UID }) {
+					return fmt.Errorf("a pod in %s is not", share.Namespace)
+				}
+			}
+		}
+		return err
+	})
 }
 
 type podOption func(*corev1.Pod)

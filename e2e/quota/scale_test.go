@@ -69,6 +69,7 @@ func TestAWideQuotaStaysSmallAndIdlesWithoutWrites(t *testing.T) {
 	}
 
 	x.awaitTotalsEverywhere(quota, namespaces)
+	env.AwaitBalance()
 	idle := time.Now()
 	fleettest.Consistently(t, recount, "the quota to stay as it is", func(ctx context.Context) error {
 		return errors.Join(x.hub.Get(ctx, client.ObjectKeyFromObject(quota), quota), same("used", quota.Status.Used, amounts("pods=150 requests.cpu=15 requests.memory=150Gi")))
