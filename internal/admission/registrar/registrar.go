@@ -18,7 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/shardfleet/shardfleet/internal/admission/route"
-	"github.com/shardfleet/shardfleet/internal/admission/selection"
+	"github.com/shardfleet/shardfleet/internal/control"
 	"github.com/shardfleet/shardfleet/internal/keyof"
 	"github.com/shardfleet/shardfleet/internal/mirror"
 	"github.com/shardfleet/shardfleet/internal/noticeboard"
@@ -85,7 +85,7 @@ func New(mgr manager.Manager, replica *shard.Replica, opts Options) (*Registrar,
 		opts: opts, replica: replica, client: replica.Client(), prober: prober, changed: notify.New(),
 	}
 	// A task needs an object to stand for its key, and the fleet's namespace is always there.
-	_, err = shard.ForEach(replica, selection.NamespaceKind(), shard.Task{
+	_, err = shard.ForEach(replica, control.MetadataOf("Namespace"), shard.Task{
 		Key: func(reconcile.Request) shard.Key { return key },
 		Select: func(_ context.Context, obj client.Object) (bool, error) {
 			return obj.GetName() == replica.Namespace(), nil

@@ -5,10 +5,10 @@ import (
 	"context"
 	"fmt"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/shardfleet/shardfleet/internal/control"
 	"github.com/shardfleet/shardfleet/internal/quotaspec"
 )
 
@@ -26,16 +26,9 @@ func NewFinder(view, live client.Reader, fleetNamespace string) *Finder {
 	return &Finder{catalog: quotaspec.NewCatalog(view, fleetNamespace), view: view, live: live}
 }
 
-// NamespaceKind returns an empty namespace of the form that the manager caches.
-func NamespaceKind() *metav1.PartialObjectMetadata {
-	namespace := &metav1.PartialObjectMetadata{}
-	namespace.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("Namespace"))
-	return namespace
-}
-
 // In is [Finder.Selecting] for a namespace that exists.
 func (f *Finder) In(ctx context.Context, name string) ([]*quotaspec.Quota, error) {
-	namespace := NamespaceKind()
+	namespace := control.MetadataOf("Namespace")
 	if f.view.Get(ctx, client.ObjectKey{Name: name}, namespace) != nil {
 		if err := f.live.Get(ctx, client.ObjectKey{Name: name}, namespace); err != nil {
 			return nil, fmt.Errorf("reading namespace %q: %w", name, err)
