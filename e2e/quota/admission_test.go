@@ -65,7 +65,7 @@ func testRace(x tenant, a, b string) {
 		if quota.Status.WaitingPods != 10 {
 			return fmt.Errorf("%d wait", quota.Status.WaitingPods)
 		}
-		return nil
+		return same("used", quota.Status.Used, amounts("pods=10"))
 	})
 	x.awaitUsed(quota, "pods=10")
 	fleettest.Consistently(x.t, quiet, "ten pods to run", x.countStarted(10))
