@@ -69,20 +69,18 @@ func Setup(mgr manager.Manager, replica *shard.Replica, opts Options) (*Connecti
 	if c.workloads, err = workload.ByCluster(replica); err != nil {
 		return nil, err
 	}
-	if _, err := shard.ForEach(replica, &v1alpha1.RemoteCluster{}, shard.Task{Key: clusterKey, Run: c.supervise, Weight: workerWeight}); err != nil {
+	if _, err := shard.ForEach(replica, &v1alpha1.RemoteCluster{}, shard.Task{Key: keyof.ClusterRequest, Run: c.supervise, Weight: workerWeight}); err != nil {
 		return nil, err
 	}
 	return &c.connections, builder.ControllerManagedBy(mgr).
 		Named("remotecluster").
 		WithOptions(runtimecontroller.Options{MaxConcurrentReconciles: statusWriters}).
-		WatchesRawSource(replica.Source(&v1alpha1.RemoteCluster{}, clusterKey)).
+		WatchesRawSource(replica.Source(&v1alpha1.RemoteCluster{}, keyof.ClusterRequest)).
 		WatchesRawSource(source.Func(c.startQueue)).
 		WatchesRawSource(c.workloads.Source(c.nominateCopies())).
 		Watches(&v1alpha1.RemoteCluster{}, control.OnChange(c.wakeSupervisors)).
-		Complete(replica.Reconciler(clusterKey, reconcile.Func(c.reconcileStatus)))
+		Complete(replica.Reconciler(keyof.ClusterRequest, reconcile.Func(c.reconcileStatus)))
 }
-
-var clusterKey = keyof.Requests(keyof.Cluster)
 
 // startQueue takes the reconciler's queue, and catches up on what was observed before there was one.
 func (c *controller) startQueue(_ context.Context, statuses control.Queue) error {

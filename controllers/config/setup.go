@@ -39,7 +39,7 @@ func Setup(mgr manager.Manager, replica *shard.Replica, connections *cluster.Con
 		return err
 	}
 	registrar := &register.Registrar{Replica: replica, Cache: mgr.GetCache(), Kinds: kinds, Groups: opts.Groups, DryRun: opts.DryRun}
-	if _, err := shard.ForEach(replica, &v1alpha1.CustomConfig{}, shard.Task{Key: keyof.Requests(keyof.Config), Run: registrar.Keep}); err != nil {
+	if _, err := shard.ForEach(replica, &v1alpha1.CustomConfig{}, shard.Task{Key: keyof.ConfigRequest, Run: registrar.Keep}); err != nil {
 		return err
 	}
 	delivery := &deliver.Service{Replica: replica, Cache: mgr.GetCache(), Namespace: opts.Namespace}

@@ -36,7 +36,7 @@ func (c *controller) setupDrain(mgr manager.Manager) error {
 	}
 	return builder.ControllerManagedBy(mgr).
 		Named("drain").
-		WatchesRawSource(c.replica.Source(&v1alpha1.RemoteCluster{}, clusterKey)).
+		WatchesRawSource(c.replica.Source(&v1alpha1.RemoteCluster{}, keyof.ClusterRequest)).
 		WatchesRawSource(c.workloads.Source(handler.TypedFuncs[*v1alpha1.QueuedWorkload, reconcile.Request]{
 			CreateFunc: func(_ context.Context, e event.TypedCreateEvent[*v1alpha1.QueuedWorkload], q control.Queue) {
 				q.Add(request(e.Object))
@@ -51,7 +51,7 @@ func (c *controller) setupDrain(mgr manager.Manager) error {
 				q.AddAfter(request(e.Object), drainDelay)
 			},
 		})).
-		Complete(c.replica.Reconciler(clusterKey, reconcile.Func(c.reconcileFinalizer)))
+		Complete(c.replica.Reconciler(keyof.ClusterRequest, reconcile.Func(c.reconcileFinalizer)))
 }
 
 // reconcileFinalizer holds a RemoteCluster from its first Job until, once deleted, it has none.

@@ -54,11 +54,9 @@ func Setup(mgr manager.Manager, replica *shard.Replica, connections *cluster.Con
 		shared: mgr.GetCache(), workloads: workloads, lanes: map[string]*lane{},
 	}
 	connections.Add(c.serve)
-	_, err = shard.ForEach(replica, &v1alpha1.RemoteCluster{}, shard.Task{Key: clusterKey, Run: c.metrics.keep})
+	_, err = shard.ForEach(replica, &v1alpha1.RemoteCluster{}, shard.Task{Key: keyof.ClusterRequest, Run: c.metrics.keep})
 	return errors.Join(err, runtimemetrics.Registry.Register(backlogCollector{c}), c.setupRouter(mgr), c.setupDrain(mgr))
 }
-
-var clusterKey = keyof.Requests(keyof.Cluster)
 
 // workerOf returns the name of the RemoteCluster that w is assigned to, if any.
 func workerOf(w *v1alpha1.QueuedWorkload) string {

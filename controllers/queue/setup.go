@@ -59,12 +59,10 @@ func setupQueues(mgr manager.Manager, replica *shard.Replica) error {
 	return builder.ControllerManagedBy(mgr).
 		Named("clusterqueue").
 		WithOptions(control.Options(queueWorkers)).
-		WatchesRawSource(replica.Source(&v1alpha1.ClusterQueue{}, queueKey)).
+		WatchesRawSource(replica.Source(&v1alpha1.ClusterQueue{}, keyof.QueueRequest)).
 		WatchesRawSource(workloads.Source(ofWorkload)).
 		Watches(&v1alpha1.LocalQueue{}, ofLocalQueue, builder.WithPredicates(predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, replaced))).
 		Watches(&v1alpha1.RemoteCluster{}, all).
 		Watches(control.MetadataOf("Namespace"), all, builder.WithPredicates(predicate.LabelChangedPredicate{})).
-		Complete(replica.Reconciler(queueKey, r))
+		Complete(replica.Reconciler(keyof.QueueRequest, r))
 }
-
-var queueKey = keyof.Requests(keyof.Queue)

@@ -18,7 +18,6 @@ import (
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/quota/internal/share"
 	"github.com/shardfleet/shardfleet/internal/control"
-	"github.com/shardfleet/shardfleet/internal/keyof"
 	"github.com/shardfleet/shardfleet/internal/quotaspec"
 	"github.com/shardfleet/shardfleet/internal/workload"
 	"github.com/shardfleet/shardfleet/shard"
@@ -27,7 +26,7 @@ import (
 const namespaceWorkers = 16
 
 // namespaceKey is the key of a request that names a namespace.
-var namespaceKey = keyof.Requests(shard.NamespaceKey)
+func namespaceKey(req reconcile.Request) shard.Key { return shard.NamespaceKey(req.Name) }
 
 func setupNamespaces(mgr manager.Manager, c *controller) error {
 	r := &namespaceReconciler{controller: c, rush: newRush()}

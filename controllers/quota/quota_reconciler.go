@@ -14,6 +14,7 @@ import (
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/quota/internal/grant"
 	"github.com/shardfleet/shardfleet/internal/control"
+	"github.com/shardfleet/shardfleet/internal/keyof"
 	"github.com/shardfleet/shardfleet/internal/noticeboard"
 	"github.com/shardfleet/shardfleet/internal/quotaspec"
 	"github.com/shardfleet/shardfleet/shard"
@@ -85,7 +86,7 @@ func (r *quotaReconciler) Reconcile(ctx context.Context, req reconcile.Request) 
 	v.Covered, v.CoverageProblem = r.board.Covers(v.Quota.UID, v.Quota.Generation)
 	v.Demands = slices.DeleteFunc(r.board.Demands(v.Now), func(d noticeboard.Demand) bool { return d.Quota != req.Name })
 	var errShares, errNamespaces error
-	v.Shares, v.SharesVersion, errShares = r.shares.Snapshot(ctx, quotaKey(req))
+	v.Shares, v.SharesVersion, errShares = r.shares.Snapshot(ctx, keyof.QuotaRequest(req))
 	v.Namespaces, errNamespaces = r.selected(ctx, m, v.Quota)
 	if err := errors.Join(errShares, errNamespaces); err != nil {
 		return reconcile.Result{}, err

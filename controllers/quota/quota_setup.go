@@ -17,8 +17,6 @@ import (
 
 const quotaWorkers = 8
 
-var quotaKey = keyof.Requests(keyof.Quota)
-
 func setupQuotas(mgr manager.Manager, c *controller) error {
 	shares, err := shard.NewPartitionCache(c.replica, &v1alpha1.QuotaShare{}, shard.PartitionCacheOptions[*v1alpha1.QuotaShare]{
 		Key:   func(s *v1alpha1.QuotaShare) shard.Key { return keyof.Quota(s.Name) },
@@ -40,9 +38,9 @@ func setupQuotas(mgr manager.Manager, c *controller) error {
 	return builder.ControllerManagedBy(mgr).
 		Named("clusterquota").
 		WithOptions(control.Options(quotaWorkers)).
-		WatchesRawSource(c.replica.Source(&v1alpha1.ClusterQuota{}, quotaKey)).
+		WatchesRawSource(c.replica.Source(&v1alpha1.ClusterQuota{}, keyof.QuotaRequest)).
 		WatchesRawSource(shares.Source(enqueueAfter(control.BatchDelay, (*v1alpha1.QuotaShare).GetName))).
 		WatchesRawSource(source.Kind(mgr.GetCache(), control.MetadataOf("Namespace"), control.OnChange(r.namespaceChanged))).
 		WatchesRawSource(source.Func(r.followNotices)).
-		Complete(c.replica.Reconciler(quotaKey, r))
+		Complete(c.replica.Reconciler(keyof.QuotaRequest, r))
 }

@@ -43,7 +43,7 @@ func Setup(mgr manager.Manager, replica *shard.Replica, connections *cluster.Con
 	nodes := &publisher{replica: replica, shared: mgr.GetCache()}
 	leases := &heartbeat{replica: replica, interval: opts.RenewInterval, nodeChanged: nodes.trigger.enqueue}
 	_, err = shard.ForEach(replica, &v1alpha1.RemoteCluster{}, shard.Task{
-		Key: clusterKey,
+		Key: keyof.ClusterRequest,
 		Select: func(_ context.Context, obj client.Object) (bool, error) {
 			remote, ok := obj.(*v1alpha1.RemoteCluster)
 			return ok && wantsNode(remote), nil
@@ -55,11 +55,9 @@ func Setup(mgr manager.Manager, replica *shard.Replica, connections *cluster.Con
 		return builder.ControllerManagedBy(mgr).
 			Named(name).
 			WithOptions(controller.Options{MaxConcurrentReconciles: writers}).
-			WatchesRawSource(replica.Source(&v1alpha1.RemoteCluster{}, clusterKey)).
+			WatchesRawSource(replica.Source(&v1alpha1.RemoteCluster{}, keyof.ClusterRequest)).
 			WatchesRawSource(news).
-			Complete(replica.Reconciler(clusterKey, reconciler))
+			Complete(replica.Reconciler(keyof.ClusterRequest, reconciler))
 	}
 	return errors.Join(err, add("nodesummary", &summaries.trigger, summaries), add("virtualnode", &nodes.trigger, nodes))
 }
-
-var clusterKey = keyof.Requests(keyof.Cluster)

@@ -2,28 +2,34 @@
 // the partitions in stored labels, and so never change.
 package keyof
 
-import (
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+import "github.com/shardfleet/shardfleet/shard"
 
-	"github.com/shardfleet/shardfleet/shard"
+const (
+	cluster = "cluster"
+	config  = "config"
+	queue   = "queue"
+	quota   = "quota"
+)
+
+// These give the key of a request that names an object of each kind.
+var (
+	ClusterRequest = shard.ByName(cluster)
+	ConfigRequest  = shard.ByName(config)
+	QueueRequest   = shard.ByName(queue)
+	QuotaRequest   = shard.ByName(quota)
 )
 
 // Cluster returns the key of a RemoteCluster.
-func Cluster(name string) shard.Key { return shard.Key{Kind: "cluster", Name: name} }
+func Cluster(name string) shard.Key { return shard.Key{Kind: cluster, Name: name} }
 
 // Config returns the key of a CustomConfig.
-func Config(name string) shard.Key { return shard.Key{Kind: "config", Name: name} }
+func Config(name string) shard.Key { return shard.Key{Kind: config, Name: name} }
 
 // Queue returns the key of a ClusterQueue.
-func Queue(name string) shard.Key { return shard.Key{Kind: "queue", Name: name} }
+func Queue(name string) shard.Key { return shard.Key{Kind: queue, Name: name} }
 
 // Quota returns the key of a ClusterQuota.
-func Quota(name string) shard.Key { return shard.Key{Kind: "quota", Name: name} }
+func Quota(name string) shard.Key { return shard.Key{Kind: quota, Name: name} }
 
 // Webhooks returns the key whose owner registers the webhooks.
 func Webhooks() shard.Key { return shard.Key{Kind: "admission", Name: "webhooks"} }
-
-// Requests returns the key function of a controller whose requests bear the names of its keys.
-func Requests(key func(name string) shard.Key) shard.KeyFunc {
-	return func(req reconcile.Request) shard.Key { return key(req.Name) }
-}
