@@ -25,8 +25,7 @@ const overloadPatience = 15
 // Setup makes member stand for the coordinator's role while mgr runs.
 func Setup(mgr manager.Manager, member *lease.Member) error {
 	opts := member.Options()
-	config, connection := member.Connection()
-	view, err := handover.NewView(config, connection, client.ObjectKey{Namespace: opts.Namespace, Name: opts.Fleet})
+	view, err := handover.NewView(member, client.ObjectKey{Namespace: opts.Namespace, Name: opts.Fleet})
 	if err != nil {
 		return fmt.Errorf("setting up the coordinator: %w", err)
 	}

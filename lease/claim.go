@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/shardfleet/shardfleet/internal/leasemeta"
+	"github.com/shardfleet/shardfleet/internal/lifeline"
 	"github.com/shardfleet/shardfleet/internal/notify"
 )
 
@@ -58,7 +59,7 @@ func (c *claimant) try(ctx context.Context) (*coordinationv1.Lease, error) {
 		lease.Namespace, lease.Name = c.opts.Namespace, c.opts.Identity
 		err = c.client.Create(ctx, c.sign(lease))
 	case err != nil:
-		c.reconnect()
+		lifeline.Reconnect(c)
 	case lease.Labels[leasemeta.FleetLabel] != c.opts.Fleet:
 		err = fmt.Errorf("%w: Lease %s/%s does not belong to fleet %q; choose another identity", ErrIdentityInUse, lease.Namespace, lease.Name, c.opts.Fleet)
 	case c.mayTake(lease):

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/shardfleet/shardfleet/internal/leasemeta"
+	"github.com/shardfleet/shardfleet/internal/lifeline"
 	"github.com/shardfleet/shardfleet/internal/notify"
 )
 
@@ -108,7 +109,7 @@ func (m *Member) exchange(ctx context.Context, request func(context.Context) err
 	defer cancel()
 	err := request(ctx)
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		m.reconnect()
+		lifeline.Reconnect(m)
 	}
 	return err
 }

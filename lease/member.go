@@ -3,20 +3,16 @@ package lease
 import (
 	"context"
 	"errors"
-	"net"
-	"net/http"
 	"sync"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/util/connrotation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/shardfleet/shardfleet/internal/leasemeta"
+	"github.com/shardfleet/shardfleet/internal/lifeline"
 	"github.com/shardfleet/shardfleet/internal/mirror"
 	"github.com/shardfleet/shardfleet/internal/notify"
 )
@@ -25,17 +21,17 @@ import (
 // Lease is not this fleet's.
 var ErrIdentityInUse = errors.New("identity is in use")
 
+// line lets packages shard and coordinator share the member's connection, and nobody else.
+type line = lifeline.Line
+
 // Member is one replica's membership of a fleet.
 type Member struct {
-	opts       Options
-	config     *rest.Config
-	connection *http.Client
-	client     client.WithWatch
-	// reconnect closes every connection, so that the next call dials afresh.
-	reconnect func()
-	clock     hubClock
-	observer  *observer
-	renewNow  notify.Signal
+	line
+	opts     Options
+	client   client.WithWatch
+	clock    hubClock
+	observer *observer
+	renewNow notify.Signal
 
 	mu          sync.Mutex // guards the fields below
 	incarnation string
@@ -52,24 +48,11 @@ func New(config *rest.Config, opts Options) (*Member, error) {
 		return nil, err
 	}
 	m := newMember(opts)
-
-	m.config = rest.CopyConfig(config)
-	m.config.QPS, m.config.RateLimiter, m.config.Timeout = -1, nil, 0
-	dial := config.Dial
-	if dial == nil {
-		dial = (&net.Dialer{}).DialContext
-	}
-	dialer := connrotation.NewDialer(dial)
-	m.config.Dial, m.reconnect = dialer.DialContext, dialer.CloseAll
-	m.config.Wrap(m.clock.wrap)
-
 	var err error
-	if m.connection, err = rest.HTTPClientFor(m.config); err != nil {
+	if m.line, err = lifeline.New(config, m.clock.wrap); err != nil {
 		return nil, err
 	}
-	mapper := meta.NewDefaultRESTMapper(nil)
-	mapper.Add(coordinationv1.SchemeGroupVersion.WithKind("Lease"), meta.RESTScopeNamespace)
-	m.client, err = client.NewWithWatch(m.config, client.Options{HTTPClient: m.connection, Scheme: scheme.Scheme, Mapper: mapper})
+	m.client, err = lifeline.Client(m, coordinationv1.SchemeGroupVersion.WithKind("Lease"), coordinationv1.AddToScheme)
 	if err != nil {
 		return nil, err
 	}
@@ -77,7 +60,7 @@ func New(config *rest.Config, opts Options) (*Member, error) {
 }
 
 func newMember(opts Options) *Member {
-	m := &Member{opts: opts, renewNow: notify.New(), reconnect: func() {}}
+	m := &Member{opts: opts, renewNow: notify.New()}
 	m.observer = newObserver(opts, m.changed)
 	return m
 }
@@ -108,10 +91,6 @@ func (m *Member) Run(ctx context.Context) error {
 
 // Options returns the member's options, with defaults filled in.
 func (m *Member) Options() Options { return m.opts }
-
-// Connection returns the member's own connection, for the little other traffic that must get
-// through whenever renewals do.
-func (m *Member) Connection() (*rest.Config, *http.Client) { return m.config, m.connection }
 
 // HubTime estimates the hub's wall clock from the Date of its answers. It runs up to a second behind.
 func (m *Member) HubTime() time.Time { return m.clock.now() }

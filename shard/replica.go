@@ -81,8 +81,7 @@ func New(mgr manager.Manager, member *lease.Member, opts Options) (*Replica, err
 	if err != nil {
 		return nil, fmt.Errorf("creating the fenced client: %w", err)
 	}
-	config, connection := member.Connection()
-	r.view, err = handover.NewView(config, connection, client.ObjectKey{Namespace: r.Namespace(), Name: member.Options().Fleet})
+	r.view, err = handover.NewView(member, client.ObjectKey{Namespace: r.Namespace(), Name: member.Options().Fleet})
 	if err != nil {
 		return nil, fmt.Errorf("creating the ShardMap's client: %w", err)
 	}

@@ -5,11 +5,12 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/cluster/internal/kubeconfig"
+	"github.com/shardfleet/shardfleet/internal/jobkind"
 	"github.com/shardfleet/shardfleet/internal/worker"
 )
 
 func (c *controller) connectionOptions() worker.Options {
-	return worker.Options{UserAgent: c.userAgent, QPS: c.opts.QPS, Burst: c.opts.Burst, Fence: c.replica.Fence, Kinds: c.opts.Kinds}
+	return worker.Options{UserAgent: c.userAgent, QPS: c.opts.QPS, Burst: c.opts.Burst, Fence: c.replica.Fence, Kinds: jobkind.Enabled(c.opts.jobKinds)}
 }
 
 // open returns a connection that follows the tokens that the session adopts.

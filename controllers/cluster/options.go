@@ -15,10 +15,11 @@ import (
 	"github.com/shardfleet/shardfleet/internal/worker"
 )
 
+type jobKinds = jobkind.Option
+
 // Options configure the controller. Every replica of a fleet should have the same.
 type Options struct {
-	// Kinds is the kinds of job that are watched and collected. Nil means batch/v1 Jobs alone.
-	Kinds *jobkind.Registry
+	jobKinds
 
 	// Origin is the value of the origin label on this hub's copies. The default is the UID of the hub's
 	// kube-system namespace. A rebuilt hub sets its predecessor's, to collect what that one left.

@@ -51,7 +51,7 @@ type controller struct {
 }
 
 // Connections is a replica's connections to its workers. Pass it on to the controllers that act there.
-type Connections = worker.Registry
+type Connections worker.Registry
 
 // Setup adds the controller to mgr, for the RemoteClusters in replica's shard. It makes no request.
 func Setup(mgr manager.Manager, replica *shard.Replica, opts Options) (*Connections, error) {
@@ -72,7 +72,7 @@ func Setup(mgr manager.Manager, replica *shard.Replica, opts Options) (*Connecti
 	if _, err := shard.ForEach(replica, &v1alpha1.RemoteCluster{}, shard.Task{Key: keyof.ClusterRequest, Run: c.supervise, Weight: workerWeight}); err != nil {
 		return nil, err
 	}
-	return &c.connections, builder.ControllerManagedBy(mgr).
+	return (*Connections)(&c.connections), builder.ControllerManagedBy(mgr).
 		Named("remotecluster").
 		WithOptions(runtimecontroller.Options{MaxConcurrentReconciles: statusWriters}).
 		WatchesRawSource(replica.Source(&v1alpha1.RemoteCluster{}, keyof.ClusterRequest)).

@@ -15,6 +15,7 @@ import (
 	"github.com/shardfleet/shardfleet/controllers/config/internal/register"
 	"github.com/shardfleet/shardfleet/internal/control"
 	"github.com/shardfleet/shardfleet/internal/keyof"
+	"github.com/shardfleet/shardfleet/internal/worker"
 	"github.com/shardfleet/shardfleet/shard"
 )
 
@@ -43,8 +44,7 @@ func Setup(mgr manager.Manager, replica *shard.Replica, connections *cluster.Con
 		return err
 	}
 	delivery := &deliver.Service{Replica: replica, Cache: mgr.GetCache(), Namespace: opts.Namespace}
-	connections.Add(delivery.Deliver)
-	connections.Add(delivery.Tune)
+	(*worker.Registry)(connections).Add(delivery.Deliver, delivery.Tune)
 
 	// Types and workers have loops of their own. These handlers wake them, and enqueue nothing.
 	return builder.ControllerManagedBy(mgr).

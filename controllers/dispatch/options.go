@@ -11,10 +11,12 @@ import (
 // DefaultBackoff is the default of [Options.Backoff].
 const DefaultBackoff = 10 * time.Second
 
+type jobKinds = jobkind.Option
+
 // Options configure the controller. Every replica of a fleet should have the same.
 type Options struct {
-	// Kinds is what can be dispatched. Nil means batch/v1 Jobs alone.
-	Kinds *jobkind.Registry
+	jobKinds
+
 	// Backoff is how long a Job waits after its first failed start. It doubles with each of the next six.
 	Backoff time.Duration
 	// CreateNamespaces has a Job's namespace made on a worker that lacks it.

@@ -124,7 +124,7 @@ func (r *round) run(ctx context.Context) (time.Duration, error) {
 func (r *round) read(ctx context.Context) error {
 	ref := r.workload.Spec.Job
 	var enabled bool
-	if r.kind, enabled = r.opts.Kinds.Lookup(ref.APIVersion, ref.Kind); !enabled {
+	if r.kind, enabled = jobkind.Enabled(r.opts.jobKinds).Lookup(ref.APIVersion, ref.Kind); !enabled {
 		return fmt.Errorf("the job kind %s is not enabled on this replica", ref.Kind)
 	}
 	obj := r.kind.New()

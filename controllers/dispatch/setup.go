@@ -13,6 +13,7 @@ import (
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/cluster"
 	"github.com/shardfleet/shardfleet/internal/keyof"
+	"github.com/shardfleet/shardfleet/internal/worker"
 	"github.com/shardfleet/shardfleet/internal/workload"
 	"github.com/shardfleet/shardfleet/shard"
 )
@@ -53,7 +54,7 @@ func Setup(mgr manager.Manager, replica *shard.Replica, connections *cluster.Con
 		opts: opts, replica: replica, hub: client.WithFieldOwner(replica.Client(), workload.ClusterManager),
 		shared: mgr.GetCache(), workloads: workloads, lanes: map[string]*lane{},
 	}
-	connections.Add(c.serve)
+	(*worker.Registry)(connections).Add(c.serve)
 	_, err = shard.ForEach(replica, &v1alpha1.RemoteCluster{}, shard.Task{Key: keyof.ClusterRequest, Run: c.metrics.keep})
 	return errors.Join(err, runtimemetrics.Registry.Register(backlogCollector{c}), c.setupRouter(mgr), c.setupDrain(mgr))
 }

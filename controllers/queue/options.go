@@ -9,10 +9,12 @@ import (
 	"github.com/shardfleet/shardfleet/internal/jobkind"
 )
 
+type jobKinds = jobkind.Option
+
 // Options configure the controller. Every replica of a fleet should have the same.
 type Options struct {
-	// Kinds is the kinds that are queued. Nil means batch/v1 Jobs alone.
-	Kinds *jobkind.Registry
+	jobKinds
+
 	// Backoff is how long a Job on the hub waits after its first failed start. It doubles with each of
 	// the next six. The default is that of a Job on a worker, [dispatch.DefaultBackoff].
 	Backoff time.Duration

@@ -16,6 +16,7 @@ import (
 	"github.com/shardfleet/shardfleet/controllers/queue/internal/assign"
 	"github.com/shardfleet/shardfleet/controllers/queue/internal/intake"
 	"github.com/shardfleet/shardfleet/internal/control"
+	"github.com/shardfleet/shardfleet/internal/jobkind"
 	"github.com/shardfleet/shardfleet/internal/keyof"
 	"github.com/shardfleet/shardfleet/internal/workload"
 	"github.com/shardfleet/shardfleet/shard"
@@ -34,7 +35,7 @@ func Setup(mgr manager.Manager, replica *shard.Replica, opts Options) error {
 	if err != nil {
 		return fmt.Errorf("invalid options for queues: %w", err)
 	}
-	return errors.Join(intake.Setup(mgr, replica, opts.Kinds, opts.Backoff), setupQueues(mgr, replica))
+	return errors.Join(intake.Setup(mgr, replica, jobkind.Enabled(opts.jobKinds), opts.Backoff), setupQueues(mgr, replica))
 }
 
 // setupQueues adds the work of a queue's owner.

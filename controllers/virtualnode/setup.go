@@ -14,6 +14,7 @@ import (
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/cluster"
 	"github.com/shardfleet/shardfleet/internal/keyof"
+	"github.com/shardfleet/shardfleet/internal/worker"
 	"github.com/shardfleet/shardfleet/shard"
 )
 
@@ -38,7 +39,7 @@ func Setup(mgr manager.Manager, replica *shard.Replica, connections *cluster.Con
 		interval: opts.SummaryInterval,
 		surveys:  map[string]*survey{},
 	}
-	connections.Add(summaries.serve)
+	(*worker.Registry)(connections).Add(summaries.serve)
 
 	nodes := &publisher{replica: replica, shared: mgr.GetCache()}
 	leases := &heartbeat{replica: replica, interval: opts.RenewInterval, nodeChanged: nodes.trigger.enqueue}

@@ -63,8 +63,8 @@ func run(ctx context.Context, opts *runOptions) error {
 	if err != nil {
 		return err
 	}
-	opts.cluster.Kinds, opts.dispatch.Kinds = kinds, kinds
-	opts.queue.Kinds, opts.admission.Kinds = kinds, kinds
+	kinds.EnableIn(&opts.cluster, &opts.dispatch, &opts.queue)
+	opts.admission.Kinds = kinds
 	opts.queue.Backoff = opts.dispatch.Backoff
 	opts.admission.Stopping = ctx.Done()
 	hub, err := opts.hubConfig()

@@ -2,15 +2,12 @@ package handover
 
 import (
 	"context"
-	"net/http"
 	"sync"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/internal/lifeline"
 	"github.com/shardfleet/shardfleet/internal/mirror"
 	"github.com/shardfleet/shardfleet/internal/notify"
 )
@@ -31,15 +28,9 @@ type View struct {
 	synced bool
 }
 
-// NewView makes no call to the hub.
-func NewView(config *rest.Config, connection *http.Client, name client.ObjectKey) (*View, error) {
-	scheme := runtime.NewScheme()
-	if err := v1alpha1.AddToScheme(scheme); err != nil {
-		return nil, err
-	}
-	mapper := meta.NewDefaultRESTMapper(nil)
-	mapper.Add(v1alpha1.GroupVersion.WithKind("ShardMap"), meta.RESTScopeNamespace)
-	c, err := client.NewWithWatch(config, client.Options{HTTPClient: connection, Scheme: scheme, Mapper: mapper})
+// NewView uses the member's own connection, so the map arrives whenever renewals get through. It makes no call.
+func NewView(member lifeline.Holder, name client.ObjectKey) (*View, error) {
+	c, err := lifeline.Client(member, v1alpha1.GroupVersion.WithKind("ShardMap"), v1alpha1.AddToScheme)
 	if err != nil {
 		return nil, err
 	}

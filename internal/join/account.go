@@ -2,6 +2,7 @@ package join
 
 import (
 	"context"
+	_ "embed"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,9 +14,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	"github.com/shardfleet/shardfleet/charts"
 )
+
+// manifest is a copy of the chart's, since Go embeds no file from outside a package's folder.
+//
+//go:embed zz_generated.account.yaml
+var manifest string
 
 // Names in the manifest. Each begins with its ServiceAccount's.
 const (
@@ -49,7 +53,7 @@ func (a account) namespaces() []string {
 // ClusterRole is first, as its record of the rights says where the others are.
 func (a account) objects() ([]client.Object, error) {
 	var objects []client.Object
-	for document := range strings.SplitSeq(charts.WorkerAccount(), "\n---\n") {
+	for document := range strings.SplitSeq(manifest, "\n---\n") {
 		decoded, _, err := scheme.Codecs.UniversalDeserializer().Decode([]byte(document), nil, nil)
 		if err != nil {
 			return nil, fmt.Errorf("the built-in manifest: %w", err)

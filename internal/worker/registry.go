@@ -30,8 +30,8 @@ type Registry struct {
 	services []Service
 }
 
-// Add has service run on every session. Call it before the replica runs.
-func (r *Registry) Add(service Service) { r.services = append(r.services, service) }
+// Add has services run on every session. Call it before the replica runs.
+func (r *Registry) Add(services ...Service) { r.services = append(r.services, services...) }
 
 // Serve runs each service on a goroutine of its own, and returns when all have.
 func (r *Registry) Serve(ctx context.Context, session Session) {

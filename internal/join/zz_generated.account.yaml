@@ -1,0 +1,96 @@
+# The account through which a hub reaches a worker. `shardfleet join` makes a copy of it for each hub,
+# with the hub's ID in the names. To join by hand, apply it to the worker.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: shardfleet-system
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: shardfleet
+  namespace: shardfleet-system
+automountServiceAccountToken: false
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: shardfleet-worker
+rules:
+# The UID of kube-system identifies the cluster, and reading it is the health probe.
+- apiGroups: [""]
+  resources: [namespaces]
+  resourceNames: [kube-system]
+  verbs: [get]
+# The hub sums up the Nodes. Without this rule the worker still works, and takes Jobs of any size.
+- apiGroups: [""]
+  resources: [nodes]
+  verbs: [list, watch]
+# The hub makes, starts, watches and removes the copies of its Jobs.
+- apiGroups: [batch]
+  resources: [jobs]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [jobset.x-k8s.io]
+  resources: [jobsets]
+  verbs: [get, list, watch, create, patch, delete]
+# It tells a Job's user what the worker lacks, and what the worker warns of. It reads no Secret.
+- apiGroups: [""]
+  resources: [configmaps, persistentvolumeclaims]
+  verbs: [get]
+- apiGroups: [""]
+  resources: [events]
+  verbs: [list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: shardfleet-worker
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: shardfleet-worker
+subjects:
+- kind: ServiceAccount
+  name: shardfleet
+  namespace: shardfleet-system
+---
+# The hub delivers configuration as ConfigMaps, in its --config-namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: shardfleet-config
+  namespace: shardfleet-system
+rules:
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [get, list, watch, create, update, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: shardfleet-config
+  namespace: shardfleet-system
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: shardfleet-config}
+subjects:
+- {kind: ServiceAccount, name: shardfleet, namespace: shardfleet-system}
+---
+# The hub renews this account's token, and can get no other's.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: shardfleet-token
+  namespace: shardfleet-system
+rules:
+- apiGroups: [""]
+  resources: [serviceaccounts/token]
+  resourceNames: [shardfleet]
+  verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: shardfleet-token
+  namespace: shardfleet-system
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: shardfleet-token}
+subjects:
+- {kind: ServiceAccount, name: shardfleet, namespace: shardfleet-system}
