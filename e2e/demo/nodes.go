@@ -7,10 +7,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
 )
 
@@ -18,7 +18,7 @@ import (
 func addVirtualNodes(ctx context.Context, f *fleet.Fleet) error {
 	for _, worker := range f.Workers {
 		cluster := &v1alpha1.RemoteCluster{ObjectMeta: metav1.ObjectMeta{Name: worker.Name}}
-		if err := f.Hub.Client.Patch(ctx, cluster, client.RawPatch(types.MergePatchType, []byte(`{"spec": {"virtualNode": {}}}`))); err != nil {
+		if err := f.Hub.Client.Patch(ctx, cluster, controlplane.MergePatch(`{"spec": {"virtualNode": {}}}`)); err != nil {
 			return err
 		}
 	}

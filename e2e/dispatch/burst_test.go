@@ -184,7 +184,7 @@ func burstJob(i int) *batchv1.Job {
 // endHeldPods lets the pods of the held Jobs succeed, until the test ends. What fails is tried again.
 func (f *fixture) endHeldPods() {
 	ctx := f.t.Context()
-	release := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"labels":{%q:null},"annotations":{%q:"100ms"}}}`, heldLabel, runFor))
+	release := controlplane.MergePatch(`{"metadata":{"labels":{%q:null},"annotations":{%q:"100ms"}}}`, heldLabel, runFor)
 	for notify.Sleep(ctx.Done(), 500*time.Millisecond) {
 		for _, worker := range f.Workers {
 			var pods corev1.PodList

@@ -8,11 +8,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
 )
 
@@ -38,7 +38,7 @@ func testWebhook(x *tenant) {
 		j.Annotations = map[string]string{v1alpha1.ClusterSelectorAnnotation: "region in eu"}
 	})), "must be a label selector")
 	// The fleet's field manager earns a tenant nothing.
-	x.refused(x.user.Patch(ctx, job, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"labels":null}}`)),
+	x.refused(x.user.Patch(ctx, job, controlplane.MergePatch(`{"metadata":{"labels":null}}`),
 		client.FieldOwner("shardfleet-namespace")), "cannot be removed")
 
 	x.patch(job, `{"metadata":{"labels":{"shardfleet.dev/queue":"main"},"annotations":{

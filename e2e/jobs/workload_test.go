@@ -14,12 +14,12 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	podresource "k8s.io/component-helpers/resource"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
 )
 
@@ -154,7 +154,7 @@ func testEditsOnWorker(x *tenant) {
 	job := x.submit("job", func(j *batchv1.Job) { j.Spec.Parallelism = new(int32(1)) })
 	x.awaitWorkload("dispatched", job, func(w *workload) bool { return w.Admitted() && w.Status.Assignment.CopyUID != "" })
 	holdCopy := func(finalizers string) {
-		patch := client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":`+finalizers+`}}`))
+		patch := controlplane.MergePatch(`{"metadata":{"finalizers":%s}}`, finalizers)
 		fleettest.Must(t, worker.Patch(ctx, &batchv1.Job{ObjectMeta: x.meta(job.Name)}, patch))
 	}
 

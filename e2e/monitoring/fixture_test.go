@@ -12,10 +12,10 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
 	"github.com/shardfleet/shardfleet/e2e/internal/proxy"
@@ -68,7 +68,7 @@ func (f *fixture) joinWorkers() {
 	refusing := proxy.NewTCP(f.t, f.Workers[0].Addr)
 	refusing.Refuse()
 	must(f.t, f.Join(f.t.Context(), lostWorker, f.Kubeconfig(f.Workers[0], refusing.Addr)))
-	patch := client.RawPatch(types.MergePatchType, []byte(`{"spec":{"kubeConfig":{"renewToken":true},"virtualNode":{}}}`))
+	patch := controlplane.MergePatch(`{"spec":{"kubeConfig":{"renewToken":true},"virtualNode":{}}}`)
 	for _, name := range []string{f.Workers[0].Name, lostWorker} {
 		must(f.t, f.Hub.Client.Patch(f.t.Context(), &v1alpha1.RemoteCluster{ObjectMeta: named("", name)}, patch))
 	}

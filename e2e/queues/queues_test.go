@@ -101,7 +101,7 @@ func testBadSpecs(t *testing.T, env *fleettest.Env) {
 		{n.queue(), `{"retention": {"failed": "-1h"}}`, "not negative"},
 		{n.local(), `{"clusterQueue": "another"}`, "clusterQueue cannot be changed"},
 	} {
-		err := env.Hub.Client.Patch(t.Context(), bad.obj, client.RawPatch(types.MergePatchType, []byte(`{"spec": `+bad.spec+`}`)))
+		err := env.Hub.Client.Patch(t.Context(), bad.obj, controlplane.MergePatch(`{"spec": %s}`, bad.spec))
 		if !apierrors.IsInvalid(err) || !strings.Contains(err.Error(), bad.says) {
 			t.Errorf("%s gave %v, want a refusal that says %q", bad.spec, err, bad.says)
 		}

@@ -12,10 +12,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
 	"github.com/shardfleet/shardfleet/internal/keyof"
@@ -104,7 +104,7 @@ func (f *fixture) withChurn(seed uint64, change func()) {
 		pod := pods.Items[i]
 		pods.Items[i], pods.Items = pods.Items[last], pods.Items[:last]
 		if random.IntN(3) == 0 {
-			return f.Hub.Client.Status().Patch(ctx, &pod, client.RawPatch(types.MergePatchType, []byte(`{"status": {"phase": "Succeeded"}}`)))
+			return f.Hub.Client.Status().Patch(ctx, &pod, controlplane.MergePatch(`{"status": {"phase": "Succeeded"}}`))
 		}
 		return f.Hub.Client.Delete(ctx, &pod)
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"io"
 	"log"
 	"net"
@@ -13,7 +12,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
@@ -43,8 +41,8 @@ func Serve(ctx context.Context, cluster *controlplane.Cluster, handler http.Hand
 	if err != nil {
 		return err
 	}
-	endpoint := client.RawPatch(types.MergePatchType, fmt.Appendf(nil,
-		`{"status": {"addresses": [{"type": "InternalIP", "address": "127.0.0.1"}], "daemonEndpoints": {"kubeletEndpoint": {"Port": %s}}}}`, port))
+	endpoint := controlplane.MergePatch(
+		`{"status": {"addresses": [{"type": "InternalIP", "address": "127.0.0.1"}], "daemonEndpoints": {"kubeletEndpoint": {"Port": %s}}}}`, port)
 	var nodes corev1.NodeList
 	err = cluster.Client.List(ctx, &nodes, client.HasLabels{corev1.LabelHostname})
 	for _, node := range nodes.Items {
