@@ -106,8 +106,10 @@ func (c *coordinator) step(ctx context.Context) error {
 	c.overloads.turn()
 	c.uptimes.turn()
 	c.crashes.turn()
+	unchanged := steady{current, peers, time.Now().Add(c.opts.RenewInterval / 2)}
 	if !c.mayLead(current, peers) {
 		isCoordinator.Set(0)
+		c.steady = unchanged
 		return nil
 	}
 
@@ -119,7 +121,7 @@ func (c *coordinator) step(ctx context.Context) error {
 		return c.publish(ctx, next, current.Spec.Suspects)
 	}
 	isCoordinator.Set(1)
-	c.steady = steady{current, peers, time.Now().Add(c.opts.RenewInterval / 2)}
+	c.steady = unchanged
 	return c.member.Prune(ctx, func(identity string) bool { return hasEntry(current, identity) })
 }
 

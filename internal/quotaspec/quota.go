@@ -116,6 +116,9 @@ func (q *Quota) splitHard() error {
 			q.PodHard[name] = limit
 		}
 	}
+	if len(q.PodHard) == len(q.Spec.Hard) {
+		q.PodHard = q.Spec.Hard // Every replica keeps every quota, so one map fewer counts.
+	}
 	return errors.Join(errs...)
 }
 
