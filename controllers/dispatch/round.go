@@ -1,11 +1,13 @@
 package dispatch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -119,7 +121,7 @@ func (r *round) run(ctx context.Context) (time.Duration, error) {
 	return 0, fmt.Errorf("the step %s is still due after %d others", step.Action, maxSteps)
 }
 
-// read uses no cache, and reads the hub's Job before the copy. A status written at the Job's
+// read uses no cache, and reads the hub's Job before a recorded copy. A status written at the Job's
 // resourceVersion is then never older than the one that it replaces, whoever wrote that.
 func (r *round) read(ctx context.Context) error {
 	ref := r.workload.Spec.Job
@@ -127,6 +129,20 @@ func (r *round) read(ctx context.Context) error {
 	if r.kind, enabled = jobkind.Enabled(r.opts.jobKinds).Lookup(ref.APIVersion, ref.Kind); !enabled {
 		return fmt.Errorf("the job kind %s is not enabled on this replica", ref.Kind)
 	}
+	if r.session != nil && r.workload.Status.Assignment.CopyUID == "" {
+		// Nobody reports the status of a copy that is not recorded, so the order does not matter.
+		var reads errgroup.Group
+		reads.Go(func() error { return r.readCopy(ctx) })
+		return cmp.Or(r.readJob(ctx), reads.Wait())
+	}
+	if err := r.readJob(ctx); err != nil || r.session == nil {
+		return err
+	}
+	return r.readCopy(ctx)
+}
+
+func (r *round) readJob(ctx context.Context) error {
+	ref := r.workload.Spec.Job
 	obj := r.kind.New()
 	switch err := r.hub.Get(ctx, r.name(), obj); {
 	case workload.Absent(err, ref.Name):
@@ -139,10 +155,7 @@ func (r *round) read(ctx context.Context) error {
 	case obj.GetDeletionTimestamp() == nil:
 		r.namesake = r.kind.Wrap(obj)
 	}
-	if r.session == nil {
-		return nil
-	}
-	return r.readCopy(ctx)
+	return nil
 }
 
 // name is that of the Job and of its copy.

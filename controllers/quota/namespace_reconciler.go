@@ -32,7 +32,8 @@ type namespaceReconciler struct {
 	natives   *shard.Cache[*corev1.ResourceQuota]
 	workloads *workload.Cache
 	memory    *control.Memory[namespaceMemory]
-	rush      rush
+	// rush counts the pods that this replica admits.
+	rush control.Rush
 }
 
 type namespaceMemory struct {
@@ -53,9 +54,9 @@ func (r *namespaceReconciler) Reconcile(ctx context.Context, req reconcile.Reque
 	}
 
 	m := r.memory.Get(req.Name)
-	view.RefreshTotals, view.Rushed = m.refreshTotals.Swap(false), r.rush.on(time.Now())
+	view.RefreshTotals, view.Rushed = m.refreshTotals.Swap(false), r.rush.On(time.Now())
 	outcome, err := m.keeper.Step(ctx, view)
-	r.rush.admitted(len(outcome.Admitted), time.Now())
+	r.rush.Count(len(outcome.Admitted), time.Now())
 	for _, pod := range outcome.Admitted {
 		podWait.Observe(max(0, view.Now.Sub(pod.CreationTimestamp.Time).Seconds()))
 	}
@@ -125,7 +126,7 @@ func (r *namespaceReconciler) label(ctx context.Context, v share.View) error {
 	}
 	if !needed {
 		// The cache may not have heard of the quota for which the label was set.
-		quotas, err := namespaceHub{r.replica.Client(), r.catalog, namespace.Name}.Quotas(ctx)
+		quotas, err := namespaceHub{r.replica.Client(), r.catalog, namespace.Name}.quotas(ctx)
 		if err != nil {
 			return err
 		}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -23,13 +22,17 @@ import (
 	"github.com/shardfleet/shardfleet/shard"
 )
 
-const namespaceWorkers = 16
+const (
+	namespaceWorkers = 16
+	// rushDelay lets the pods that a controller creates together share one write of their reservations.
+	rushDelay = 250 * time.Millisecond
+)
 
 // namespaceKey is the key of a request that names a namespace.
 func namespaceKey(req reconcile.Request) shard.Key { return shard.NamespaceKey(req.Name) }
 
 func setupNamespaces(mgr manager.Manager, c *controller) error {
-	r := &namespaceReconciler{controller: c, rush: newRush()}
+	r := &namespaceReconciler{controller: c, rush: control.NewRush(40, 50)}
 	r.memory = &control.Memory[namespaceMemory]{
 		Owns: func(name string) bool { return c.replica.Owns(shard.NamespaceKey(name)) },
 		Create: func(name string) *namespaceMemory {
@@ -72,16 +75,16 @@ func setupNamespaces(mgr manager.Manager, c *controller) error {
 
 // enqueueWorkload gathers the events of a burst, since each step reads from the hub. A lone Job does not wait.
 func enqueueWorkload() handler.TypedEventHandler[*v1alpha1.QueuedWorkload, reconcile.Request] {
-	const loneEvents = 5
-	lone := rate.NewLimiter(loneEvents, loneEvents)
+	rush := control.NewRush(5, 5)
 	return control.OnChange(func(before, w *v1alpha1.QueuedWorkload, q control.Queue) {
-		switch {
-		case !share.Concerns(w) && (before == nil || !share.Concerns(before)):
-		case lone.Allow():
-			q.Add(control.Request(w.Namespace))
-		default:
-			q.AddAfter(control.Request(w.Namespace), 5*control.BatchDelay)
+		if !share.Concerns(w) && (before == nil || !share.Concerns(before)) {
+			return
 		}
+		var delay time.Duration
+		if rush.Count(1, time.Now()); rush.On(time.Now()) {
+			delay = 5 * control.BatchDelay
+		}
+		q.AddAfter(control.Request(w.Namespace), delay)
 	})
 }
 
@@ -110,8 +113,12 @@ func enqueueAfter[T client.Object](delay time.Duration, name func(T) string) han
 	return control.OnChange(func(_, obj T, q control.Queue) { q.AddAfter(control.Request(name(obj)), delay) })
 }
 
-func enqueuePod[T client.Object](rush rush) handler.TypedEventHandler[T, reconcile.Request] {
+func enqueuePod[T client.Object](rush control.Rush) handler.TypedEventHandler[T, reconcile.Request] {
 	return control.OnChange(func(_, pod T, q control.Queue) {
-		q.AddAfter(control.Request(pod.GetNamespace()), rush.batchDelay(time.Now()))
+		delay := control.BatchDelay
+		if rush.On(time.Now()) {
+			delay = rushDelay
+		}
+		q.AddAfter(control.Request(pod.GetNamespace()), delay)
 	})
 }

@@ -1,4 +1,4 @@
-package quota
+package control
 
 import (
 	"testing"
@@ -6,11 +6,11 @@ import (
 )
 
 func TestOnlyABurstIsARush(t *testing.T) {
-	r, now := newRush(), time.Now()
+	r, now := NewRush(40, 50), time.Now()
 	for _, phase := range []struct {
-		name                   string
-		podsEachTenth, seconds int
-		rush                   bool
+		name               string
+		eachTenth, seconds int
+		rush               bool
 	}{
 		{"a steady trickle", 3, 60, false},
 		{"the first second of a burst", 20, 1, true},
@@ -19,10 +19,10 @@ func TestOnlyABurstIsARush(t *testing.T) {
 	} {
 		for range 10 * phase.seconds {
 			now = now.Add(time.Second / 10)
-			r.admitted(phase.podsEachTenth, now)
+			r.Count(phase.eachTenth, now)
 		}
-		if r.on(now) != phase.rush || (r.batchDelay(now) == rushDelay) != phase.rush {
-			t.Errorf("%s: rush is %t, with a delay of %s", phase.name, r.on(now), r.batchDelay(now))
+		if r.On(now) != phase.rush {
+			t.Errorf("%s: On is %t", phase.name, r.On(now))
 		}
 	}
 }
