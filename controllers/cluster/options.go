@@ -15,6 +15,7 @@ import (
 	"github.com/shardfleet/shardfleet/internal/worker"
 )
 
+// jobKinds is for the shardfleet command to set. Other programs get batch/v1 Jobs alone.
 type jobKinds = jobkind.Option
 
 // Options configure the controller. Every replica of a fleet should have the same.

@@ -11,6 +11,7 @@ import (
 // DefaultBackoff is the default of [Options.Backoff].
 const DefaultBackoff = 10 * time.Second
 
+// jobKinds is for the shardfleet command to set. Other programs get batch/v1 Jobs alone.
 type jobKinds = jobkind.Option
 
 // Options configure the controller. Every replica of a fleet should have the same.
