@@ -2,22 +2,40 @@ package audit
 
 import (
 	"encoding/json"
+	"slices"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/internal/keyof"
 )
 
 // queueWriteScope covers the writes of a ClusterQueue's owner.
-func queueWriteScope(r Request) (s scope, ok bool) {
+func (e *Evidence) queueWriteScope(r Request) (s scope, ok bool) {
 	switch {
 	case r.Resource == "clusterqueues":
 		return anyOf(keyof.Queue(r.Name)), true
 	case r.Resource == "queuedworkloads" && r.Query.Get("fieldManager") == "shardfleet-queue":
-		var w v1alpha1.QueuedWorkload
-		err := json.Unmarshal(r.Body, &w)
-		return anyOf(keyof.Queue(w.Spec.ClusterQueue)), err == nil
+		if queue := queueIn(r); queue != "" {
+			return anyOf(keyof.Queue(queue)), true
+		}
+		// A server that sheds load refuses a write before it has read the body.
+		for _, earlier := range slices.Backward(e.Requests) {
+			if earlier.Resource == r.Resource && earlier.Namespace == r.Namespace && earlier.Name == r.Name && !earlier.Start.After(r.Start) {
+				if queue := queueIn(earlier); queue != "" {
+					return anyOf(keyof.Queue(queue)), true
+				}
+			}
+		}
 	}
 	return scope{}, false
+}
+
+// queueIn returns the ClusterQueue of the Workload in a request's body, if there is one.
+func queueIn(r Request) string {
+	var w v1alpha1.QueuedWorkload
+	if json.Unmarshal(r.Body, &w) != nil {
+		return ""
+	}
+	return w.Spec.ClusterQueue
 }
 
 // queueReadScope covers the queues, which everyone reads, and Workloads that are selected by partition.

@@ -67,7 +67,7 @@ func (e *Evidence) scope(r Request) (scope, error) {
 	case r.Resource == "nodes", r.Resource == "leases" && r.Namespace == "kube-node-lease":
 		return virtualNodeScope(r)
 	case r.IsWrite():
-		return writeScope(r)
+		return e.writeScope(r)
 	default:
 		return e.readScope(r)
 	}
@@ -82,8 +82,8 @@ func virtualNodeScope(r Request) (scope, error) {
 	return anyOf(keyof.Cluster(worker)), nil
 }
 
-func writeScope(r Request) (scope, error) {
-	if s, ok := queueWriteScope(r); ok {
+func (e *Evidence) writeScope(r Request) (scope, error) {
+	if s, ok := e.queueWriteScope(r); ok {
 		return s, nil
 	}
 	switch r.Resource {
