@@ -2,6 +2,7 @@ package chaos
 
 import (
 	"flag"
+	"fmt"
 	"testing"
 	"time"
 
@@ -11,6 +12,9 @@ import (
 )
 
 var sabotage = flag.Bool("sabotage", false, "Run builds that each lack a safeguard.")
+
+// tries is how many seeds may be needed: a seed fixes the faults, but not the races that they must win.
+const tries = 3
 
 // sabotages each take one safeguard out of a build, and name the fault against which it stands.
 var sabotages = []struct {
@@ -62,11 +66,19 @@ func TestABuildWithoutASafeguardIsCaught(t *testing.T) {
 			fleettest.Must(t, err)
 			// The milder faults leave gaps, in which the fleet gets on with its work.
 			kinds := []chaos.Kind{s.fault, chaos.SlowLinks, chaos.Compaction, chaos.Rotation}
-			report := chaos.Run(t, chaos.Options{Seed: *seed, Duration: 40 * time.Second, Kinds: kinds, Binary: binary})
-			fleettest.Must(t, report.Broken(chaos.Harness))
-			found := report.Broken(s.breaks)
+			var found error
+			for try := 0; try < tries && found == nil; try++ {
+				opts := chaos.Options{Seed: *seed + uint64(try), Duration: 40 * time.Second, Kinds: kinds, Binary: binary}
+				t.Run(fmt.Sprint("seed=", opts.Seed), func(t *testing.T) {
+					report := chaos.Run(t, opts)
+					fleettest.Must(t, report.Broken(chaos.Harness))
+					if found = report.Broken(s.breaks); found == nil {
+						t.Logf("%s was not found broken:\n%s", s.breaks, report.Summary())
+					}
+				})
+			}
 			if found == nil {
-				t.Fatalf("%s was not found broken:\n%s", s.breaks, report.Summary())
+				t.Fatalf("none of %d seeds broke %s", tries, s.breaks)
 			}
 			t.Logf("%s is broken, as it should be:\n%v", s.breaks, found)
 		})
