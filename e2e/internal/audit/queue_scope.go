@@ -1,7 +1,9 @@
 package audit
 
 import (
+	"cmp"
 	"encoding/json"
+	"net/http"
 	"slices"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
@@ -14,19 +16,26 @@ func (e *Evidence) queueWriteScope(r Request) (s scope, ok bool) {
 	case r.Resource == "clusterqueues":
 		return anyOf(keyof.Queue(r.Name)), true
 	case r.Resource == "queuedworkloads" && r.Query.Get("fieldManager") == "shardfleet-queue":
-		if queue := queueIn(r); queue != "" {
-			return anyOf(keyof.Queue(queue)), true
+		queue := queueIn(r)
+		if r.Code == http.StatusTooManyRequests {
+			// A server that sheds load refuses a write before it has read the body.
+			queue = cmp.Or(queue, e.lastQueueBefore(r))
 		}
-		// A server that sheds load refuses a write before it has read the body.
-		for _, earlier := range slices.Backward(e.Requests) {
-			if earlier.Resource == r.Resource && earlier.Namespace == r.Namespace && earlier.Name == r.Name && !earlier.Start.After(r.Start) {
-				if queue := queueIn(earlier); queue != "" {
-					return anyOf(keyof.Queue(queue)), true
-				}
+		return anyOf(keyof.Queue(queue)), queue != ""
+	}
+	return scope{}, false
+}
+
+// lastQueueBefore returns the ClusterQueue that r's Workload last had, if any.
+func (e *Evidence) lastQueueBefore(r Request) string {
+	for _, earlier := range slices.Backward(e.Requests) {
+		if earlier.Resource == r.Resource && earlier.Namespace == r.Namespace && earlier.Name == r.Name && !earlier.Start.After(r.Start) {
+			if queue := queueIn(earlier); queue != "" {
+				return queue
 			}
 		}
 	}
-	return scope{}, false
+	return ""
 }
 
 // queueIn returns the ClusterQueue of the Workload in a request's body, if there is one.

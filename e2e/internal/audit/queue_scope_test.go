@@ -28,4 +28,7 @@ func TestAThrottledAssignmentBelongsToItsWorkloadsQueue(t *testing.T) {
 	if _, err := e.scope(write("unknown", "shardfleet-queue", "", http.StatusTooManyRequests)); err == nil {
 		t.Error("a write to a Workload that was in no queue is allowed")
 	}
+	if _, err := e.scope(write("train", "shardfleet-queue", "", http.StatusOK)); err == nil {
+		t.Error("a write that was stored is allowed without naming its queue")
+	}
 }
