@@ -24,6 +24,8 @@ import (
 
 const (
 	namespaceWorkers = 16
+	// calmPods is the pods a second, and slackPods those beyond that, which a replica admits without batching them.
+	calmPods, slackPods = 40, 50
 	// rushDelay lets the pods that a controller creates together share one write of their reservations.
 	rushDelay = 250 * time.Millisecond
 )
@@ -32,7 +34,7 @@ const (
 func namespaceKey(req reconcile.Request) shard.Key { return shard.NamespaceKey(req.Name) }
 
 func setupNamespaces(mgr manager.Manager, c *controller) error {
-	r := &namespaceReconciler{controller: c, rush: control.NewRush(40, 50)}
+	r := &namespaceReconciler{controller: c, rush: control.NewRush(calmPods, slackPods)}
 	r.memory = &control.Memory[namespaceMemory]{
 		Owns: func(name string) bool { return c.replica.Owns(shard.NamespaceKey(name)) },
 		Create: func(name string) *namespaceMemory {
@@ -75,16 +77,14 @@ func setupNamespaces(mgr manager.Manager, c *controller) error {
 
 // enqueueWorkload gathers the events of a burst, since each step reads from the hub. A lone Job does not wait.
 func enqueueWorkload() handler.TypedEventHandler[*v1alpha1.QueuedWorkload, reconcile.Request] {
-	rush := control.NewRush(5, 5)
+	const loneEvents = 5
+	rush := control.NewRush(loneEvents, loneEvents)
 	return control.OnChange(func(before, w *v1alpha1.QueuedWorkload, q control.Queue) {
-		if !share.Concerns(w) && (before == nil || !share.Concerns(before)) {
-			return
+		if share.Concerns(w) || before != nil && share.Concerns(before) {
+			now := time.Now()
+			rush.Count(1, now)
+			q.AddAfter(control.Request(w.Namespace), rush.Delay(now, 0, 5*control.BatchDelay))
 		}
-		var delay time.Duration
-		if rush.Count(1, time.Now()); rush.On(time.Now()) {
-			delay = 5 * control.BatchDelay
-		}
-		q.AddAfter(control.Request(w.Namespace), delay)
 	})
 }
 
@@ -115,10 +115,6 @@ func enqueueAfter[T client.Object](delay time.Duration, name func(T) string) han
 
 func enqueuePod[T client.Object](rush control.Rush) handler.TypedEventHandler[T, reconcile.Request] {
 	return control.OnChange(func(_, pod T, q control.Queue) {
-		delay := control.BatchDelay
-		if rush.On(time.Now()) {
-			delay = rushDelay
-		}
-		q.AddAfter(control.Request(pod.GetNamespace()), delay)
+		q.AddAfter(control.Request(pod.GetNamespace()), rush.Delay(time.Now(), control.BatchDelay, rushDelay))
 	})
 }

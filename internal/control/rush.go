@@ -23,3 +23,11 @@ func (r Rush) Count(events int, now time.Time) {
 
 // On reports whether a burst is under way.
 func (r Rush) On(now time.Time) bool { return r.calm.TokensAt(now) < float64(r.calm.Burst())/2 }
+
+// Delay returns how long an event waits for others: calm, or rushed during a burst.
+func (r Rush) Delay(now time.Time, calm, rushed time.Duration) time.Duration {
+	if r.On(now) {
+		return rushed
+	}
+	return calm
+}

@@ -21,8 +21,8 @@ func TestOnlyABurstIsARush(t *testing.T) {
 			now = now.Add(time.Second / 10)
 			r.Count(phase.eachTenth, now)
 		}
-		if r.On(now) != phase.rush {
-			t.Errorf("%s: On is %t", phase.name, r.On(now))
+		if delay := r.Delay(now, BatchDelay, time.Second); r.On(now) != phase.rush || (delay == time.Second) != phase.rush {
+			t.Errorf("%s: rush is %t, with a delay of %s", phase.name, r.On(now), delay)
 		}
 	}
 }
