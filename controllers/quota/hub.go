@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"strconv"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -51,15 +50,7 @@ func (h namespaceHub) Quota(ctx context.Context, name string) (*quotaspec.Quota,
 	return h.catalog.Compile(quota), nil
 }
 
-func (h namespaceHub) NamespaceAndQuotas(ctx context.Context) (namespace metav1.Object, quotas []*quotaspec.Quota, err error) {
-	var reads errgroup.Group
-	reads.Go(func() (err error) { namespace, err = h.Namespace(ctx); return err })
-	reads.Go(func() (err error) { quotas, err = h.quotas(ctx); return err })
-	err = reads.Wait()
-	return namespace, quotas, err
-}
-
-func (h namespaceHub) quotas(ctx context.Context) ([]*quotaspec.Quota, error) {
+func (h namespaceHub) Quotas(ctx context.Context) ([]*quotaspec.Quota, error) {
 	objects, _, err := mirror.ListWatch(h.client, &v1alpha1.ClusterQuota{}).List(ctx)
 	quotas := make([]*quotaspec.Quota, len(objects))
 	for i, object := range objects {

@@ -126,7 +126,7 @@ func (r *namespaceReconciler) label(ctx context.Context, v share.View) error {
 	}
 	if !needed {
 		// The cache may not have heard of the quota for which the label was set.
-		quotas, err := namespaceHub{r.replica.Client(), r.catalog, namespace.Name}.quotas(ctx)
+		quotas, err := namespaceHub{r.replica.Client(), r.catalog, namespace.Name}.Quotas(ctx)
 		if err != nil {
 			return err
 		}

@@ -32,8 +32,7 @@ type Hub interface {
 	Namespace(ctx context.Context) (metav1.Object, error)
 	// Quota returns nil if there is none.
 	Quota(ctx context.Context, name string) (*quotaspec.Quota, error)
-	// NamespaceAndQuotas reads the namespace and every quota, in no order.
-	NamespaceAndQuotas(ctx context.Context) (metav1.Object, []*quotaspec.Quota, error)
+	Quotas(ctx context.Context) ([]*quotaspec.Quota, error)
 	Shares(ctx context.Context) ([]*v1alpha1.QuotaShare, error)
 	Pods(ctx context.Context) ([]*corev1.Pod, error)
 	Workloads(ctx context.Context) ([]*v1alpha1.QueuedWorkload, error)

@@ -185,12 +185,13 @@ func (k *Keeper) confirmQuotas(ctx context.Context, accounts []*account) error {
 
 // confirmUngated asks the hub itself, as the webhook may know of a quota or label that caches do not.
 func (k *Keeper) confirmUngated(ctx context.Context) error {
-	namespace, quotas, err := k.hub.NamespaceAndQuotas(ctx)
+	namespace, err := k.hub.Namespace(ctx)
 	if err != nil || namespace == nil || quotaspec.Bypassed(namespace) {
 		return err
 	}
+	quotas, err := k.hub.Quotas(ctx)
 	if slices.ContainsFunc(quotas, func(q *quotaspec.Quota) bool { return q.GatesPods() && q.Selects(namespace) }) {
 		return ErrContradicted
 	}
-	return nil
+	return err
 }

@@ -162,16 +162,16 @@ func each[T any](items []T, write func(T) error) []error {
 func (o *owner) Namespace(context.Context) (metav1.Object, error) { return o.namespace, o.call() }
 
 func (o *owner) Quota(ctx context.Context, name string) (*quotaspec.Quota, error) {
-	_, quotas, err := o.NamespaceAndQuotas(ctx)
+	quotas, err := o.Quotas(ctx)
 	return quotas[slices.IndexFunc(quotas, func(q *quotaspec.Quota) bool { return q.Name == name })], err
 }
 
-func (o *owner) NamespaceAndQuotas(context.Context) (_ metav1.Object, quotas []*quotaspec.Quota, err error) {
+func (o *owner) Quotas(context.Context) (quotas []*quotaspec.Quota, err error) {
 	err = o.call()
 	for _, quota := range o.quotas.latest().objects {
 		quotas = append(quotas, o.compile(quota))
 	}
-	return o.namespace, quotas, err
+	return quotas, err
 }
 
 func (o *owner) Shares(context.Context) ([]*v1alpha1.QuotaShare, error) {
