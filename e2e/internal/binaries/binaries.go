@@ -27,6 +27,7 @@ var (
 	Etcd              = Program{"etcd", "tools", "go.etcd.io/etcd/server/v3", "go.etcd.io/etcd/server/v3"}
 	APIServer         = Program{"kube-apiserver", "tools", kubernetes, kubernetes + "/cmd/kube-apiserver"}
 	ControllerManager = Program{"kube-controller-manager", "tools", kubernetes, kubernetes + "/cmd/kube-controller-manager"}
+	Scheduler         = Program{"kube-scheduler", "tools", kubernetes, kubernetes + "/cmd/kube-scheduler"}
 	Kubectl           = Program{"kubectl", "tools", kubernetes, kubernetes + "/cmd/kubectl"}
 	KWOK              = Program{"kwok", "tools/kwok", "sigs.k8s.io/kwok", "sigs.k8s.io/kwok/cmd/kwok"}
 )

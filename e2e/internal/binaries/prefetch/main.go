@@ -11,7 +11,7 @@ import (
 )
 
 func main() {
-	for _, program := range []binaries.Program{binaries.Etcd, binaries.APIServer, binaries.ControllerManager, binaries.Kubectl, binaries.KWOK} {
+	for _, program := range []binaries.Program{binaries.Etcd, binaries.APIServer, binaries.ControllerManager, binaries.Scheduler, binaries.Kubectl, binaries.KWOK} {
 		if _, err := program.Path(context.Background(), os.Stderr); err != nil {
 			fmt.Fprintln(os.Stderr, err)
 			os.Exit(1)
