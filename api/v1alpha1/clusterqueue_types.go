@@ -208,9 +208,9 @@ type Flavor struct {
 	Tolerations []corev1.Toleration `json:"tolerations,omitempty"`
 
 	// Quota is how much the queue's Jobs may request of the flavor at once, on all workers together:
-	// at most 16 resources, named as in a container's requests, or pods. The flavor has none of a
+	// at most 64 resources, named as in a container's requests, or pods. The flavor has none of a
 	// resource that only other flavors list. One that no flavor lists is free, unless it is an extended resource.
-	// +kubebuilder:validation:MaxProperties=16
+	// +kubebuilder:validation:MaxProperties=64
 	// +kubebuilder:validation:XValidation:rule="self.all(k, k in ['cpu', 'memory', 'ephemeral-storage', 'pods'] || k.startsWith('hugepages-') || k.contains('/') && !k.startsWith('requests.') && !k.startsWith('limits.') && !k.startsWith('count/'))",message="each key must be pods or a resource as a container requests it, such as cpu or nvidia.com/gpu, with no requests. before it"
 	// +optional
 	Quota map[corev1.ResourceName]resource.Quantity `json:"quota,omitempty"`

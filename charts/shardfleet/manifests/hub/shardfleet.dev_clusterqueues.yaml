@@ -147,9 +147,9 @@ spec:
                         x-kubernetes-int-or-string: true
                       description: |-
                         Quota is how much the queue's Jobs may request of the flavor at once, on all workers together:
-                        at most 16 resources, named as in a container's requests, or pods. The flavor has none of a
+                        at most 64 resources, named as in a container's requests, or pods. The flavor has none of a
                         resource that only other flavors list. One that no flavor lists is free, unless it is an extended resource.
-                      maxProperties: 16
+                      maxProperties: 64
                       type: object
                       x-kubernetes-validations:
                       - message: each key must be pods or a resource as a container
