@@ -66,6 +66,7 @@ func (h hub) testPodSecurity(t *testing.T) {
 		must(t, h.Client.Create(t.Context(), m[hook].DeepCopy(), client.DryRunAll, client.FieldValidation(metav1.FieldValidationStrict)))
 		for _, spec := range []corev1.PodSpec{get[appsv1.StatefulSet](t, m, replicas).Spec.Template.Spec, get[batchv1.Job](t, m, hook).Spec.Template.Spec} {
 			pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "trial"}, Spec: spec}
+			pod.Spec.ServiceAccountName = "default" // The hook's own account exists only while it runs.
 			must(t, h.Client.Create(t.Context(), pod.DeepCopy(), client.DryRunAll))
 			pod.Spec.SecurityContext = nil
 			if err := h.Client.Create(t.Context(), pod, client.DryRunAll); !apierrors.IsForbidden(err) {

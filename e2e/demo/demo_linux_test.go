@@ -75,6 +75,12 @@ func TestDemo(t *testing.T) {
 		}
 		return nil
 	}
+	kill := func(replica string) {
+		t.Helper()
+		pid, err := strconv.Atoi(read(replica + ".pid"))
+		fleettest.Must(t, err)
+		fleettest.Must(t, syscall.Kill(pid, syscall.SIGKILL))
+	}
 	teamAPods := []string{"get", "clusterquota", "team-a", "-o=jsonpath={.status.used.pods}"}
 
 	// A first run builds programs.
@@ -100,6 +106,21 @@ func TestDemo(t *testing.T) {
 	kubectl("hub", "--namespace=team-a-dev", "wait", job, "--for=condition=Complete", "--timeout="+fleettest.Patience.String())
 	worker := kubectl("hub", "--namespace=team-a-dev", "get", job, `-o=jsonpath={.metadata.annotations.shardfleet\.dev/worker}`)
 	fleettest.Must(t, shows("0,1", worker, "--namespace=team-a-dev", "get", job, "-o=jsonpath={.status.completedIndexes}"))
+	// The scheduler, and nothing else, has placed the Job's pods and the examples'.
+	fleettest.Eventually(t, "the scheduler's Events", func(context.Context) error {
+		placedBy := []string{"get", "events", "--field-selector=reason=Scheduled", "-o=jsonpath={.items[*].reportingComponent}"}
+		if got := kubectl(worker, append(placedBy, "--namespace=team-a-dev")...); strings.Count(got, "default-scheduler") < 2 {
+			return fmt.Errorf("the pods on %s were placed by %q", worker, got)
+		}
+		return shows("default-scheduler default-scheduler", "hub", append(placedBy, "--namespace=team-b-training")...)
+	})
+	if got := strings.Count(demo.Log(), " has run on worker-"); got != 2 {
+		t.Errorf("the demo reports %d Jobs of its own, want 2", got)
+	}
+	for _, cluster := range []string{"hub", "worker-1"} {
+		nodes := []string{"get", "nodes", cluster + "-node-1", cluster + "-node-2", cluster + "-node-3"}
+		fleettest.Must(t, shows("", cluster, append(nodes, "-o=jsonpath={.items[*].spec.taints}")...))
+	}
 	plugin := exec.CommandContext(t.Context(), filepath.Join(dir, "kubectl"), "shardfleet", "logs", "--namespace=team-a-dev", job)
 	plugin.Env = []string{"PATH=" + dir, "KUBECONFIG=" + filepath.Join(dir, "hub.kubeconfig")}
 	if out, err := plugin.CombinedOutput(); err != nil || strings.Count(string(out), " on "+worker+":") != 2 {
@@ -112,15 +133,15 @@ func TestDemo(t *testing.T) {
 	if read("logs/shardfleet-0.log") == "" {
 		t.Error("the log of shardfleet-0 is empty")
 	}
-	// etcd; an API server, a controller manager and KWOK for each cluster; and the replicas.
-	if got, want := len(processesUsing(t, filepath.Join(dir, "state"))), 1+3*3+3; got != want {
+	// etcd; an API server, a controller manager, a scheduler and KWOK for each cluster; and the replicas.
+	if got, want := len(processesUsing(t, filepath.Join(dir, "state"))), 1+3*4+3; got != want {
 		t.Errorf("%d processes are running, want %d", got, want)
 	}
 
 	victim := kubectl("hub", "get", "clusterquota", "team-a", "-o=jsonpath={.status.shard}")
-	pid, err := strconv.Atoi(read(victim + ".pid"))
+	cmdline, err := os.ReadFile(filepath.Join("/proc", read(victim+".pid"), "cmdline"))
 	fleettest.Must(t, err)
-	fleettest.Must(t, syscall.Kill(pid, syscall.SIGKILL))
+	kill(victim)
 	kubectl("hub", "--namespace=team-a-dev", "scale", "deployment", "web", "--replicas=5")
 	survivors := strings.Fields(strings.Replace("shardfleet-0 shardfleet-1 shardfleet-2", victim, "", 1))
 	fleettest.Eventually(t, "the takeover", func(ctx context.Context) error {
@@ -130,11 +151,29 @@ func TestDemo(t *testing.T) {
 		return errors.Join(ownAll(ctx, survivors...), shows("11", "hub", teamAPods...))
 	})
 
+	// From here on, only a replica that was restarted by hand can answer the webhooks, without which no pod is made.
+	args := strings.Split(strings.TrimSuffix(string(cmdline), "\x00"), "\x00")
+	again := exec.Command(args[0], args[1:]...)
+	again.Env = []string{}
+	restarted, err := process.Start(again, filepath.Join(tmp, "restarted.log"))
+	fleettest.Must(t, err)
+	t.Cleanup(restarted.Kill)
+	for _, name := range survivors {
+		kill(name)
+	}
+	fleettest.Eventually(t, "the restarted replica to own everything", func(ctx context.Context) error {
+		if !regexp.MustCompile(`(?m)^  ` + victim + ` +1024 `).MatchString(demo.Log()) {
+			return errors.New("the demo has not printed that")
+		}
+		return ownAll(ctx, victim)
+	})
+
 	kubectl("hub", "--namespace=team-a-dev", "scale", "deployment", "web", "--replicas=18")
 	fleettest.Eventually(t, "pods over the limit to wait", func(context.Context) error {
 		return shows("20 4", "hub", "get", "clusterquota", "team-a", "-o=jsonpath={.status.used.pods} {.status.waitingPods}")
 	})
 
+	restarted.Kill()
 	// A terminal sends Ctrl-C to the whole foreground group.
 	fleettest.Must(t, syscall.Kill(-demo.PID(), syscall.SIGINT))
 	select {

@@ -112,7 +112,7 @@ func narrate(ctx context.Context, f *fleet.Fleet, shown fleet.Assignment) {
 		for _, r := range f.Replicas() {
 			if !r.Running() && !gone.Has(r.Name) {
 				gone.Insert(r.Name)
-				fmt.Printf("\n%s has exited, and stays down. Its log is %s.\n", r.Name, r.LogPath)
+				fmt.Printf("\n%s has exited, and the demo does not restart it. Its log is %s.\n", r.Name, r.LogPath)
 			}
 		}
 		// A paused replica is running, but does not answer and soon owns nothing.
@@ -122,7 +122,8 @@ func narrate(ctx context.Context, f *fleet.Fleet, shown fleet.Assignment) {
 		if err != nil || maps.Equal(a.Owned, shown.Owned) {
 			return
 		}
-		members := slices.DeleteFunc(f.Running(), func(r *fleet.Replica) bool { return a.Owned[r.Name] == partition.Set{} })
+		// One that has exited may have been started again by hand, on the same ports.
+		members := slices.DeleteFunc(f.Replicas(), func(r *fleet.Replica) bool { return a.Owned[r.Name] == partition.Set{} })
 		if a, err = f.Settled(ctx, members); err == nil && printOwners(ctx, f, a) == nil {
 			shown = a
 		}

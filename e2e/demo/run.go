@@ -11,6 +11,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
@@ -48,8 +49,10 @@ func run(ctx context.Context, opts options) error {
 	defer out.release()
 
 	fmt.Printf("Starting the hub and workers. Logs are in %s.\n", out.path("logs"))
-	cluster := controlplane.Options{Controllers: []string{"*"}, Nodes: 3}
-	f, err := fleet.Start(ctx, dir, os.Stdout, fleet.Options{Hub: cluster, Worker: cluster, Workers: opts.workers, ReplicaFlags: configFlags})
+	worker := controlplane.Options{Controllers: []string{"*"}, Nodes: 3}
+	hub := worker
+	hub.NodeSize = corev1.ResourceList{"nvidia.com/gpu": resource.MustParse("8")} // for examples/team-b.yaml
+	f, err := fleet.Start(ctx, dir, os.Stdout, fleet.Options{Hub: hub, Worker: worker, Workers: opts.workers, ReplicaFlags: configFlags})
 	if err != nil {
 		return err
 	}

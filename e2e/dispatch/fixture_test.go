@@ -44,8 +44,12 @@ func start(t *testing.T, workers int, flags ...string) *fixture {
 	t.Helper()
 	return &fixture{t: t, Env: fleettest.Start(t, fleet.Options{
 		// The hub has a Job controller too, which must leave these Jobs alone.
-		Hub:          controlplane.Options{Controllers: []string{"job-controller", "garbage-collector-controller", "ttl-after-finished-controller"}},
-		Worker:       controlplane.Options{Controllers: []string{"job-controller", "garbage-collector-controller", "ttl-after-finished-controller"}, Nodes: 2},
+		Hub: controlplane.Options{Controllers: []string{"job-controller", "garbage-collector-controller", "ttl-after-finished-controller"}},
+		Worker: controlplane.Options{
+			Controllers: []string{"job-controller", "garbage-collector-controller", "ttl-after-finished-controller"},
+			// Any one worker has room for all that the largest queue admits.
+			Nodes: 2, NodeSize: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("64")},
+		},
 		Workers:      workers,
 		ReplicaFlags: flags,
 	})}

@@ -97,7 +97,7 @@ func startClusters(t *testing.T, dir string) (hub, worker string) {
 	starting.Go(func() error {
 		c, err := group.StartCluster(ctx, "worker", controlplane.Options{
 			Address:     node.Address(),
-			Controllers: []string{"job", "serviceaccount", "garbagecollector", "namespace", "nodelifecycle"},
+			Controllers: []string{"job", "garbagecollector", "namespace", "nodelifecycle"},
 			Nodes:       1,
 		})
 		if err != nil {

@@ -28,9 +28,10 @@ import (
 func TestJobs(t *testing.T) {
 	kinds, err := filepath.Abs("../../examples/jobs/job-kinds.yaml")
 	fleettest.Must(t, err)
+	selected := map[string]string{"pool": "spot", "disk": "ssd"}
 	env := fleettest.Start(t, fleet.Options{
-		Hub:     controlplane.Options{Controllers: []string{"job-controller", "clusterrole-aggregation-controller"}, Nodes: 1},
-		Workers: 1, Worker: controlplane.Options{Controllers: []string{"garbage-collector-controller"}, Nodes: 1},
+		Hub:     controlplane.Options{Controllers: []string{"job-controller", "clusterrole-aggregation-controller"}, Nodes: 1, NodeLabels: selected},
+		Workers: 1, Worker: controlplane.Options{Controllers: []string{"garbage-collector-controller"}, Nodes: 1, NodeLabels: selected},
 		ReplicaFlags: []string{"--start-backoff=1s", "--enable-jobset", "--job-kinds-file=" + kinds},
 	})
 	early := newTenant(t, env, "early")

@@ -18,7 +18,7 @@ metadata:
   - {apiVersion: apps/v1, kind: ReplicaSet, name: storefront-7c9d8f6b5d, uid: 3b0c7a52-1f6e-4d0a-9c57-6a1f0e2d8b41, controller: true}
 spec:
   nodeName: node-17
-  serviceAccountName: storefront
+  serviceAccountName: default
   securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
   containers:
   - name: web

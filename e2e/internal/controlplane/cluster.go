@@ -34,22 +34,27 @@ func ServiceAddress() netip.Addr { return serviceRange.Addr().Next() }
 
 var serviceRange = netip.MustParsePrefix("10.96.0.0/16")
 
-// Options says what a cluster runs. The zero value is a lone API server, which takes pods without
-// service accounts and leaves their status to the caller.
+// Options says what a cluster runs. The zero value is an API server and the controller that gives each
+// namespace its default service account. With no nodes, a pod's status is left to the caller.
 type Options struct {
 	// Address, if set, is where real pods reach the API server, inside a network namespace. The server
-	// listens there instead of on loopback, and gives pods service accounts.
+	// listens there instead of on loopback.
 	Address netip.Addr
 	// APIServerFlags are added to kube-apiserver's.
 	APIServerFlags []string
 	// AuditPolicy is an audit.k8s.io/v1 Policy. Without one there is no audit log.
 	AuditPolicy []byte
-	// Controllers is kube-controller-manager's --controllers. If empty, it does not run.
+	// Controllers are those that kube-controller-manager runs beside the one for service accounts.
 	Controllers []string
 	// ControllerManagerFlags are added to kube-controller-manager's.
 	ControllerManagerFlags []string
-	// Nodes is how many nodes KWOK plays. If there are any, pods are bound to them and run.
+	// Nodes is how many nodes KWOK plays. If there are any, kube-scheduler runs too. Annotations tell
+	// a pod when to end: see [RunFor].
 	Nodes int
+	// NodeSize adds to, or overrides, each node's 32 CPUs, 128Gi of memory and 110 pods.
+	NodeSize corev1.ResourceList
+	// NodeLabels are on every node, beside its hostname.
+	NodeLabels map[string]string
 }
 
 // A Cluster is one API server and whatever acts on it.
@@ -63,7 +68,8 @@ type Cluster struct {
 	// AuditLog is the path of the audit log, which has one JSON event a line.
 	AuditLog string
 
-	// Config, Client and Clientset act as the administrator, with no cache and no rate limit.
+	// Config, Client and Clientset act as the administrator, with no cache and no rate limit. A pod
+	// that they create in a new namespace waits for its default service account.
 	Config    *rest.Config
 	Client    client.WithWatch
 	Clientset kubernetes.Interface
@@ -75,7 +81,7 @@ type Cluster struct {
 	apiServerArgs []string
 }
 
-// StartCluster starts a cluster and waits until its API server and nodes are ready.
+// StartCluster starts a cluster and waits until it can take pods.
 func (g *Group) StartCluster(ctx context.Context, name string, opts Options) (*Cluster, error) {
 	c := &Cluster{Name: name, group: g}
 	if err := c.start(ctx, opts); err != nil {
@@ -94,15 +100,21 @@ func (c *Cluster) start(ctx context.Context, opts Options) error {
 	if err := c.RestartAPIServer(ctx); err != nil {
 		return err
 	}
-	if len(opts.Controllers) > 0 {
-		if err := c.startControllerManager(ctx, opts); err != nil {
+	controllers, err := c.startControllerManager(ctx, opts)
+	if err != nil {
+		return err
+	}
+	if opts.Nodes > 0 {
+		if err := c.startNodes(ctx, opts); err != nil {
 			return err
 		}
 	}
-	if opts.Nodes > 0 {
-		return c.startNodes(ctx, opts.Nodes)
-	}
-	return nil
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	return controllers.Await(ctx, "kube-controller-manager", func(ctx context.Context) error {
+		_, err := c.Clientset.CoreV1().ServiceAccounts(metav1.NamespaceDefault).Get(ctx, defaultAccount, metav1.GetOptions{})
+		return err
+	})
 }
 
 func (c *Cluster) path(file string) string { return c.group.StatePath(c.Name + "-" + file) }
@@ -128,6 +140,7 @@ func (c *Cluster) configure(opts Options) error {
 		TLSClientConfig: rest.TLSClientConfig{CAData: c.Cert},
 		QPS:             -1,
 		WarningHandler:  rest.NoWarnings{},
+		WrapTransport:   awaitDefaultAccounts,
 	}
 	c.apiServerArgs = []string{
 		"--bind-address=" + host.String(),
@@ -147,8 +160,8 @@ func (c *Cluster) configure(opts Options) error {
 	if !opts.Address.IsValid() {
 		c.apiServerArgs = append(c.apiServerArgs,
 			"--endpoint-reconciler-type=none", // Endpoints may not name a loopback address.
-			// These two wait for controllers that may not be running.
-			"--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+			// Its taint waits for a controller that may not be running.
+			"--disable-admission-plugins=TaintNodesByCondition",
 		)
 	}
 	files := map[string][]byte{
@@ -210,10 +223,10 @@ func (c *Cluster) RestartAPIServer(ctx context.Context) error {
 	})
 }
 
-func (c *Cluster) startControllerManager(ctx context.Context, opts Options) error {
-	_, err := c.group.run(ctx, binaries.ControllerManager, c.Name+"-controller-manager", append([]string{
+func (c *Cluster) startControllerManager(ctx context.Context, opts Options) (*process.Process, error) {
+	return c.group.run(ctx, binaries.ControllerManager, c.Name+"-controller-manager", append([]string{
 		"--kubeconfig=" + c.path("admin.kubeconfig"),
-		"--controllers=" + strings.Join(opts.Controllers, ","),
+		"--controllers=" + strings.Join(append([]string{"serviceaccount-controller"}, opts.Controllers...), ","),
 		"--use-service-account-credentials", // Each controller has the name and rights that it has in production.
 		"--service-account-private-key-file=" + c.path("signing.key"),
 		"--flex-volume-plugin-dir=" + c.path("volume-plugins"), // The default is a system folder, which it creates.
@@ -222,7 +235,6 @@ func (c *Cluster) startControllerManager(ctx context.Context, opts Options) erro
 		"--kube-api-qps=500",
 		"--kube-api-burst=1000",
 	}, opts.ControllerManagerFlags...)...)
-	return err
 }
 
 // WriteAdminKubeconfig saves the administrator's kubeconfig.

@@ -4,34 +4,47 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
-	"sync"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/shardfleet/shardfleet/e2e/internal/await"
 	"github.com/shardfleet/shardfleet/e2e/internal/binaries"
+)
+
+// A pod on a played node runs until it is deleted, and then stops at once, unless it has one of these
+// annotations. Each holds a duration, which counts from the pod's last change, and can be set on a pod that
+// is already running or terminating.
+const (
+	// RunFor is when the pod succeeds.
+	RunFor = "e2e.shardfleet.dev/run-for"
+	// FailAfter is when the pod fails, with exit code 1. It overrides RunFor.
+	FailAfter = "e2e.shardfleet.dev/fail-after"
+	// LingerFor is how long the pod goes on running once it is deleted, whatever its grace period.
+	LingerFor = "e2e.shardfleet.dev/linger-for"
 )
 
 //go:embed stages.yaml
 var stages []byte
 
-func (c *Cluster) startNodes(ctx context.Context, count int) error {
+func (c *Cluster) startNodes(ctx context.Context, opts Options) error {
 	size := corev1.ResourceList{
 		corev1.ResourceCPU:    resource.MustParse("32"),
 		corev1.ResourceMemory: resource.MustParse("128Gi"),
 		corev1.ResourcePods:   resource.MustParse("110"),
 	}
-	names := make([]string, count)
+	maps.Copy(size, opts.NodeSize)
+	names := make([]string, opts.Nodes)
 	for i := range names {
 		names[i] = fmt.Sprintf("%s-node-%d", c.Name, i+1)
 		if err := c.Client.Create(ctx, &corev1.Node{
-			ObjectMeta: metav1.ObjectMeta{Name: names[i], Labels: map[string]string{corev1.LabelHostname: names[i]}},
+			ObjectMeta: metav1.ObjectMeta{Name: names[i], Labels: labels.Merge(opts.NodeLabels, labels.Set{corev1.LabelHostname: names[i]})},
 			Status:     corev1.NodeStatus{Capacity: size, Allocatable: size},
 		}); err != nil {
 			return err
@@ -49,19 +62,23 @@ func (c *Cluster) startNodes(ctx context.Context, count int) error {
 	if err != nil {
 		return err
 	}
-
-	// The binder lives as long as the group, not as long as the call that started it.
-	binding, stop := context.WithCancel(context.WithoutCancel(ctx))
-	var wg sync.WaitGroup
-	wg.Go(func() { c.bindPods(binding, names) })
-	c.group.onClose(func() {
-		stop()
-		wg.Wait()
-	})
+	scheduler, err := c.group.run(ctx, binaries.Scheduler, c.Name+"-scheduler",
+		"--kubeconfig="+c.path("admin.kubeconfig"),
+		"--leader-elect=false",
+		"--secure-port=0",
+		"--kube-api-qps=500",
+		"--kube-api-burst=1000",
+	)
+	if err != nil {
+		return err
+	}
 
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	return kwok.Await(ctx, "KWOK", func(ctx context.Context) error {
+		if err := scheduler.Alive(); err != nil {
+			return await.Final(err)
+		}
 		nodes, err := c.Clientset.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
 		if err != nil {
 			return err
@@ -73,26 +90,4 @@ func (c *Cluster) startNodes(ctx context.Context, count int) error {
 		}
 		return nil
 	})
-}
-
-// bindPods stands in for the scheduler: it deals pods without scheduling gates to nodes in turn, and
-// pays no heed to room, selectors or taints. Whatever fails is tried again in the next round.
-func (c *Cluster) bindPods(ctx context.Context, nodes []string) {
-	next := 0
-	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		pods, err := c.Clientset.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=", ResourceVersion: "0"})
-		if err != nil {
-			return
-		}
-		for _, pod := range pods.Items {
-			if len(pod.Spec.SchedulingGates) > 0 || pod.DeletionTimestamp != nil {
-				continue
-			}
-			_ = c.Clientset.CoreV1().Pods(pod.Namespace).Bind(ctx, &corev1.Binding{
-				ObjectMeta: metav1.ObjectMeta{Name: pod.Name, UID: pod.UID},
-				Target:     corev1.ObjectReference{Kind: "Node", Name: nodes[next]},
-			}, metav1.CreateOptions{})
-			next = (next + 1) % len(nodes)
-		}
-	}, 250*time.Millisecond)
 }

@@ -52,6 +52,7 @@ spec:
     - {key: .metadata.deletionTimestamp, operator: DoesNotExist}
     - {key: .status.phase, operator: In, values: [Running]}
     - {key: '.metadata.annotations["e2e.shardfleet.dev/run-for"]', operator: Exists}
+    - {key: '.metadata.annotations["e2e.shardfleet.dev/fail-after"]', operator: DoesNotExist}
   delay:
     durationFrom:
       expressionFrom: '.metadata.annotations["e2e.shardfleet.dev/run-for"]'
@@ -73,11 +74,71 @@ spec:
 apiVersion: kwok.x-k8s.io/v1alpha1
 kind: Stage
 metadata:
+  name: fail-pod
+spec:
+  resourceRef: {apiGroup: v1, kind: Pod}
+  selector:
+    matchExpressions:
+    - {key: .metadata.deletionTimestamp, operator: DoesNotExist}
+    - {key: .status.phase, operator: In, values: [Running]}
+    - {key: '.metadata.annotations["e2e.shardfleet.dev/fail-after"]', operator: Exists}
+  delay:
+    durationFrom:
+      expressionFrom: '.metadata.annotations["e2e.shardfleet.dev/fail-after"]'
+  next:
+    statusTemplate: |
+      phase: Failed
+      conditions:
+      - {type: ContainersReady, status: "False", reason: PodFailed, lastTransitionTime: {{ Now | Quote }}}
+      - {type: Ready, status: "False", reason: PodFailed, lastTransitionTime: {{ Now | Quote }}}
+      containerStatuses:
+      {{ range .spec.containers }}
+      - name: {{ .name | Quote }}
+        image: {{ .image | Quote }}
+        ready: false
+        restartCount: 0
+        state: {terminated: {exitCode: 1, reason: Error, finishedAt: {{ Now | Quote }}}}
+      {{ end }}
+---
+# As a kubelet does, give a deleted pod its last phase before removing it: the Job controller may wait for that.
+apiVersion: kwok.x-k8s.io/v1alpha1
+kind: Stage
+metadata:
+  name: stop-pod
+spec:
+  resourceRef: {apiGroup: v1, kind: Pod}
+  selector:
+    matchExpressions:
+    - {key: .metadata.deletionTimestamp, operator: Exists}
+    - {key: .status.phase, operator: In, values: [Pending, Running]}
+  delay:
+    durationMilliseconds: 0
+    durationFrom:
+      expressionFrom: '.metadata.annotations["e2e.shardfleet.dev/linger-for"]'
+  next:
+    statusTemplate: |
+      phase: Failed
+      conditions:
+      - {type: ContainersReady, status: "False", reason: PodFailed, lastTransitionTime: {{ Now | Quote }}}
+      - {type: Ready, status: "False", reason: PodFailed, lastTransitionTime: {{ Now | Quote }}}
+      containerStatuses:
+      {{ range .spec.containers }}
+      - name: {{ .name | Quote }}
+        image: {{ .image | Quote }}
+        ready: false
+        restartCount: 0
+        state: {terminated: {exitCode: 143, reason: Error, finishedAt: {{ Now | Quote }}}}
+      {{ end }}
+---
+apiVersion: kwok.x-k8s.io/v1alpha1
+kind: Stage
+metadata:
   name: remove-pod
 spec:
   resourceRef: {apiGroup: v1, kind: Pod}
   selector:
     matchExpressions:
     - {key: .metadata.deletionTimestamp, operator: Exists}
+    - {key: .status.phase, operator: In, values: [Succeeded, Failed]}
   next:
     delete: true

@@ -75,7 +75,8 @@ func Start(ctx context.Context, dir string, progress io.Writer, opts Options) (*
 	if opts.Binary != "" {
 		f.binary = func() (string, error) { return opts.Binary, nil }
 	}
-	if f.webhooks, err = startBalancer(f.Running); err != nil {
+	// Those that have exited too: someone may run the same command line again, which serves on the same ports.
+	if f.webhooks, err = startBalancer(f.Replicas); err != nil {
 		group.Close()
 		return nil, err
 	}
@@ -88,12 +89,9 @@ func Start(ctx context.Context, dir string, progress io.Writer, opts Options) (*
 
 func (f *Fleet) startClusters(ctx context.Context, manifests string, opts Options) error {
 	// Found first, so that a build is reported once and not by every cluster.
-	programs := []binaries.Program{binaries.APIServer}
-	if len(opts.Hub.Controllers)+len(opts.Worker.Controllers) > 0 {
-		programs = append(programs, binaries.ControllerManager)
-	}
+	programs := []binaries.Program{binaries.APIServer, binaries.ControllerManager}
 	if opts.Hub.Nodes+opts.Worker.Nodes > 0 {
-		programs = append(programs, binaries.KWOK)
+		programs = append(programs, binaries.Scheduler, binaries.KWOK)
 	}
 	for _, program := range programs {
 		if _, err := f.Group.Find(ctx, program); err != nil {

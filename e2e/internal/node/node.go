@@ -49,7 +49,7 @@ func Address() netip.Addr { return address }
 
 // Use makes a group's clusters run the kubelet's release of Kubernetes, and not the pinned one.
 func Use(group *controlplane.Group) error {
-	return errors.Join(group.UseInstalled(binaries.APIServer), group.UseInstalled(binaries.ControllerManager))
+	return errors.Join(group.UseInstalled(binaries.APIServer), group.UseInstalled(binaries.ControllerManager), group.UseInstalled(binaries.Scheduler))
 }
 
 // Start starts a cluster with every controller, a scheduler and the node, and waits until it can run
