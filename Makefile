@@ -81,7 +81,7 @@ bench: programs ## Run every benchmark, or the one that SCENARIO names. Needs Li
 		*) echo 'SCENARIO is one of scaleout, memory, dispatch, utilisation, gate, failover and growth.' >&2; exit 2;; esac
 	$(E2E) -timeout=0 -run='^$$' -bench='(?i)Benchmark$(SCENARIO)' -benchtime=1x ./e2e/bench $(TESTFLAGS)
 
-programs: ## Build the control plane's programs into the user's cache, if they are not there.
+programs: ## Build the control plane and the operators into the user's cache, if they are not there.
 	@go run ./e2e/internal/binaries/prefetch
 
 lint: ## Run go vet and golangci-lint.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"os"
 	"os/exec"
@@ -30,6 +31,12 @@ var (
 	Scheduler         = Program{"kube-scheduler", "tools", kubernetes, kubernetes + "/cmd/kube-scheduler"}
 	Kubectl           = Program{"kubectl", "tools", kubernetes, kubernetes + "/cmd/kubectl"}
 	KWOK              = Program{"kwok", "tools/kwok", "sigs.k8s.io/kwok", "sigs.k8s.io/kwok/cmd/kwok"}
+)
+
+// The operators of job kinds. PyTorch is a small command of this repository around Kubeflow's controller.
+var (
+	JobSet  = Program{"jobset", "tools/jobset", "sigs.k8s.io/jobset", "sigs.k8s.io/jobset"}
+	PyTorch = Program{"pytorch", "tools/pytorch", "github.com/kubeflow/training-operator", "."}
 )
 
 // Kueue is the peer that benchmarks run beside the fleet.
@@ -68,16 +75,36 @@ func (p Program) pinned(ctx context.Context, progress io.Writer) (string, error)
 	if err != nil {
 		return "", err
 	}
+	if p.pkg == "." {
+		source, err := os.ReadFile(filepath.Join(tools, "main.go"))
+		if err != nil {
+			return "", err
+		}
+		version += fmt.Sprintf("-%08x", crc32.ChecksumIEEE(source))
+	}
+	ldflags := "-s -w"
+	if p.module == kubernetes {
+		// Clients fail to parse the placeholder that an unstamped build reports.
+		ldflags += " -X k8s.io/component-base/version.gitVersion=" + version
+	}
+	return cached(ctx, progress, p.name, version, func(path string) error {
+		_, err := goCommand(ctx, tools, "build", "-ldflags", ldflags, "-o", path, p.pkg)
+		return err
+	})
+}
+
+// cached returns the path of a file or folder in the user's cache, which build makes the first time.
+func cached(ctx context.Context, progress io.Writer, name, version string, build func(path string) error) (string, error) {
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		return "", err
 	}
-	path := filepath.Join(cache, "shardfleet", runtime.GOOS+"-"+runtime.GOARCH, p.name+"-"+version, p.name)
+	path := filepath.Join(cache, "shardfleet", runtime.GOOS+"-"+runtime.GOARCH, name+"-"+version, name)
 	if exists(path) {
 		return path, nil
 	}
 
-	defer announce(progress, fmt.Sprintf("%s %s into %s, once", p.name, version, filepath.Dir(path)))()
+	defer announce(progress, fmt.Sprintf("%s %s into %s, once", name, version, filepath.Dir(path)))()
 	unlock, err := lock(ctx, path)
 	if err != nil {
 		return "", err
@@ -86,14 +113,12 @@ func (p Program) pinned(ctx context.Context, progress io.Writer) (string, error)
 	if exists(path) {
 		return path, nil
 	}
-	ldflags := "-s -w"
-	if p.module == kubernetes {
-		// Clients fail to parse the placeholder that an unstamped build reports.
-		ldflags += " -X k8s.io/component-base/version.gitVersion=" + version
-	}
-	// Readers take no lock, so the final name must never hold half a program.
+	// Readers take no lock, so the final name must never hold half a build.
 	partial := path + ".partial"
-	if _, err := goCommand(ctx, tools, "build", "-ldflags", ldflags, "-o", partial, p.pkg); err != nil {
+	if err := os.RemoveAll(partial); err != nil {
+		return "", err
+	}
+	if err := build(partial); err != nil {
 		return "", err
 	}
 	return path, os.Rename(partial, path)

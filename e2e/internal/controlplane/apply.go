@@ -26,10 +26,23 @@ const crdKind = "CustomResourceDefinition"
 // ApplyDir applies every *.yaml file in dir, Namespaces and CRDs first, and waits until the CRDs'
 // kinds are served. Unknown fields are errors.
 func (c *Cluster) ApplyDir(ctx context.Context, dir string) error {
-	objects, err := readManifests(dir)
+	objects, err := ReadManifests(dir)
 	if err != nil {
 		return err
 	}
+	return c.apply(ctx, objects)
+}
+
+// ApplyFile is the same for one file.
+func (c *Cluster) ApplyFile(ctx context.Context, path string) error {
+	objects, err := readManifest(path)
+	if err != nil {
+		return err
+	}
+	return c.apply(ctx, objects)
+}
+
+func (c *Cluster) apply(ctx context.Context, objects []*unstructured.Unstructured) error {
 	rank := map[string]int{"Namespace": -2, crdKind: -1}
 	slices.SortStableFunc(objects, func(a, b *unstructured.Unstructured) int {
 		return cmp.Compare(rank[a.GetKind()], rank[b.GetKind()])
@@ -66,7 +79,8 @@ func (c *Cluster) awaitServed(ctx context.Context, crd *unstructured.Unstructure
 	})
 }
 
-func readManifests(dir string) ([]*unstructured.Unstructured, error) {
+// ReadManifests returns the objects of every *.yaml file in dir.
+func ReadManifests(dir string) ([]*unstructured.Unstructured, error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return nil, err
@@ -76,27 +90,35 @@ func readManifests(dir string) ([]*unstructured.Unstructured, error) {
 		if filepath.Ext(entry.Name()) != ".yaml" {
 			continue
 		}
-		path := filepath.Join(dir, entry.Name())
-		content, err := os.ReadFile(path)
+		more, err := readManifest(filepath.Join(dir, entry.Name()))
 		if err != nil {
 			return nil, err
 		}
-		for decoder := yaml.NewYAMLToJSONDecoder(bytes.NewReader(content)); ; {
-			obj := &unstructured.Unstructured{}
-			if err := decoder.Decode(&obj.Object); errors.Is(err, io.EOF) {
-				break
-			} else if err != nil {
-				return nil, fmt.Errorf("%s: %w", path, err)
-			}
-			if len(obj.Object) > 0 {
-				objects = append(objects, obj)
-			}
-		}
+		objects = append(objects, more...)
 	}
 	if len(objects) == 0 {
 		return nil, fmt.Errorf("%s holds no manifests", dir)
 	}
 	return objects, nil
+}
+
+func readManifest(path string) ([]*unstructured.Unstructured, error) {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	var objects []*unstructured.Unstructured
+	for decoder := yaml.NewYAMLToJSONDecoder(bytes.NewReader(content)); ; {
+		obj := &unstructured.Unstructured{}
+		if err := decoder.Decode(&obj.Object); errors.Is(err, io.EOF) {
+			return objects, nil
+		} else if err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+		if len(obj.Object) > 0 {
+			objects = append(objects, obj)
+		}
+	}
 }
 
 // MergePatch formats a JSON merge patch.

@@ -40,6 +40,8 @@ func TestCluster(t *testing.T) {
 		for name, test := range map[string]func(fixture){
 			"a Job completes":                   aJobCompletes,
 			"a pod fails":                       aPodFails,
+			"a JobSet completes":                aJobSetCompletes,
+			"a PyTorchJob succeeds":             aPyTorchJobSucceeds,
 			"a lingering pod keeps its room":    aLingeringPodKeepsItsRoom,
 			"a pod needs its service account":   aPodNeedsItsAccount,
 			"a pod waits for a default account": aPodWaitsForADefaultAccount,

@@ -1,4 +1,4 @@
-// Prefetch builds the control plane's programs, so that a first build shows its progress and does not
+// Prefetch builds the programs that tests run, so that a first build shows its progress and does not
 // count against a test's timeout.
 package main
 
@@ -11,7 +11,10 @@ import (
 )
 
 func main() {
-	for _, program := range []binaries.Program{binaries.Etcd, binaries.APIServer, binaries.ControllerManager, binaries.Scheduler, binaries.Kubectl, binaries.KWOK} {
+	for _, program := range []binaries.Program{
+		binaries.Etcd, binaries.APIServer, binaries.ControllerManager, binaries.Scheduler, binaries.Kubectl, binaries.KWOK,
+		binaries.JobSet, binaries.PyTorch,
+	} {
 		if _, err := program.Path(context.Background(), os.Stderr); err != nil {
 			fmt.Fprintln(os.Stderr, err)
 			os.Exit(1)
