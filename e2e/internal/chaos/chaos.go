@@ -66,7 +66,7 @@ func (r *rig) judge(ctx context.Context) {
 	r.report.fail(FaultsStayLocal, r.replicas.crashes(r.Replicas())...)
 	r.report.judged(FaultsStayLocal, len(r.Replicas()), "processes, over %d restarts of the hub", len(r.hubKills))
 
-	changes, err := r.recorder.finish(ctx)
+	changes, err := r.recorder.Finish(ctx)
 	r.report.fail(Harness, err)
 	judgeChanges(changes, r.origin, r.report)
 	r.report.fail(Harness, r.judgeRequests())
@@ -93,7 +93,7 @@ func (r *rig) judgeRequests() error {
 
 	writes, err := evidence.OneOwnerDespite(r.replicas.freezes)
 	r.report.fail(OneOwner, err)
-	r.report.judged(OneOwner, writes, "writes, over %d epochs", r.recorder.now().shardMap().Epoch)
+	r.report.judged(OneOwner, writes, "writes, over %d epochs", r.now().shardMap().Epoch)
 	reads, err := evidence.OnlyItsShardDespite(r.replicas.freezes)
 	r.report.fail(OnlyItsShard, err)
 	r.report.judged(OnlyItsShard, reads, "reads and watches")

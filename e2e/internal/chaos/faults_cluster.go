@@ -23,7 +23,7 @@ func (r *rig) restartHub(ctx context.Context, _ fault, struck striker) error {
 	defer r.hubUp.Unlock()
 	struck("kube-apiserver")
 	defer r.hubFront.Shut()()
-	return r.recorder.across(ctx, r.Hub, func() error {
+	return r.recorder.Across(ctx, r.Hub, func() error {
 		r.Hub.APIServer.Kill()
 		r.hubKills = append(r.hubKills, time.Now())
 		return r.Hub.RestartAPIServer(ctx)

@@ -64,7 +64,7 @@ func (r *rig) cutFromWorker(ctx context.Context, f fault, struck striker) error 
 
 // ownerOfWorker falls back on the fault's own replica while nobody owns the worker.
 func (r *rig) ownerOfWorker(f fault) string {
-	if owner := r.recorder.now().owner(keyof.Cluster(fleet.WorkerName(f.worker))); owner != "" {
+	if owner := r.now().owner(keyof.Cluster(fleet.WorkerName(f.worker))); owner != "" {
 		return owner
 	}
 	return fleet.ReplicaName(f.replica)

@@ -25,7 +25,7 @@ func (r *rig) kill(ctx context.Context, f fault, struck striker) error {
 }
 
 func (r *rig) killCoordinator(ctx context.Context, f fault, struck striker) error {
-	return r.withSeat(ctx, func() string { return r.recorder.now().shardMap().Coordinator }, func(s *seat) error {
+	return r.withSeat(ctx, func() string { return r.now().shardMap().Coordinator }, func(s *seat) error {
 		return r.killAndRestart(ctx, s, f, struck)
 	})
 }
@@ -52,7 +52,7 @@ func (r *rig) killInHandover(ctx context.Context, f fault, struck striker) error
 
 		// A handover can be over in the time that package await leaves between two looks.
 		for deadline := time.Now().Add(handoverWait); time.Now().Before(deadline) && notify.Sleep(ctx.Done(), 5*time.Millisecond); {
-			shards := r.recorder.now().shardMap().Shards
+			shards := r.now().shardMap().Shards
 			if !slices.ContainsFunc(shards, func(s v1alpha1.Shard) bool { return s.Name == newcomer.Name && s.Warming != "" }) {
 				continue
 			}

@@ -46,7 +46,7 @@ func (r *rig) startLoad(ctx context.Context, seed uint64, tick time.Duration) (s
 		u := &user{rig: r, random: rand.New(rand.NewPCG(seed, streams))}
 		running.Go(func() {
 			for ; notify.Sleep(stopped, every); u.step++ {
-				if err := r.onHub(func() error { return act(u, r.recorder.now()) }); err != nil {
+				if err := r.onHub(func() error { return act(u, r.now()) }); err != nil {
 					refusal.Store(&err)
 				}
 			}

@@ -18,6 +18,7 @@ import (
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
+	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
 	"github.com/shardfleet/shardfleet/e2e/internal/proxy"
 	"github.com/shardfleet/shardfleet/internal/partition"
 )
@@ -187,7 +188,7 @@ func (r *rig) workersEmpty(s snapshot) error {
 
 // submit tries until the hub takes an object, since a webhook call fails if its replica has just gone.
 func (r *rig) submit(ctx context.Context, obj client.Object) error {
-	return patiently(ctx, "the hub to take "+nameOf(obj), func(ctx context.Context) error {
+	return fleettest.Patiently(ctx, "the hub to take "+nameOf(obj), func(ctx context.Context) error {
 		return client.IgnoreAlreadyExists(r.Hub.Client.Create(ctx, obj))
 	})
 }

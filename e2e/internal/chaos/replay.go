@@ -55,39 +55,39 @@ func judgeChanges(changes []change, origin string, report *Report) {
 
 func (r *replay) fail(promise Promise, c change, format string, args ...any) {
 	r.report.fail(promise, fmt.Errorf("%s (version %d) %s on %s: %s",
-		c.seen.Format(clock), c.version, nameOf(c.object), c.cluster, fmt.Sprintf(format, args...)))
+		c.Seen.Format(clock), c.Version, nameOf(c.Object), c.Cluster, fmt.Sprintf(format, args...)))
 }
 
 func (r *replay) step(c change) {
-	before := r.now[c.object.GetUID()].object
+	before := r.now[c.Object.GetUID()].Object
 	r.now.apply(c)
-	switch obj := c.object.(type) {
+	switch obj := c.Object.(type) {
 	case *v1alpha1.RemoteCluster:
 		if meta.IsStatusConditionFalse(obj.Status.Conditions, v1alpha1.RemoteClusterActive) {
 			r.lostUntil[obj.Name] = math.MaxInt64
 		} else {
-			r.lostUntil[obj.Name] = min(r.lostUntil[obj.Name], c.version)
+			r.lostUntil[obj.Name] = min(r.lostUntil[obj.Name], c.Version)
 		}
 	case *v1alpha1.QueuedWorkload:
 		if before, ok := before.(*v1alpha1.QueuedWorkload); ok {
 			r.workloadChanged(c, before, obj)
 		}
 	case *corev1.ConfigMap:
-		if c.gone {
+		if c.Gone {
 			r.fail(OnlyOurGarbage, c, "the ConfigMap was deleted, although a config applies throughout")
 		}
 	case *batchv1.Job:
 		before, _ := before.(*batchv1.Job)
 		switch {
-		case c.cluster == hub:
+		case c.Cluster == hub:
 			r.hubJobChanged(c, before, obj)
 		case obj.Labels[v1alpha1.OriginLabel] == r.origin:
 			r.copyChanged(c, before, obj)
-		case c.gone || obj.Generation > 1:
+		case c.Gone || obj.Generation > 1:
 			r.fail(OnlyOurGarbage, c, "a Job that this hub did not make was changed or deleted")
 		}
 	}
-	if t, ok := tenantOf(c.object.GetNamespace()); ok {
+	if t, ok := tenantOf(c.Object.GetNamespace()); ok {
 		r.checkLimits(c, t)
 	}
 }
@@ -123,10 +123,10 @@ func (r *replay) checkLimits(c change, t tenant) {
 
 func (r *replay) workloadChanged(c change, before, w *v1alpha1.QueuedWorkload) {
 	if w.Status.Attempt != before.Status.Attempt {
-		r.assigned[w.UID] = c.version
+		r.assigned[w.UID] = c.Version
 	}
 	t, _ := tenantOf(w.Namespace)
-	ended := before.Reserving() && (c.gone || !w.Reserving())
+	ended := before.Reserving() && (c.Gone || !w.Reserving())
 	if a := before.Status.Assignment; ended && t.impatient && r.lostUntil[a.Cluster.Name] > r.assigned[w.UID] {
 		r.givenUp.Insert(a.CopyUID)
 	}
@@ -151,9 +151,9 @@ func (r *replay) copyChanged(c change, before, job *batchv1.Job) {
 	if !suspended(job) && (before == nil || suspended(before)) {
 		r.checkStart(c, hubUID)
 		r.starts++
-		r.runs[hubUID] = append(r.runs[hubUID], &run{copy: job.UID, worker: c.cluster})
+		r.runs[hubUID] = append(r.runs[hubUID], &run{copy: job.UID, worker: c.Cluster})
 	}
-	deleted := c.gone || job.DeletionTimestamp != nil
+	deleted := c.Gone || job.DeletionTimestamp != nil
 	if deleted && (before == nil || before.DeletionTimestamp == nil) {
 		r.deletions++
 		if r.wanted(job, hubUID) {
@@ -169,10 +169,10 @@ func (r *replay) copyChanged(c change, before, job *batchv1.Job) {
 }
 
 func (r *replay) checkStart(c change, hubUID types.UID) {
-	if r.givenUp.Has(c.object.GetUID()) {
+	if r.givenUp.Has(c.Object.GetUID()) {
 		return
 	}
-	if job, ok := r.now[hubUID].object.(*batchv1.Job); ok && finished(job) {
+	if job, ok := r.now[hubUID].Object.(*batchv1.Job); ok && finished(job) {
 		r.fail(OneRun, c, "it started after the hub's Job had finished")
 	}
 	for _, earlier := range r.runs[hubUID] {
@@ -188,8 +188,8 @@ func (r *replay) checkStart(c change, hubUID types.UID) {
 
 // wanted reports whether a copy is that of a live Job's present attempt, which nobody has asked to end.
 func (r *replay) wanted(job *batchv1.Job, hubUID types.UID) bool {
-	onHub, exists := r.now[hubUID].object.(*batchv1.Job)
-	w, queued := r.now[types.UID(job.Labels[v1alpha1.WorkloadUIDLabel])].object.(*v1alpha1.QueuedWorkload)
+	onHub, exists := r.now[hubUID].Object.(*batchv1.Job)
+	w, queued := r.now[types.UID(job.Labels[v1alpha1.WorkloadUIDLabel])].Object.(*v1alpha1.QueuedWorkload)
 	if !exists || !queued || onHub.DeletionTimestamp != nil || !w.Reserving() {
 		return false
 	}

@@ -19,10 +19,10 @@ type story struct{ namespace string }
 
 func put(cluster, uid string, obj client.Object) change {
 	obj.SetUID(types.UID(uid))
-	return change{cluster: cluster, object: obj}
+	return change{Cluster: cluster, Object: obj}
 }
 
-func gone(c change) change { c.gone = true; return c }
+func gone(c change) change { c.Gone = true; return c }
 
 func withConditions(job *batchv1.Job, conditions []batchv1.JobConditionType) *batchv1.Job {
 	for _, kind := range conditions {
@@ -102,7 +102,7 @@ func TestTheReplayFindsWhatIsBrokenAndNothingElse(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			changes, report := slices.Clone(test.changes), newReport()
 			for i := range changes {
-				changes[i].version = int64(i + 1)
+				changes[i].Version = int64(i + 1)
 			}
 			judgeChanges(changes, "us", report)
 			for _, promise := range []Promise{NeverOverLimit, OneRun, OnlyOurGarbage, Recovery} {

@@ -26,7 +26,7 @@ type seat struct {
 // withSeat waits until the seat that has the chosen name is free. The choice may change meanwhile.
 func (r *rig) withSeat(ctx context.Context, choose func() string, use func(*seat) error) error {
 	var taken *seat
-	err := patiently(ctx, "a replica that no other fault has", func(context.Context) error {
+	err := fleettest.Patiently(ctx, "a replica that no other fault has", func(context.Context) error {
 		name := choose()
 		i := slices.IndexFunc(r.seats, func(s *seat) bool { return s.name == name })
 		if i < 0 || !r.seats[i].mu.TryLock() {

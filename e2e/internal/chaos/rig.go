@@ -12,10 +12,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/shardfleet/shardfleet/e2e/internal/await"
 	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
+	"github.com/shardfleet/shardfleet/e2e/internal/history"
 	"github.com/shardfleet/shardfleet/e2e/internal/proxy"
 )
 
@@ -44,7 +44,7 @@ type rig struct {
 	seats     []*seat
 	newcomers atomic.Int32
 	replicas  signals
-	recorder  *recorder
+	recorder  *history.Recorder
 	report    *Report
 
 	// hubUp is held to restart the hub, and held for reading to use it. It guards hubKills.
@@ -75,8 +75,8 @@ func newRig(t *testing.T, binary string, report *Report) *rig {
 	r.origin = string(system.UID)
 
 	r.recorder = newRecorder(r.Hub, r.Workers)
-	t.Cleanup(r.recorder.stop)
-	fleettest.Must(t, r.recorder.start(ctx))
+	t.Cleanup(r.recorder.Stop)
+	fleettest.Must(t, r.recorder.Start(ctx))
 	for i := range standingReplicas {
 		s := &seat{name: fleet.ReplicaName(i)}
 		fleettest.Must(t, r.reseat(ctx, s, fleet.ReplicaSpec{Name: s.name}))
@@ -100,14 +100,7 @@ func (r *rig) onHub(call func() error) error {
 	return call()
 }
 
-// patiently waits for a condition. Its limit only ends a run that has already failed.
-func patiently(ctx context.Context, what string, check func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, fleettest.Patience)
-	defer cancel()
-	return await.Until(ctx, what, check)
-}
-
 // await waits until the watches show a condition.
 func (r *rig) await(ctx context.Context, what string, check func(snapshot) error) error {
-	return patiently(ctx, what, func(context.Context) error { return check(r.recorder.now()) })
+	return fleettest.Patiently(ctx, what, func(context.Context) error { return check(r.now()) })
 }

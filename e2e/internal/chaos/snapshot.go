@@ -12,6 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
+	"github.com/shardfleet/shardfleet/e2e/internal/history"
 	"github.com/shardfleet/shardfleet/internal/partition"
 	"github.com/shardfleet/shardfleet/shard"
 )
@@ -19,24 +21,35 @@ import (
 // hub is the name of the hub among the clusters.
 const hub = "hub"
 
-// A snapshot is the objects of all clusters at one time.
-type snapshot map[types.UID]change
+type (
+	change   = history.Change
+	snapshot history.Snapshot
+)
 
-func (s snapshot) apply(c change) {
-	if s[c.object.GetUID()] = c; c.gone {
-		delete(s, c.object.GetUID())
+func newRecorder(hub *controlplane.Cluster, workers []*controlplane.Cluster) *history.Recorder {
+	r := &history.Recorder{}
+	r.Keep(hub, &corev1.Pod{}, &batchv1.Job{}, &v1alpha1.QueuedWorkload{}, &v1alpha1.RemoteCluster{})
+	r.Track(hub, &v1alpha1.ShardMap{}, &v1alpha1.ClusterQuota{}, &v1alpha1.QuotaShare{}, &v1alpha1.ClusterQueue{}, &v1alpha1.LocalQueue{}, &v1alpha1.ClusterTuning{})
+	for _, worker := range workers {
+		r.Keep(worker, &batchv1.Job{}, &corev1.ConfigMap{})
+		r.Track(worker, &corev1.Pod{})
 	}
+	return r
 }
+
+func (r *rig) now() snapshot { return snapshot(r.recorder.Now()) }
+
+func (s snapshot) apply(c change) { history.Snapshot(s).Apply(c) }
 
 // on returns a cluster's objects of one type that pass every filter, those that changed longest ago first.
 func on[T client.Object](s snapshot, cluster string, filters ...func(T) bool) []T {
 	var found []T
 	for _, c := range s {
-		if obj, ok := c.object.(T); ok && c.cluster == cluster && !slices.ContainsFunc(filters, func(keep func(T) bool) bool { return !keep(obj) }) {
+		if obj, ok := c.Object.(T); ok && c.Cluster == cluster && !slices.ContainsFunc(filters, func(keep func(T) bool) bool { return !keep(obj) }) {
 			found = append(found, obj)
 		}
 	}
-	slices.SortFunc(found, func(a, b T) int { return cmp.Compare(s[a.GetUID()].version, s[b.GetUID()].version) })
+	slices.SortFunc(found, func(a, b T) int { return cmp.Compare(s[a.GetUID()].Version, s[b.GetUID()].Version) })
 	return found
 }
 
@@ -77,18 +90,18 @@ func (s snapshot) usage(selected func(namespace string) bool, givenUp sets.Set[t
 		}
 	}
 	for _, c := range s {
-		if !selected(c.object.GetNamespace()) {
+		if !selected(c.Object.GetNamespace()) {
 			continue
 		}
-		switch obj := c.object.(type) {
+		switch obj := c.Object.(type) {
 		case *corev1.Pod:
 			// A pod that is on no node has no grace period.
-			live := c.cluster == hub && obj.DeletionTimestamp == nil
+			live := c.Cluster == hub && obj.DeletionTimestamp == nil
 			count(&u.pods, live && !gated(obj))
 			count(&u.gatedPods, live && gated(obj))
 		case *batchv1.Job:
-			count(&u.jobs, c.cluster == hub && underWay(obj))
-			count(&u.running, c.cluster != hub && underWay(obj) && !givenUp.Has(obj.UID))
+			count(&u.jobs, c.Cluster == hub && underWay(obj))
+			count(&u.running, c.Cluster != hub && underWay(obj) && !givenUp.Has(obj.UID))
 		case *v1alpha1.QueuedWorkload:
 			count(&u.reserving, obj.Reserving())
 			count(&u.admitted, obj.Admitted())

@@ -15,9 +15,14 @@ const Patience = 2 * time.Minute
 // Eventually fails the test, quoting check's last error, unless check returns nil in time.
 func Eventually(t testing.TB, what string, check func(context.Context) error) {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), Patience)
+	Must(t, Patiently(t.Context(), what, check))
+}
+
+// Patiently is Eventually for callers that want the error.
+func Patiently(ctx context.Context, what string, check func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, Patience)
 	defer cancel()
-	Must(t, await.Until(ctx, what, check))
+	return await.Until(ctx, what, check)
 }
 
 // Consistently fails the test if check returns an error at any time during the period.

@@ -1,4 +1,5 @@
-package chaos
+// Package history records what happens in clusters, so that a test can judge every instant of a run.
+package history
 
 import (
 	"cmp"
@@ -11,8 +12,6 @@ import (
 	"sync"
 	"time"
 
-	batchv1 "k8s.io/api/batch/v1"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -23,29 +22,39 @@ import (
 	watchtools "k8s.io/client-go/tools/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
+	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
 	"github.com/shardfleet/shardfleet/internal/mirror"
 )
 
-// A change is one version of one object.
-type change struct {
-	// version orders the changes of all clusters exactly, since they share one etcd.
-	version int64
-	seen    time.Time
-	cluster string
-	object  client.Object
-	gone    bool
+// A Change is one version of one object.
+type Change struct {
+	// Version orders the changes of all clusters exactly, since they share one etcd.
+	Version int64
+	Seen    time.Time
+	Cluster string
+	Object  client.Object
+	Gone    bool
 }
 
-// A recorder watches the clusters directly, with no fault in between. It never lists to get over a gap:
+// A Snapshot is the objects of all clusters at one time.
+type Snapshot map[types.UID]Change
+
+// Apply moves the snapshot on by one change.
+func (s Snapshot) Apply(c Change) {
+	if s[c.Object.GetUID()] = c; c.Gone {
+		delete(s, c.Object.GetUID())
+	}
+}
+
+// A Recorder watches the clusters directly, with no fault in between. It never lists to get over a gap:
 // a watch that cannot resume is an error.
-type recorder struct {
+type Recorder struct {
 	feeds []*feed
 
 	mu      sync.Mutex // guards the fields below, and each feed's versions
-	latest  snapshot
-	history []change
+	latest  Snapshot
+	history []Change
 	gaps    []error
 }
 
@@ -61,23 +70,25 @@ type feed struct {
 
 func (f *feed) String() string { return fmt.Sprintf("the watch of %T on %s", f.kind, f.cluster.Name) }
 
-func newRecorder(hub *controlplane.Cluster, workers []*controlplane.Cluster) *recorder {
-	r := &recorder{latest: snapshot{}}
-	add := func(cluster *controlplane.Cluster, replayed bool, kinds ...client.Object) {
-		for _, kind := range kinds {
-			r.feeds = append(r.feeds, &feed{cluster: cluster, kind: kind, replayed: replayed, versions: map[types.UID]string{}, stop: func() {}})
-		}
-	}
-	add(hub, true, &corev1.Pod{}, &batchv1.Job{}, &v1alpha1.QueuedWorkload{}, &v1alpha1.RemoteCluster{})
-	add(hub, false, &v1alpha1.ShardMap{}, &v1alpha1.ClusterQuota{}, &v1alpha1.QuotaShare{}, &v1alpha1.ClusterQueue{}, &v1alpha1.LocalQueue{}, &v1alpha1.ClusterTuning{})
-	for _, worker := range workers {
-		add(worker, true, &batchv1.Job{}, &corev1.ConfigMap{})
-		add(worker, false, &corev1.Pod{})
-	}
-	return r
+// Keep asks, before Start, for every change to some kinds.
+func (r *Recorder) Keep(cluster *controlplane.Cluster, kinds ...client.Object) {
+	r.add(cluster, true, kinds)
 }
 
-func (r *recorder) start(ctx context.Context) error {
+// Track asks, before Start, for only the latest version of some kinds.
+func (r *Recorder) Track(cluster *controlplane.Cluster, kinds ...client.Object) {
+	r.add(cluster, false, kinds)
+}
+
+func (r *Recorder) add(cluster *controlplane.Cluster, replayed bool, kinds []client.Object) {
+	for _, kind := range kinds {
+		r.feeds = append(r.feeds, &feed{cluster: cluster, kind: kind, replayed: replayed, versions: map[types.UID]string{}, stop: func() {}})
+	}
+}
+
+// Start lists every kind and then watches it, until ctx ends or Stop is called.
+func (r *Recorder) Start(ctx context.Context) error {
+	r.latest = Snapshot{}
 	for _, f := range r.feeds {
 		objects, version, err := f.awaitList(ctx)
 		if err != nil {
@@ -93,15 +104,16 @@ func (r *recorder) start(ctx context.Context) error {
 	return nil
 }
 
-func (r *recorder) stop() {
+// Stop ends the watches.
+func (r *Recorder) Stop() {
 	for _, f := range r.feeds {
 		f.stop()
 	}
 }
 
-// across carries a cluster's watches over a restart of its API server, during which nobody may write
+// Across carries a cluster's watches over a restart of its API server, during which nobody may write
 // there. It proves that nobody did: the lists before and after are both what the watches had shown.
-func (r *recorder) across(ctx context.Context, cluster *controlplane.Cluster, restart func() error) error {
+func (r *Recorder) Across(ctx context.Context, cluster *controlplane.Cluster, restart func() error) error {
 	feeds := slices.DeleteFunc(slices.Clone(r.feeds), func(f *feed) bool { return f.cluster != cluster })
 	if err := r.catchUp(ctx, feeds); err != nil {
 		return err
@@ -128,9 +140,9 @@ func (r *recorder) across(ctx context.Context, cluster *controlplane.Cluster, re
 }
 
 // catchUp waits until the feeds show what consistent lists do.
-func (r *recorder) catchUp(ctx context.Context, feeds []*feed) error {
+func (r *Recorder) catchUp(ctx context.Context, feeds []*feed) error {
 	for _, f := range feeds {
-		if err := patiently(ctx, "a watch to catch up", func(ctx context.Context) error {
+		if err := fleettest.Patiently(ctx, "a watch to catch up", func(ctx context.Context) error {
 			objects, _, err := f.list(ctx, "")
 			return cmp.Or(err, r.compare(f, objects))
 		}); err != nil {
@@ -142,7 +154,7 @@ func (r *recorder) catchUp(ctx context.Context, feeds []*feed) error {
 
 // awaitList reads from the server's watch cache, so a watch can start at the version that it returns.
 func (f *feed) awaitList(ctx context.Context) (objects []client.Object, version string, err error) {
-	err = patiently(ctx, "a list for "+f.String(), func(ctx context.Context) (err error) {
+	err = fleettest.Patiently(ctx, "a list for "+f.String(), func(ctx context.Context) (err error) {
 		objects, version, err = f.list(ctx, "0")
 		return err
 	})
@@ -164,12 +176,12 @@ func (f *feed) list(ctx context.Context, notOlderThan string) (objects []client.
 	return objects, list.GetResourceVersion(), err
 }
 
-func (r *recorder) compare(f *feed, listed []client.Object) error {
+func (r *Recorder) compare(f *feed, listed []client.Object) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, obj := range listed {
 		if seen := f.versions[obj.GetUID()]; seen != obj.GetResourceVersion() {
-			return fmt.Errorf("%s has %s at version %q, and a list at %q", f, nameOf(obj), seen, obj.GetResourceVersion())
+			return fmt.Errorf("%s has %s at version %q, and a list at %q", f, client.ObjectKeyFromObject(obj), seen, obj.GetResourceVersion())
 		}
 	}
 	if len(listed) != len(f.versions) {
@@ -178,7 +190,7 @@ func (r *recorder) compare(f *feed, listed []client.Object) error {
 	return nil
 }
 
-func (r *recorder) follow(ctx context.Context, f *feed, version string) error {
+func (r *Recorder) follow(ctx context.Context, f *feed, version string) error {
 	ctx, cancel := context.WithCancel(ctx)
 	watcher, err := watchtools.NewRetryWatcherWithContext(ctx, version, &cache.ListWatch{WatchFuncWithContext: mirror.ListWatch(f.cluster.Client, f.kind).Watch})
 	if err != nil {
@@ -203,17 +215,17 @@ func (r *recorder) follow(ctx context.Context, f *feed, version string) error {
 	return nil
 }
 
-func (r *recorder) record(f *feed, obj client.Object, gone bool) {
+func (r *Recorder) record(f *feed, obj client.Object, gone bool) {
 	version, err := strconv.ParseInt(obj.GetResourceVersion(), 10, 64)
 	if err != nil {
 		r.noteGap(fmt.Errorf("%s: %w", f, err))
 	}
 	obj.SetManagedFields(nil)
-	c := change{version: version, seen: time.Now(), cluster: f.cluster.Name, object: obj, gone: gone}
+	c := Change{Version: version, Seen: time.Now(), Cluster: f.cluster.Name, Object: obj, Gone: gone}
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.latest.apply(c)
+	r.latest.Apply(c)
 	if f.versions[obj.GetUID()] = obj.GetResourceVersion(); gone {
 		delete(f.versions, obj.GetUID())
 	}
@@ -222,24 +234,24 @@ func (r *recorder) record(f *feed, obj client.Object, gone bool) {
 	}
 }
 
-func (r *recorder) noteGap(err error) {
+func (r *Recorder) noteGap(err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.gaps = append(r.gaps, err)
 }
 
-// now returns the latest version of every object. The objects must not be changed.
-func (r *recorder) now() snapshot {
+// Now returns the latest version of every object. The objects must not be changed.
+func (r *Recorder) Now() Snapshot {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return maps.Clone(r.latest)
 }
 
-// finish ends the watches, and returns every change in the order in which it was made. With an error,
+// Finish ends the watches, and returns every change in the order in which it was made. With an error,
 // some may be missing.
-func (r *recorder) finish(ctx context.Context) ([]change, error) {
+func (r *Recorder) Finish(ctx context.Context) ([]Change, error) {
 	err := r.catchUp(ctx, r.feeds)
-	r.stop()
-	slices.SortStableFunc(r.history, func(a, b change) int { return cmp.Compare(a.version, b.version) })
+	r.Stop()
+	slices.SortStableFunc(r.history, func(a, b Change) int { return cmp.Compare(a.Version, b.Version) })
 	return r.history, errors.Join(append(r.gaps, err)...)
 }
