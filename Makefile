@@ -22,10 +22,10 @@ MODULES := . tools/dashboards tools/image
 
 # -count=1, as the test cache cannot see that the replicas' code has changed. make lint runs vet.
 E2E := go test -count=1 -vet=off -timeout=30m
-NEED_MORE := browser|chart|install|monitoring
+APART := browser|chart|install|monitoring|upgrade
 
 .PHONY: help build image demo programs lint generate verify
-.PHONY: test test-unit test-e2e test-chart test-monitoring test-browser test-install test-wide chaos sabotage soak bench
+.PHONY: test test-unit test-e2e test-chart test-monitoring test-browser test-install test-upgrade test-wide chaos sabotage soak bench
 .NOTPARALLEL:
 
 help: ## List the targets.
@@ -50,7 +50,7 @@ test-unit: ## Run the tests that need no API server.
 
 # -p=2, as a package spends about half its time waiting for Leases.
 test-e2e: programs ## Run the end-to-end tests.
-	$(E2E) $(RACE) -p=2 -parallel=3 $$(go list ./e2e/... | grep -vE '/e2e/($(NEED_MORE))$$') $(TESTFLAGS)
+	$(E2E) $(RACE) -p=2 -parallel=3 $$(go list ./e2e/... | grep -vE '/e2e/($(APART))$$') $(TESTFLAGS)
 
 test-chart: programs ## Render the chart, and install it on an API server. Needs helm.
 	$(E2E) $(RACE) ./e2e/chart $(TESTFLAGS)
@@ -63,6 +63,9 @@ test-browser: programs ## Test shardfleet dashboard. Needs chromium and chromedr
 
 test-install: ## Install the chart and the image on a real kubelet. Needs root and a node's programs.
 	$(E2E) $(RACE) ./e2e/install $(TESTFLAGS)
+
+test-upgrade: programs ## Upgrade a fleet under load from the last release. Needs git history.
+	$(E2E) $(RACE) ./e2e/upgrade $(TESTFLAGS)
 
 test-wide: programs ## Run the tests of size at their full size.
 	$(E2E) -v -p=1 -parallel=1 -run='TestAWideQuota|TestSkewedLoad|TestAFlood|TestABurst' ./e2e/quota ./e2e/sharding ./e2e/fairness ./e2e/dispatch -wide $(TESTFLAGS)

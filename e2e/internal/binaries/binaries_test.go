@@ -26,3 +26,10 @@ func TestAssetsComeFirstAndPinnedProgramsFillGaps(t *testing.T) {
 		t.Errorf("the fallback was not reported: %q", &progress)
 	}
 }
+
+func TestACommitThatHistoryLacksIsExplained(t *testing.T) {
+	err := buildCommit(t.Context(), ".", strings.Repeat("0123456789", 4), filepath.Join(t.TempDir(), "build"))
+	if err == nil || !strings.Contains(err.Error(), "git fetch --unshallow") {
+		t.Errorf("got %v, want advice for a shallow clone", err)
+	}
+}

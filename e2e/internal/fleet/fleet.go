@@ -3,6 +3,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"fmt"
@@ -36,6 +37,8 @@ type Options struct {
 	ReplicaFlags []string
 	// Binary is the program that replicas run. The default is a build of cmd/shardfleet.
 	Binary string
+	// Manifests holds the folders hub and worker. The default is the chart's.
+	Manifests string
 }
 
 // A Fleet is a hub and workers with the product's manifests installed. It starts with no replica
@@ -55,9 +58,15 @@ type Fleet struct {
 	launched map[string]int // how often each name has been started
 }
 
+// Manifests returns the folder of this checkout's manifests for the hub and for workers.
+func Manifests() (string, error) {
+	root, err := binaries.Repository()
+	return filepath.Join(root, binaries.ManifestsDir), err
+}
+
 // Start starts the clusters, keeping their files in dir and reporting builds to progress.
 func Start(ctx context.Context, dir string, progress io.Writer, opts Options) (*Fleet, error) {
-	root, err := binaries.Repository()
+	manifests, err := Manifests()
 	if err != nil {
 		return nil, err
 	}
@@ -80,7 +89,7 @@ func Start(ctx context.Context, dir string, progress io.Writer, opts Options) (*
 		group.Close()
 		return nil, err
 	}
-	if err := f.startClusters(ctx, filepath.Join(root, "charts", "shardfleet", "manifests"), opts); err != nil {
+	if err := f.startClusters(ctx, cmp.Or(opts.Manifests, manifests), opts); err != nil {
 		f.Close()
 		return nil, err
 	}

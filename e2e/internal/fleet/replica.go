@@ -25,6 +25,8 @@ type ReplicaSpec struct {
 	PodUID string
 	// HubAddr is where the replica reaches the hub, if not directly.
 	HubAddr string
+	// Binary is the program to run, if not the fleet's.
+	Binary string
 	// Flags come last, so they override any other.
 	Flags []string
 }
@@ -90,7 +92,7 @@ func (f *Fleet) StartReplica(ctx context.Context, spec ReplicaSpec) (*Replica, e
 	r.WebhookAddr = webhooks.String()
 	args = append(args, "--webhook-bind-address="+r.WebhookAddr, "--webhook-url="+f.webhooks.url(), "--metrics-secure=false")
 
-	cmd := exec.Command(binary, slices.Concat(args, f.replicaFlags, spec.Flags)...)
+	cmd := exec.Command(cmp.Or(spec.Binary, binary), slices.Concat(args, f.replicaFlags, spec.Flags)...)
 	// The user's environment must not lend the replica an identity or a proxy. The race detector
 	// would otherwise add a second to every exit.
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "GORACE=atexit_sleep_ms=0"}

@@ -1,0 +1,2 @@
+// Package upgrade tests the way from the last release, built from git history, to this checkout.
+package upgrade

@@ -1,0 +1,151 @@
+package upgrade
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/shardfleet/shardfleet/e2e/internal/audit"
+	"github.com/shardfleet/shardfleet/e2e/internal/binaries"
+	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
+	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
+	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
+	"github.com/shardfleet/shardfleet/e2e/internal/history"
+	"github.com/shardfleet/shardfleet/internal/keyof"
+	"github.com/shardfleet/shardfleet/shard"
+)
+
+// released is the commit of the last release.
+const released = "c69a53f10faeec91fbc26fae524b631b0a76d47d"
+
+var must = fleettest.Must
+
+// A fixture is a fleet that began as the release.
+type fixture struct {
+	*fleettest.Env
+	t *testing.T
+	// seen has every change to pods, Jobs and ConfigMaps, on all clusters.
+	seen *history.Recorder
+}
+
+func TestUpgrade(t *testing.T) {
+	ctx := t.Context()
+	release, err := binaries.AtCommit(ctx, os.Stderr, released)
+	must(t, err)
+	program, err := binaries.Local(ctx, os.Stderr, "cmd/shardfleet")
+	must(t, err)
+	manifests, err := fleet.Manifests()
+	must(t, err)
+	crds := readCRDs(t, release.Manifests)
+
+	t.Log("The release runs, with work in every state")
+	f := start(t, release)
+	written := f.record(func(r *history.Recorder) { r.Keep(f.Hub, kindsOf(crds)...) })
+	replicas := f.LaunchN(3)
+	must(t, f.JoinWorkers(ctx))
+	f.createTenants()
+	f.createStandingWork()
+	f.beginRollout()
+	load := f.startLoad()
+	load.awaitProgress()
+	stored := f.readStored(kindsOf(crds))
+	// The API server ends these watches when a CRD changes.
+	versions, err := written.Finish(ctx)
+	must(t, err)
+	f.verdict("the types hold all that the release wrote", judgeTypes(f.Hub.Client.Scheme(), versions))
+
+	t.Log("The hub gets the new manifests, and the workers keep the release's")
+	must(t, f.Hub.ApplyDir(ctx, filepath.Join(manifests, "hub")))
+	load.awaitProgress()
+
+	var upgraded []string
+	mixed := false
+	for _, old := range slices.Backward(replicas) {
+		t.Logf("%s is replaced", old.Name)
+		f.Stop(old)
+		f.Launch(fleet.ReplicaSpec{Name: old.Name, Binary: program})
+		upgraded = append(upgraded, old.Name)
+		mixed = sharedByVersions(f.Settle(), upgraded) || mixed
+		load.awaitProgress()
+	}
+	if !mixed {
+		t.Error("the two versions never shared a limit, so this run shows nothing about that")
+	}
+	f.verdict("no request fails", load.stop())
+
+	t.Log("All is as it was, and goes on")
+	f.awaitStored(kindsOf(crds), stored)
+	f.expectStandingWork()
+	f.finishRollout()
+	f.finishWork()
+
+	for _, r := range f.Running() {
+		r.Kill()
+	}
+	changes, err := f.seen.Finish(ctx)
+	must(t, err)
+	f.verdict("no limit is passed", judgeLimits(tenants, changes))
+	f.verdict("no Job starts again", judgeStarts(changes))
+	f.verdict("the rollout only moves forward", judgeRollout(changes))
+	evidence, err := audit.Collect(f.Fleet)
+	must(t, err)
+	_, err = evidence.OneOwner()
+	f.verdict("each partition has one owner", err)
+	f.verdict("the workers' accounts suffice", judgeAccounts(evidence.Requests))
+}
+
+func start(t *testing.T, release binaries.Build) *fixture {
+	worker := controlplane.Options{Controllers: []string{"job-controller", "garbage-collector-controller"}, Nodes: 1, NodeLabels: poolLabels}
+	hub := worker
+	hub.Controllers = append([]string{"resourcequota-controller", "clusterrole-aggregation-controller"}, worker.Controllers...)
+	f := &fixture{t: t, Env: fleettest.Start(t, fleet.Options{
+		Hub: hub, Worker: worker, Workers: 2, Binary: release.Program, Manifests: release.Manifests,
+		ReplicaFlags: []string{"--enable-jobset", "--shutdown-delay=2s"},
+	})}
+	for _, cluster := range f.Clusters() {
+		must(t, cluster.StartJobSet(t.Context()))
+	}
+	f.seen = f.record(func(r *history.Recorder) {
+		for _, cluster := range f.Clusters() {
+			r.Keep(cluster, &corev1.Pod{}, &batchv1.Job{}, &corev1.ConfigMap{})
+		}
+	})
+	return f
+}
+
+func (f *fixture) record(choose func(*history.Recorder)) *history.Recorder {
+	r := &history.Recorder{}
+	choose(r)
+	f.t.Cleanup(r.Stop)
+	must(f.t, r.Start(f.t.Context()))
+	return r
+}
+
+func (f *fixture) verdict(promise string, err error) {
+	f.t.Helper()
+	if err != nil {
+		f.t.Errorf("expected that %s, but:\n%.4000v", promise, err)
+	}
+}
+
+// sharedByVersions reports whether the busy tenant's quota, and its queue, each belong to another version
+// than one of its namespaces does.
+func sharedByVersions(a fleet.Assignment, upgraded []string) bool {
+	isNew := func(key shard.Key) bool { return slices.Contains(upgraded, a.Owner(key)) }
+	split := func(limit shard.Key) bool {
+		return slices.ContainsFunc(busy.namespaces(), func(namespace string) bool { return isNew(shard.NamespaceKey(namespace)) != isNew(limit) })
+	}
+	return split(keyof.Quota(busy.name)) && split(keyof.Queue(busy.name))
+}
+
+func TestSchemasKeepEveryReleasedField(t *testing.T) {
+	release, err := binaries.AtCommit(t.Context(), os.Stderr, released)
+	manifests, errManifests := fleet.Manifests()
+	must(t, errors.Join(err, errManifests))
+	must(t, judgeCRDs(readCRDs(t, release.Manifests), readCRDs(t, manifests)))
+}
