@@ -164,7 +164,8 @@ func testOptions(f *fixture) {
 	f.replaceReplica(func() {}, "--create-worker-namespaces", "--check-worker-secrets")
 
 	f.tenantOnHub()
-	job := f.submit("pioneer", on(worker), needs)
+	// The scheduler would hold the pod back for its claim.
+	job := f.submit("pioneer", on(worker), needs, func(job *batchv1.Job) { job.Spec.Template.Spec.Volumes = job.Spec.Template.Spec.Volumes[1:] })
 	f.awaitRunning(job, 1)
 	f.awaitEvent(job, "MissingReference", `Secret "key"`)
 }

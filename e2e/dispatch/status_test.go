@@ -34,7 +34,7 @@ func testSuccess(f *fixture) {
 		q.Flavors[0].NodeLabels = map[string]string{corev1.LabelHostname: f.Workers[0].Name + "-node-1"}
 		q.Flavors[0].Tolerations = []corev1.Toleration{toleration}
 	})
-	job := f.submit("train", annotated("argocd.argoproj.io/tracking-id", "app"), annotated("example.com/note", "kept"),
+	job := f.submit("train", on(f.Workers[0]), annotated("argocd.argoproj.io/tracking-id", "app"), annotated("example.com/note", "kept"),
 		func(job *batchv1.Job) { job.Spec.TTLSecondsAfterFinished = new(int32(3600)) })
 	worker, workerCopy := f.awaitRunning(job, 1)
 

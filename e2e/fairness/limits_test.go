@@ -91,7 +91,7 @@ func testObjects(t *testing.T, hub client.Client) {
 		"flavors":                 {own("ClusterQueue", "x", "flavors: [@]"), items("{name: flavor-#, quota: {cpu: 1}}"), 64, ""},
 		"a namespace selector":    {own("ClusterQueue", "x", "flavors: [{name: f}], namespaceSelector: {matchExpressions: [@]}"), expressions, 32, ""},
 		"a flavor's selector":     {flavor("clusterSelector: {matchExpressions: [@]}"), expressions, 32, ""},
-		"a flavor's resources":    {flavor("quota: {@}"), items("example.com/key-#: 1"), 16, ""},
+		"a flavor's resources":    {flavor("quota: {@}"), items("example.com/key-#: 1"), 64, ""},
 		"a flavor's amount":       {flavor("quota: {cpu: '1e@'}"), digits, 2, "two digits"},
 		"a flavor's node labels":  {flavor("nodeLabels: {@}"), labels, 8, ""},
 		"a flavor's tolerations":  {flavor("tolerations: [@]"), expressions, 8, ""},

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
 )
 
@@ -34,7 +35,7 @@ func testTurnsOnHub(x *tenant) {
 	}
 
 	// Stalling the Job's pod shows that the room is not free before the pod is gone.
-	x.adminPatch(pod, `{"metadata":{"finalizers":["batch.kubernetes.io/job-tracking","example.com/hold"]}}`)
+	x.adminPatch(pod, `{"metadata":{"annotations":{"`+controlplane.LingerFor+`":"1h"}}}`)
 	high := x.submit("high", func(j *batchv1.Job) {
 		j.Spec.Template.Spec.PriorityClassName = "high"
 		j.Spec.Template.Annotations = map[string]string{"e2e.shardfleet.dev/run-for": "1s"}
@@ -47,7 +48,7 @@ func testTurnsOnHub(x *tenant) {
 		}
 		return err
 	})
-	x.adminPatch(pod, `{"metadata":{"finalizers":null}}`)
+	x.adminPatch(pod, `{"metadata":{"annotations":null}}`)
 	x.awaitEvent(low, v1alpha1.EvictionPreempted, "attempt 1 has ended")
 
 	w := x.awaitWorkload("finished", high, func(w *workload) bool { return w.Status.Outcome != nil })
