@@ -10,8 +10,12 @@ const (
 	// the taints that keep pods off the node.
 	VirtualNodeLabel = "shardfleet.dev/virtual-node"
 
+	// WorkerLabelDomain ends the domain of each label that a virtual node gets from the worker. There,
+	// "region" is "worker.shardfleet.dev/region", and "example.com/gpu" is "example.com.worker.shardfleet.dev/gpu".
+	WorkerLabelDomain = "worker.shardfleet.dev"
+
 	// WorkerLabelsAnnotation lists, as key=value, the labels that a virtual node got from the worker.
-	// The fleet changes or removes no other label.
+	// The fleet changes or removes no other label but its own and kubernetes.io/hostname.
 	WorkerLabelsAnnotation = "shardfleet.dev/worker-labels"
 )
 
@@ -55,8 +59,8 @@ const (
 
 // VirtualNode asks for a Node on the hub that shows a worker. No pod runs on it.
 type VirtualNode struct {
-	// ExcludedLabelsRegexp keeps off the Node each of the worker's labels whose "key=value" it matches
-	// anywhere, in RE2 syntax. If it does not compile, all are kept off.
+	// ExcludedLabelsRegexp keeps off the Node each of the worker's labels whose "key=value", as the
+	// worker spells it, it matches anywhere, in RE2 syntax. If it does not compile, all are kept off.
 	// +kubebuilder:validation:MaxLength=1024
 	// +optional
 	ExcludedLabelsRegexp string `json:"excludedLabelsRegexp,omitempty"`

@@ -21,28 +21,22 @@ const (
 
 // identity returns the labels that say what a virtual node is. The fleet always restores them.
 func identity(cluster string) labels.Set {
-	set := labels.Set{
+	return labels.Set{
 		v1alpha1.VirtualNodeLabel:        cluster,
 		roleDomain + "/virtual":          "",
 		corev1.LabelNodeExcludeBalancers: "true",
 		excludeDisruptionLabel:           "true",
 	}
-	if name := nodeName(cluster); len(name) <= validation.LabelValueMaxLength {
-		set[corev1.LabelHostname] = name
-	}
-	return set
 }
 
-// reserved reports whether a label would let a worker pass for something else on the hub, such as
-// part of its control plane.
-func reserved(key string) bool {
-	switch key {
-	case corev1.LabelHostname, corev1.LabelNodeExcludeBalancers, excludeDisruptionLabel, "kubernetes.io/role":
-		return true
+// shownKey moves a worker's label into a domain that means nothing on the hub. Under its own key, any
+// label could make an empty domain of a topology spread, or put the node in an autoscaler's pool.
+func shownKey(key string) (shown string, valid bool) {
+	shown = v1alpha1.WorkerLabelDomain + "/" + key
+	if domain, name, qualified := strings.Cut(key, "/"); qualified {
+		shown = domain + "." + v1alpha1.WorkerLabelDomain + "/" + name
 	}
-	domain, _, qualified := strings.Cut(key, "/")
-	within := func(parent string) bool { return strings.HasSuffix("."+domain, "."+parent) }
-	return qualified && (within(v1alpha1.GroupVersion.Group) || within(roleDomain) || within(corev1.LabelNamespaceNodeRestriction))
+	return shown, len(validation.IsQualifiedName(shown)) == 0
 }
 
 // setLabels merges three ways: the node's labels, the worker's, and those that were copied last
@@ -55,10 +49,12 @@ func setLabels(node *corev1.Node, cluster string, worker labels.Set, excluded fu
 			delete(merged, key)
 		}
 	}
+	// A spread over hosts counts every node that has this label, whatever its taints.
+	delete(merged, corev1.LabelHostname)
 	copied := labels.Set{}
 	for key, value := range worker {
-		if !merged.Has(key) && !reserved(key) && !excluded(key+"="+value) {
-			merged[key], copied[key] = value, value
+		if shown, valid := shownKey(key); valid && !merged.Has(shown) && !excluded(key+"="+value) {
+			merged[shown], copied[shown] = value, value
 		}
 	}
 	maps.Copy(merged, identity(cluster))

@@ -44,28 +44,30 @@ func TestOwnerOf(t *testing.T) {
 }
 
 func TestSetLabels(t *testing.T) {
+	spell := strings.NewReplacer("@", v1alpha1.WorkerLabelDomain+"/").Replace
 	parse := func(text string) labels.Set {
-		set, err := labels.ConvertSelectorToLabelsMap(text)
+		set, err := labels.ConvertSelectorToLabelsMap(spell(text))
 		if err != nil {
 			t.Fatal(err)
 		}
 		return set
 	}
 	for name, tc := range map[string]struct{ node, copied, worker, want, wantCopied string }{
-		"the worker's are added, changed and removed": {"a=1,b=", "a=1,b=", "a=2,c=3", "a=2,c=3", "a=2,c=3"},
-		"an admin's stay":                        {"mine=1", "", "a=1", "a=1,mine=1", "a=1"},
-		"even if the worker gains that key":      {"a=mine", "", "a=1", "a=mine", ""},
-		"or that very label, as it may lose it":  {"a=1", "", "a=1", "a=1", ""},
-		"a changed label becomes the admin's":    {"a=mine", "a=1", "", "a=mine", ""},
-		"a removed one comes back":               {"", "a=1", "a=1", "a=1", "a=1"},
-		"a mangled record removes nothing":       {"a=,b=2", "a,,=,b", "", "a=,b=2", ""},
-		"identity is restored":                   {"shardfleet.dev/virtual-node=other", "", "kubernetes.io/hostname=hub", "", ""},
-		"reserved domains are not copied":        {"", "", "x.shardfleet.dev/a=1,node-role.kubernetes.io/master=,a.node-restriction.kubernetes.io/b=1", "", ""},
-		"but those that only look like them are": {"", "", "notshardfleet.dev/a=1,shardfleet.dev=1", "notshardfleet.dev/a=1,shardfleet.dev=1", "notshardfleet.dev/a=1,shardfleet.dev=1"},
+		"the worker's are added, changed and removed": {"@a=1,@b=", "@a=1,@b=", "a=2,c=3", "@a=2,@c=3", "@a=2,@c=3"},
+		"an admin's stay":                       {"a=mine", "", "a=1", "@a=1,a=mine", "@a=1"},
+		"even if the worker gains that key":     {"@a=mine", "", "a=1", "@a=mine", ""},
+		"or that very label, as it may lose it": {"@a=1", "", "a=1", "@a=1", ""},
+		"a changed label becomes the admin's":   {"@a=mine", "@a=1", "", "@a=mine", ""},
+		"a removed one comes back":              {"", "@a=1", "a=1", "@a=1", "@a=1"},
+		"a mangled record removes nothing":      {"a=,b=2", "a,,=,b", "", "a=,b=2", ""},
+		"identity is restored":                  {"shardfleet.dev/virtual-node=other", "", "", "", ""},
+		"a domain is kept within the fleet's":   {"", "", "karpenter.sh/nodepool=a", "karpenter.sh.@nodepool=a", "karpenter.sh.@nodepool=a"},
+		"unless it would be too long":           {"", "", strings.Repeat("a.", 120) + "com/a=1", "", ""},
+		"labels under their own keys are moved": {"kubernetes.io/hostname=shardfleet-w,a.io/zone=1", "a.io/zone=1", "a.io/zone=1", "a.io.@zone=1", "a.io.@zone=1"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: parse(tc.node), Annotations: map[string]string{v1alpha1.WorkerLabelsAnnotation: tc.copied}}}
-			want := metav1.ObjectMeta{Labels: labels.Merge(parse(tc.want), identity("w")), Annotations: map[string]string{v1alpha1.WorkerLabelsAnnotation: tc.wantCopied}}
+			node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: parse(tc.node), Annotations: map[string]string{v1alpha1.WorkerLabelsAnnotation: spell(tc.copied)}}}
+			want := metav1.ObjectMeta{Labels: labels.Merge(parse(tc.want), identity("w")), Annotations: map[string]string{v1alpha1.WorkerLabelsAnnotation: spell(tc.wantCopied)}}
 			for round := range 2 {
 				setLabels(node, "w", parse(tc.worker), none)
 				if diff := cmp.Diff(want, node.ObjectMeta); diff != "" {

@@ -29,14 +29,16 @@ const (
 	both  = "cpu=20,memory=24Gi,hugepages-2Mi=1Gi,hugepages-1Gi=2Gi,example.com/gpu=2"
 )
 
-// shared is on every node of the worker. All but the first two would give it another identity.
-var shared = map[string]string{
-	"region": "eu", "topology.example.com/zone": "a",
-	v1alpha1.OriginLabel:                    "forged",
-	corev1.LabelHostname:                    "hub-node-1",
-	corev1.LabelNodeExcludeBalancers:        "false",
-	"node-role.kubernetes.io/control-plane": "",
-}
+// shared is on every node of the worker.
+var shared = map[string]string{"region": "eu", corev1.LabelTopologyZone: "a", "karpenter.sh/nodepool": "default"}
+
+// The keys under which the virtual node shows the worker's labels.
+const (
+	region = "worker.shardfleet.dev/region"
+	gpu    = "worker.shardfleet.dev/gpu"
+	zone   = "topology.kubernetes.io.worker.shardfleet.dev/zone"
+	pool   = "karpenter.sh.worker.shardfleet.dev/nodepool"
+)
 
 func TestAWorkerAndItsNode(t *testing.T) {
 	t.Parallel()
@@ -122,7 +124,7 @@ func testNameTaken(f *fixture) {
 func (f *fixture) awaitLabels(others map[string]string) *corev1.Node {
 	f.t.Helper()
 	want := map[string]string{
-		v1alpha1.VirtualNodeLabel: workerName, corev1.LabelHostname: virtualName, corev1.LabelNodeExcludeBalancers: "true",
+		v1alpha1.VirtualNodeLabel: workerName, corev1.LabelNodeExcludeBalancers: "true",
 		"node-role.kubernetes.io/virtual": "", "node.kubernetes.io/exclude-disruption": "true",
 	}
 	maps.Copy(want, others)
@@ -132,7 +134,7 @@ func (f *fixture) awaitLabels(others map[string]string) *corev1.Node {
 func testPublished(f *fixture) {
 	cluster := f.awaitCondition(v1alpha1.RemoteClusterNodePublished, metav1.ConditionTrue, v1alpha1.ReasonPublished, "")
 	f.awaitReady(corev1.ConditionTrue, v1alpha1.ReasonConnected)
-	n := f.awaitLabels(map[string]string{"region": "eu", "topology.example.com/zone": "a"})
+	n := f.awaitLabels(map[string]string{region: "eu", zone: "a", pool: "default"})
 	must(f.t, errors.Join(
 		same(&v1alpha1.VirtualNodeStatus{Name: virtualName}, cluster.Status.VirtualNode),
 		same(amounts(both), n.Status.Capacity),
@@ -176,16 +178,16 @@ func testUnschedulableNodes(f *fixture) {
 }
 
 func testLabels(f *fixture) {
-	f.Patch(f.Hub, node(virtualName), `{"metadata": {"labels": {"owner": "ops", "region": "mine", "kubernetes.io/hostname": null}}}`)
+	f.Patch(f.Hub, node(virtualName), `{"metadata": {"labels": {"owner": "ops", %q: "mine", "node-role.kubernetes.io/virtual": null}}}`, region)
 	f.Patch(f.worker, node("small"), `{"metadata": {"labels": {"gpu": "true"}}}`)
-	f.awaitLabels(map[string]string{"owner": "ops", "region": "mine", "gpu": "true", "topology.example.com/zone": "a"})
+	f.awaitLabels(map[string]string{"owner": "ops", region: "mine", gpu: "true", zone: "a", pool: "default"})
 
 	f.setSpec(`{"virtualNode": {"excludedLabelsRegexp": "^topology.*=a$"}}`)
 	f.Patch(f.worker, node("small"), `{"metadata": {"labels": {"gpu": null}}}`)
-	f.awaitLabels(map[string]string{"owner": "ops", "region": "mine"})
+	f.awaitLabels(map[string]string{"owner": "ops", region: "mine", pool: "default"})
 
-	f.Patch(f.Hub, node(virtualName), `{"metadata": {"labels": {"region": null}}}`)
-	f.awaitLabels(map[string]string{"owner": "ops", "region": "eu"})
+	f.Patch(f.Hub, node(virtualName), `{"metadata": {"labels": {%q: null}}}`, region)
+	f.awaitLabels(map[string]string{"owner": "ops", region: "eu", pool: "default"})
 }
 
 func testBadRegexp(f *fixture) {
@@ -196,7 +198,7 @@ func testBadRegexp(f *fixture) {
 
 	f.setSpec(`{"virtualNode": {"excludedLabelsRegexp": "^(topology)"}}`)
 	f.awaitCondition(v1alpha1.RemoteClusterNodePublished, metav1.ConditionTrue, v1alpha1.ReasonPublished, "")
-	f.awaitLabels(map[string]string{"owner": "ops", "region": "eu"})
+	f.awaitLabels(map[string]string{"owner": "ops", region: "eu", pool: "default"})
 }
 
 func testDaemonSets(f *fixture) {
@@ -213,6 +215,7 @@ func testDaemonSets(f *fixture) {
 		"plain":       {},
 		"no-schedule": {pod: corev1.PodSpec{Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule}}}},
 		"everything":  {pod: corev1.PodSpec{Tolerations: []corev1.Toleration{anyTaint}}, want: 1},
+		"selecting":   {pod: corev1.PodSpec{Tolerations: []corev1.Toleration{anyTaint}, NodeSelector: map[string]string{"region": "eu"}}},
 		"avoiding":    {pod: corev1.PodSpec{Tolerations: []corev1.Toleration{anyTaint}, Affinity: avoid}},
 	} {
 		labels := map[string]string{"app": name}
