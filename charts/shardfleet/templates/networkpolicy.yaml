@@ -14,6 +14,13 @@ spec:
   - ports: [{port: 9443, protocol: TCP}]
     {{- with .webhookFrom }}
     from: {{- toYaml . | nindent 4 }}
+    {{- /* Where the API servers call through konnectivity, the call comes from its agent's pod. AKS labels that with "app". */}}
+    {{- range list "k8s-app" "app" }}
+    - namespaceSelector:
+        matchLabels: {kubernetes.io/metadata.name: kube-system}
+      podSelector:
+        matchLabels: { {{- . }}: konnectivity-agent}
+    {{- end }}
     {{- end }}
   - ports: [{port: 8443, protocol: TCP}]
     {{- with .metricsFrom }}
