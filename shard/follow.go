@@ -129,6 +129,7 @@ func (a *assignment) answer() {
 		}
 	}
 	a.report.Warm, a.report.Released = warm, released
+	a.report.Protocol = handover.Protocol
 	a.member.Publish(a.shard.Incarnation, a.report.String())
 
 	if a.report.Leaving {

@@ -52,6 +52,9 @@ func TestRegistration(t *testing.T) {
 	t.Run("new tenants share entries and uncover nobody", r.testManyTenants)
 	t.Run("an edited configuration is repaired", r.testRepair)
 	t.Run("a deleted part of the installation is reported", r.testMissing)
+	t.Run("an edited policy is reported", r.testEditedPolicy)
+	t.Run("terms that the hub adds stay, and what they exempt is reported", r.testAddedTerms)
+	t.Run("only the API server can post a demand", func(t *testing.T) { r.testCallers(t, replicas) })
 	t.Run("emptying the Secret replaces the certificate", r.testNewKey)
 	t.Run("a pod that another webhook ungates is refused", r.testRivalWebhook)
 	t.Run("another replica takes over", func(t *testing.T) {

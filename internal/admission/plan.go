@@ -18,7 +18,7 @@ import (
 
 // plan gives entries to quotas in order, while there are any to give.
 func plan(all []*quotaspec.Quota) *registrar.Plan {
-	p := &registrar.Plan{}
+	p := &registrar.Plan{Hooks: hooksOf}
 	p.Table.Add(nil, append(namespaces.Hooks(all), quotas.Hook())...)
 	for _, q := range all {
 		if !q.Enforces() {
@@ -26,7 +26,7 @@ func plan(all []*quotaspec.Quota) *registrar.Plan {
 		}
 		// A faulty selector selects nothing, and so needs no entry.
 		selector, err := route.NewSelector(webhookSelector(q))
-		if err != nil || p.Table.Add(selector, slices.Concat(pods.Hooks(q), demand.Hooks(q))...) {
+		if err != nil || p.Table.Add(selector, hooksOf(q)...) {
 			p.Served = append(p.Served, q)
 		} else {
 			p.Problem = fmt.Sprintf("the quotas' selectors need more than %d webhook entries, so the newest are left out: "+
@@ -35,6 +35,8 @@ func plan(all []*quotaspec.Quota) *registrar.Plan {
 	}
 	return p
 }
+
+func hooksOf(q *quotaspec.Quota) []route.Hook { return slices.Concat(pods.Hooks(q), demand.Hooks(q)) }
 
 // webhookSelector stands in for the quota's selector where only labels can be seen.
 func webhookSelector(q *quotaspec.Quota) *metav1.LabelSelector {

@@ -58,7 +58,7 @@ func Setup(mgr manager.Manager, replica *shard.Replica, opts Options) error {
 	pods.Register(server, cached, selection.NewFinder(live, live, namespace))
 	namespaces.Register(server, cached)
 	quotas.Register(server, namespace)
-	demand.Register(server, cached, live, demands)
+	demand.Register(authenticatingServer{server, certificates.Accepts}, cached, live, demands)
 	jobs.Register(server, opts.Kinds, mgr.GetCache(), live)
 	registrar.RegisterProbe(server)
 

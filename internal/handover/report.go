@@ -10,9 +10,15 @@ import (
 	"github.com/shardfleet/shardfleet/internal/partition"
 )
 
+// Protocol rises when replicas learn something that cannot be used until all of them know it. With 1,
+// they serve the webhooks at paths that end in a token.
+const Protocol = 1
+
 // Report is a replica's answer to the ShardMap. Its JSON form is stored in Leases, and replicas of
 // different releases read it, so fields are only ever added.
 type Report struct {
+	// Protocol is the replica's [Protocol].
+	Protocol int `json:"protocol,omitempty"`
 	// Map and Epoch name the version of the ShardMap that the replica answers.
 	Map   types.UID `json:"map,omitempty"`
 	Epoch int64     `json:"epoch,omitempty"`

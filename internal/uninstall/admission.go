@@ -13,7 +13,11 @@ var configuration = client.ObjectKey{Name: registrar.ConfigurationName}
 
 // removeChecks comes before removeGating, as some of the checks refuse a pod that lacks the gate.
 func (u *uninstaller) removeChecks(ctx context.Context) (changed bool, err error) {
-	for _, name := range registrar.PolicyNames {
+	names, err := registrar.BindingNames()
+	if err != nil {
+		return false, err
+	}
+	for _, name := range names {
 		removed, err := u.remove(ctx, "ValidatingAdmissionPolicyBinding", &registrationv1.ValidatingAdmissionPolicyBinding{}, client.ObjectKey{Name: name})
 		if changed = changed || removed; err != nil {
 			return changed, err

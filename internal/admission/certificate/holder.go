@@ -20,6 +20,8 @@ type Holder struct {
 	now     func() time.Time
 	changed func()
 	series  atomic.Pointer[Series]
+	// tokenless is set while the webhooks are registered without a token.
+	tokenless atomic.Bool
 }
 
 // NewHolder makes no call to the hub. The Holder calls changed whenever the Secret does.
@@ -37,6 +39,7 @@ func (h *Holder) Start(ctx context.Context) error {
 			return
 		}
 		if series := Parse(secret.Data); len(series) > 0 {
+			h.tokenless.Store(!RequiresToken(secret.Data))
 			h.series.Store(&series)
 		}
 	})
@@ -55,4 +58,10 @@ func (h *Holder) Get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 		return nil, fmt.Errorf("the certificate in Secret %s has expired", h.name)
 	}
 	return serving, nil
+}
+
+// Accepts reports whether a caller that gives token, which may be empty, can be taken for the API server.
+func (h *Holder) Accepts(token string) bool {
+	series := h.series.Load()
+	return series != nil && (h.tokenless.Load() || series.accepts(token))
 }

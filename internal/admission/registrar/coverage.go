@@ -32,10 +32,10 @@ func (n *coverageNotice) read() noticeboard.Coverage {
 	return coverage
 }
 
-// covering returns those of quotas that the notice already covers.
-func (n *coverageNotice) covering(quotas []string) []string {
-	covered := sets.New(n.read().Quotas...)
-	return slices.DeleteFunc(slices.Clone(quotas), func(q string) bool { return !covered.Has(q) })
+// among returns those of quotas that are covered.
+func among(quotas, covered []string) []string {
+	set := sets.New(covered...)
+	return slices.DeleteFunc(slices.Clone(quotas), func(q string) bool { return !set.Has(q) })
 }
 
 // publish writes only a change.

@@ -26,6 +26,9 @@ const patience = 5 * time.Second
 // progress is what one pass leaves to the next.
 type progress struct {
 	compiled map[types.UID]*quotaspec.Quota
+	// mutating and validating are the fleet's own entries, as it last stored or found them.
+	mutating   []registrationv1.MutatingWebhook
+	validating []registrationv1.ValidatingWebhook
 	// proven is the revisions that the API server was last seen to use.
 	proven revisions
 	// unprovenSince is zero unless the last probe failed.
@@ -44,11 +47,11 @@ func (r *Registrar) pass(ctx context.Context, state *progress) (idle time.Durati
 	mutatingErr := r.getInstalled(ctx, "MutatingWebhookConfiguration", name, &mutating)
 	validatingErr := r.getInstalled(ctx, "ValidatingWebhookConfiguration", name, &validating)
 	// Replicas are not ready without a certificate, so nothing else may hold it up.
-	series, idle, certificateErr := r.renew(ctx)
+	current, idle, certificateErr := r.renew(ctx)
 	if noticeErr != nil {
 		return 0, noticeErr
 	}
-	if err := cmp.Or(mutatingErr, validatingErr); isMissing(err) {
+	if err := cmp.Or(mutatingErr, validatingErr); isInstallation(err) {
 		return 0, errors.Join(err, notice.publish(ctx, nil, err.Error()))
 	} else if err != nil {
 		return 0, err
@@ -58,34 +61,38 @@ func (r *Registrar) pass(ctx context.Context, state *progress) (idle time.Durati
 		return 0, err
 	}
 	plan := r.opts.Plan(quotas)
-	served := fingerprints(plan.Served)
-	policyErr := r.checkPolicies(ctx)
-	if policyErr != nil && !isMissing(policyErr) {
+	inPolicies, policyErr := r.checkPolicies(ctx)
+	if policyErr != nil && !isInstallation(policyErr) {
 		return 0, policyErr
 	}
+	endpoint := r.opts.Endpoint
+	endpoint.Token = current.token
+	entries := plan.Table.Entries(endpoint, current.bundle)
+	wanted := seal(entries, r.replica.Namespace())
 
 	// A claim is withdrawn before the write that would make it false.
-	kept, problem := notice.covering(served), notice.read().Problem
-	if !intact(mutating.Webhooks, validating.Webhooks) {
+	kept, problem := among(fingerprints(plan.Served), notice.read().Quotas), notice.read().Problem
+	if !untouched(mutating.Webhooks, entries.Mutating, state.mutating) || !untouched(validating.Webhooks, entries.Validating, state.validating) {
 		kept, state.proven = nil, revisions{}
 	}
 	if policyErr != nil {
-		served, kept, problem = nil, nil, policyErr.Error()
+		plan.Served, kept, problem = nil, nil, policyErr.Error()
 		plan.Problem = problem
 	}
 	fail := func(err error) (time.Duration, error) {
 		if apierrors.IsConflict(err) {
 			return 0, err
 		}
+		err = current.redact(err)
 		return 0, errors.Join(err, notice.publish(ctx, kept, err.Error()))
 	}
 	if certificateErr != nil {
 		return fail(certificateErr)
 	}
-	entries := plan.Table.Entries(r.opts.Endpoint, series.Bundle())
-	wanted := seal(entries, r.replica.Namespace())
-	staleMutating := !equality.Semantic.DeepEqual(mutating.Webhooks, entries.Mutating)
-	staleValidating := !equality.Semantic.DeepEqual(validating.Webhooks, entries.Validating)
+	nextMutating := merge(mutating.Webhooks, state.mutating, entries.Mutating)
+	nextValidating := merge(validating.Webhooks, state.validating, entries.Validating)
+	staleMutating := !equality.Semantic.DeepEqual(mutating.Webhooks, nextMutating)
+	staleValidating := !equality.Semantic.DeepEqual(validating.Webhooks, nextValidating)
 	if staleMutating || staleValidating {
 		if err := notice.publish(ctx, kept, problem); err != nil {
 			return 0, err
@@ -93,16 +100,32 @@ func (r *Registrar) pass(ctx context.Context, state *progress) (idle time.Durati
 		state.proven = revisions{}
 	}
 	// The gate comes before the check for it.
-	if mutating.Webhooks = entries.Mutating; staleMutating {
+	if mutating.Webhooks = nextMutating; staleMutating {
 		if err := r.client.Update(ctx, &mutating); err != nil {
 			return fail(fmt.Errorf("writing MutatingWebhookConfiguration %q: %w", ConfigurationName, err))
 		}
 	}
-	if validating.Webhooks = entries.Validating; staleValidating {
+	state.mutating = entries.Mutating
+	if validating.Webhooks = nextValidating; staleValidating {
 		if err := r.client.Update(ctx, &validating); err != nil {
 			return fail(fmt.Errorf("writing ValidatingWebhookConfiguration %q: %w", ConfigurationName, err))
 		}
 	}
+	state.validating = entries.Validating
+
+	// The hub may have changed the entries as it stored them.
+	inMutating, sameMutating := amendments(mutating.Webhooks, entries.Mutating)
+	inValidating, sameValidating := amendments(validating.Webhooks, entries.Validating)
+	if !sameMutating || !sameValidating {
+		kept = nil
+		return fail(errors.New("the hub changes more than the namespace selectors of the webhook configurations as they are written: exempt them from whatever does that"))
+	}
+	enforceable, exemption, err := r.enforceable(ctx, plan, inMutating, inValidating, inPolicies)
+	if err != nil {
+		return 0, err
+	}
+	served := fingerprints(enforceable)
+	kept, problem = among(served, kept), cmp.Or(exemption, problem)
 
 	if state.proven != wanted {
 		if err := r.prober.probe(ctx, &notice.ConfigMap, wanted); err != nil {
@@ -117,7 +140,7 @@ func (r *Registrar) pass(ctx context.Context, state *progress) (idle time.Durati
 		log.FromContext(ctx).Info("The API server calls the webhooks", "entries", len(entries.Mutating)+len(entries.Validating))
 		state.proven, state.unprovenSince = wanted, time.Time{}
 	}
-	return idle, notice.publish(ctx, served, plan.Problem)
+	return idle, notice.publish(ctx, served, cmp.Or(plan.Problem, exemption))
 }
 
 // readQuotas returns the oldest first, so that a new quota cannot take an old one's entries.

@@ -48,27 +48,29 @@ func revision[Entry any](entries []Entry) string {
 
 // seal appends the probe entries.
 func seal(entries *route.Entries, fleetNamespace string) revisions {
-	sealed := revisions{revision(entries.Mutating), revision(entries.Validating)}
+	hashes := revisions{revision(entries.Mutating), revision(entries.Validating)}
 	own := route.Selector{{Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpIn, Values: []string{fleetNamespace}}}
 	hook := route.Hook{
 		Operations: []registrationv1.OperationType{registrationv1.Update}, Resources: []string{"configmaps"}, ObjectLabel: probeLabel,
 	}
-	hook.Mutating, hook.Path = true, probePath+sealed.mutating
+	hook.Mutating, hook.Path = true, probePath+hashes.mutating
 	entries.Append("probe", hook, own)
-	hook.Mutating, hook.Path = false, probePath+sealed.validating
+	hook.Mutating, hook.Path = false, probePath+hashes.validating
 	entries.Append("probe", hook, own)
-	return sealed
+	return hashes
 }
 
-// intact reports whether both configurations are as some registrar sealed them. If not, pods may
-// have started without the gate.
-func intact(mutating []registrationv1.MutatingWebhook, validating []registrationv1.ValidatingWebhook) bool {
-	m, v := len(mutating)-1, len(validating)-1
-	return m >= 0 && sealedWith(mutating[m].ClientConfig) == revision(mutating[:m]) &&
-		v >= 0 && sealedWith(validating[v].ClientConfig) == revision(validating[:v])
+// sealed reports whether entries are exactly as some registrar sealed them.
+func sealed[E entry](entries []E) bool {
+	last := len(entries) - 1
+	if last < 0 {
+		return false
+	}
+	_, probe, _ := fields(&entries[last])
+	return sealedWith(probe) == revision(entries[:last])
 }
 
-func sealedWith(probe registrationv1.WebhookClientConfig) string {
+func sealedWith(probe *registrationv1.WebhookClientConfig) string {
 	if probe.Service != nil {
 		return path.Base(ptr.Deref(probe.Service.Path, ""))
 	}
@@ -116,7 +118,8 @@ func (p *prober) probe(ctx context.Context, own *corev1.ConfigMap, want revision
 		answers = append(answers, warning.Text)
 	}
 	if !slices.Contains(answers, want.mutating) || !slices.Contains(answers, want.validating) {
-		return errors.New("the API server has not loaded the webhook configurations; check that its webhook admission plugins are enabled")
+		return errors.New("the API server has not loaded the webhook configurations; check that its webhook admission plugins are enabled, " +
+			"and that no term added to their namespace selectors leaves out the fleet's namespace")
 	}
 	return nil
 }

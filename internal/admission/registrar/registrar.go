@@ -6,12 +6,14 @@ package registrar
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -50,6 +52,8 @@ type Plan struct {
 	Table route.Table
 	// Served is the enforcing quotas for which Table has all that they need.
 	Served []*quotaspec.Quota
+	// Hooks returns what a quota needs in each of its namespaces.
+	Hooks func(*quotaspec.Quota) []route.Hook
 	// Problem says why any others are left out.
 	Problem string
 }
@@ -73,6 +77,11 @@ type Registrar struct {
 	client  client.WithWatch
 	prober  *prober
 	changed notify.Signal
+	shipped policySet
+
+	// cache is for namespaces, and amended is the terms that the last pass judged them by.
+	cache   cache.Cache
+	amended atomic.Pointer[[]amendment]
 }
 
 // New makes no call to the hub.
@@ -81,8 +90,12 @@ func New(mgr manager.Manager, replica *shard.Replica, opts Options) (*Registrar,
 	if err != nil {
 		return nil, err
 	}
+	shipped, err := shippedPolicies(replica.Namespace())
+	if err != nil {
+		return nil, err
+	}
 	r := &Registrar{
-		opts: opts, replica: replica, client: replica.Client(), prober: prober, changed: notify.New(),
+		opts: opts, replica: replica, client: replica.Client(), prober: prober, changed: notify.New(), shipped: shipped, cache: mgr.GetCache(),
 	}
 	// A task needs an object to stand for its key, and the fleet's namespace is always there.
 	_, err = shard.ForEach(replica, control.MetadataOf("Namespace"), shard.Task{
@@ -112,6 +125,11 @@ func (r *Registrar) run(ctx context.Context, _ shard.Key, warm func()) {
 	watches.Go(func() { watch(ctx, r, mirror.Named(r.client, &corev1.ConfigMap{}, r.own(noticeboard.CoverageName))) })
 	watches.Go(func() { watch(ctx, r, r.policies()) })
 	watches.Go(func() { watch(ctx, r, r.bindings()) })
+	watches.Go(func() {
+		if err := r.watchExempt(ctx); err != nil && ctx.Err() == nil {
+			log.FromContext(ctx).Error(err, "Cannot watch namespaces")
+		}
+	})
 	if r.opts.CertificateSecret != "" {
 		watches.Go(func() { watch(ctx, r, r.issued()) })
 	}

@@ -30,7 +30,8 @@ type Hook struct {
 
 	// Optional lets a request pass, after a short wait, if the fleet does not answer.
 	Optional bool
-	// Writes says that the handler changes other objects, except in a dry run.
+	// Writes says that the handler changes other objects, except in a dry run. Its path then ends in the
+	// endpoint's token. It must be Optional, or a failed call would show its URL to the user.
 	Writes bool
 }
 
@@ -44,6 +45,8 @@ const (
 type Endpoint struct {
 	URL                *url.URL
 	Namespace, Service string
+	// Token, if set, is the secret by which a replica knows that a caller has read the configuration.
+	Token string
 }
 
 // Host is the name that the certificate must bear.
@@ -70,9 +73,13 @@ func (h Hook) entry(name string, namespaces Selector, endpoint Endpoint, bundle 
 	if h.ObjectLabel != "" {
 		objects = Selector{{Key: h.ObjectLabel, Operator: "Exists"}}
 	}
+	path := h.Path
+	if h.Writes && endpoint.Token != "" {
+		path += "/" + endpoint.Token
+	}
 	entry := registrationv1.ValidatingWebhook{
 		Name:         name,
-		ClientConfig: endpoint.clientConfig(h.Path, bundle),
+		ClientConfig: endpoint.clientConfig(path, bundle),
 		Rules: []registrationv1.RuleWithOperations{{
 			Operations: h.Operations,
 			Rule: registrationv1.Rule{

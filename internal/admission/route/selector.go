@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // Selector is a label selector in one spelling: sorted expressions with sorted values. It is never
@@ -49,6 +51,53 @@ func (s Selector) union(other Selector) (Selector, bool) {
 		}
 	}
 	return union, true
+}
+
+// Has reports whether the selector has exactly that term.
+func (s Selector) Has(term metav1.LabelSelectorRequirement) bool {
+	return slices.ContainsFunc(s, func(r metav1.LabelSelectorRequirement) bool {
+		return r.Key == term.Key && r.Operator == term.Operator && slices.Equal(r.Values, term.Values)
+	})
+}
+
+// Beyond returns the terms that base lacks. It reports false unless s has every term of base, in which
+// a NotIn may have gained values.
+func (s Selector) Beyond(base Selector) (added Selector, narrows bool) {
+	for _, term := range base {
+		excludesMore := func(r metav1.LabelSelectorRequirement) bool {
+			return r.Key == term.Key && r.Operator == metav1.LabelSelectorOpNotIn && term.Operator == r.Operator &&
+				sets.New(r.Values...).HasAll(term.Values...)
+		}
+		if !s.Has(term) && !slices.ContainsFunc(s, excludesMore) {
+			return nil, false
+		}
+	}
+	for _, term := range s {
+		if !base.Has(term) && !added.Has(term) {
+			added = append(added, term)
+		}
+	}
+	return added, true
+}
+
+// Matches reports whether the selector takes an object with these labels.
+func (s Selector) Matches(set labels.Set) bool {
+	return !slices.ContainsFunc(s, func(term metav1.LabelSelectorRequirement) bool { return !matches(term, set) })
+}
+
+// Unmatched spells out the terms that refuse these labels.
+func (s Selector) Unmatched(set labels.Set) string {
+	unmatched := slices.DeleteFunc(slices.Clone(s), func(term metav1.LabelSelectorRequirement) bool { return matches(term, set) })
+	return metav1.FormatLabelSelector(unmatched.labelSelector())
+}
+
+// matches spares each of many namespaces the validation that a labels.Selector begins with.
+func matches(term metav1.LabelSelectorRequirement, set labels.Set) bool {
+	value, has := set[term.Key]
+	if term.Operator == metav1.LabelSelectorOpExists || term.Operator == metav1.LabelSelectorOpDoesNotExist {
+		return has == (term.Operator == metav1.LabelSelectorOpExists)
+	}
+	return (has && slices.Contains(term.Values, value)) == (term.Operator == metav1.LabelSelectorOpIn)
 }
 
 func (s Selector) labelSelector() *metav1.LabelSelector {

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -94,6 +95,12 @@ func (t *Table) Entries(endpoint Endpoint, bundle []byte) *Entries {
 		}
 	}
 	return entries
+}
+
+// NamesEntry reports whether [Table.Entries] gives such a name to the hook's entries.
+func (h Hook) NamesEntry(name string) bool {
+	i := strings.LastIndex(name, "-")
+	return i >= 0 && name[:i] == h.Name
 }
 
 // Append adds one entry for exactly the selected namespaces, exempt or not.

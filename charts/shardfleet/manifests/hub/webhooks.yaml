@@ -5,7 +5,7 @@ kind: MutatingWebhookConfiguration
 metadata:
   name: shardfleet
   annotations:
-    admissions.enforcer/disabled: "true" # Or AKS would edit the entries, and the fleet edit them back.
+    admissions.enforcer/disabled: "true" # Or AKS would exempt any namespace with a label that a tenant can set.
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
