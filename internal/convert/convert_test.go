@@ -131,8 +131,17 @@ func TestConvert(t *testing.T) {
 		"an unknown version is named":      {input: object(kueueGroup+"/v1alpha1", "ClusterQueue", "q", ""), findings: []string{"lost ClusterQueue "}},
 		"a repeated scope is written once": {input: native("a/r", "scopes: [BestEffort, BestEffort]"), has: []string{`"scopes":["BestEffort"]`}},
 		"many limits make several quotas": {
-			input: native("a/r", "hard: {"+repeat(65, "count/k%02d: 1")+"}"),
-			has:   []string{`"name":"a.r"`, `"name":"a.r-2"`, `"count/k63":"1"}`, `"hard":{"count/k64":"1"}`}, findings: []string{"note ResourceQuota spec.hard"},
+			input: native("a/r", "hard: {"+repeat(65, "count/k%02d.x.io: 1")+"}"),
+			has:   []string{`"name":"a.r"`, `"name":"a.r-2"`, `"count/k63.x.io":"1"}`, `"hard":{"count/k64.x.io":"1"}`}, findings: []string{"note ResourceQuota spec.hard"},
+		},
+		"image streams are counted under the standard key, at the lower limit": {
+			input: native("a/r", "hard: {count/imagestreams.image.openshift.io: 5, openshift.io/imagestreams: 10}"),
+			has:   []string{`"hard":{"count/imagestreams.image.openshift.io":"5"}`}, findings: []string{"lost ResourceQuota spec.hard[openshift.io/imagestreams]"},
+		},
+		"a flavor keeps twenty resources": {
+			input: plainFlavor + kueue("ClusterQueue", "q", "resourceGroups: [{coveredResources: ["+repeat(20, "x.io/r%d")+"], "+
+				"flavors: [{name: f, resources: ["+repeat(20, "{name: x.io/r%d, nominalQuota: 1}")+"]}]}]"),
+			has: []string{`"x.io/r0":"1"`, `"x.io/r19":"1"`},
 		},
 		"numbers and words stay what was meant": {
 			input: native("a/r, labels: {version: 1.10, approved: no}", "hard: {pods: 0x10, cpu: .5, memory: 1e9, secrets: 1_000}"),
@@ -192,6 +201,8 @@ func TestInvalidInputIsRefused(t *testing.T) {
 		{native("a/r", "hard: {memory: Gi}"), `"Gi" is not a quantity`},
 		{native("a/r", "hard: {requests.cpu: }"), "spec.hard[requests.cpu]: needs an amount"},
 		{native("a/r", "hard: {cpu: 1e-999999999}"), "is not a quantity"},
+		{native("a/r", "hard: {cpu: 1e5000000}"), "is not a quantity"},
+		{native("a/r", "hard: {cpu: 1e99}"), "too large"},
 		{native("a/r", "hard: {cpu: -1}"), "-1 is negative"},
 		{native("a/r", "hard: {pods: 1.5}"), "must be a whole number"},
 		{native("a/r", "hard: {services: 1}, scopes: [Terminating]"), "cannot apply to services"},

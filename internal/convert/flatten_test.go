@@ -92,7 +92,7 @@ func TestFlattenKeepsToTheSchema(t *testing.T) {
 	}
 
 	var groups []string
-	for i := range 17 {
+	for i := range maxFlavorResources + 1 {
 		groups = append(groups, group(fmt.Sprint("x.io/r", i), strings.Split(repeat(64, fmt.Sprintf("group-%d.%%d=160", i)), ", ")...))
 	}
 	flavors, lost = flattenGroups(t, nil, groups...)
@@ -103,7 +103,7 @@ func TestFlattenKeepsToTheSchema(t *testing.T) {
 		}
 		resources.Add(total, f.Quota)
 	}
-	if first := total["x.io/r0"]; len(names) != maxFlavors || first.Value() != 160 || !slices.Contains(lost, "") || !slices.Contains(lost, "[16].coveredResources[0]") {
+	if first := total["x.io/r0"]; len(names) != maxFlavors || first.Value() != 160 || !slices.Contains(lost, "") || !slices.Contains(lost, "[64].coveredResources[0]") {
 		t.Errorf("the largest queue gave %d names and a total of %s", len(names), &first)
 	}
 }

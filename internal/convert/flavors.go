@@ -16,7 +16,7 @@ import (
 // The bounds of a ClusterQueue's schema. Kueue has the same on a flavor's labels and tolerations.
 const (
 	maxFlavors         = 64
-	maxFlavorResources = 16
+	maxFlavorResources = 64
 	maxPlacements      = 8
 )
 

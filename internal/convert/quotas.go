@@ -21,12 +21,11 @@ const (
 	maxSelectorAnnotations = 16
 )
 
-// plainQuotaKeys is the keys without a slash that the schema takes, beside those for huge pages.
-var plainQuotaKeys = []string{
-	"pods", "cpu", "memory", "ephemeral-storage", "requests.cpu", "requests.memory", "requests.ephemeral-storage",
-	"limits.cpu", "limits.memory", "limits.ephemeral-storage", "requests.storage", "persistentvolumeclaims",
-	"services", "services.nodeports", "services.loadbalancers", "secrets", "configmaps", "replicationcontrollers", "resourcequotas",
-}
+// OpenShift's own key for image streams, which only its own quotas count, and the standard one.
+const (
+	imageStreams      = "openshift.io/imagestreams"
+	countImageStreams = countPrefix + "imagestreams.image.openshift.io"
+)
 
 // resourceQuota converts a quota of one namespace: Kubernetes' own, or AAQ's.
 func (c *converter) resourceQuota(obj *manifest.Object) {
@@ -81,9 +80,10 @@ func (c *converter) skipManagedByAAQ(obj *manifest.Object, suffix, ownerKind str
 func (c *converter) quota(obj *manifest.Object, v *manifest.Value, selector v1alpha1.QuotaSelector) {
 	quota := &v1alpha1.ClusterQuota{
 		ObjectMeta: c.metadata(obj, c.clusterName(obj, "ClusterQuota", maxQuotaName)),
-		Spec:       v1alpha1.ClusterQuotaSpec{Selector: selector, Hard: c.hard(obj, v.Field("hard"))},
+		Spec:       v1alpha1.ClusterQuotaSpec{Selector: selector},
 	}
 	readScopes(v, &quota.Spec)
+	quota.Spec.Hard = c.hard(obj, v.Field("hard"), scopesOf(quota.Spec))
 	if len(obj.Errs) > 0 {
 		return
 	}
@@ -115,21 +115,32 @@ func (c *converter) quota(obj *manifest.Object, v *manifest.Value, selector v1al
 	c.note(v.Field("hard"), "a ClusterQuota has at most %d limits, so these are shared among %s", maxQuotaKeys, strings.Join(names, ", "))
 }
 
-func (c *converter) hard(obj *manifest.Object, v *manifest.Value) resources.List {
+// hard reports as lost each limit that nothing would count against.
+func (c *converter) hard(obj *manifest.Object, v *manifest.Value, scopes []corev1.ResourceQuotaScope) resources.List {
 	hard := resources.List{}
 	limitsCompute := false
 	for _, limit := range v.Fields() {
 		key, amount := limit.Key(), limit.Quantity()
-		plain := strings.TrimPrefix(key, corev1.DefaultResourceRequestsPrefix)
-		switch {
+		if key == imageStreams {
+			key = countImageStreams
+		}
+		of, inert := subjectOf(key)
+		switch scope := excludingScope(of, scopes); {
 		case strings.HasSuffix(key, "/vmi"):
 			c.lose(limit, "the limit is kept, but nothing counts against it until a rule in spec.rules says what a virtual machine costs")
-		case strings.Contains(key, "/") || strings.HasPrefix(plain, corev1.ResourceHugePagesPrefix):
-		case !slices.Contains(plainQuotaKeys, key):
-			c.lose(limit, "ResourceQuota has no such key, and a custom key needs a slash and a rule")
+		case inert != "":
+			c.lose(limit, "%s", inert)
 			continue
-		case strings.HasSuffix(key, "cpu") || strings.HasSuffix(key, "memory"):
+		case scope != "" && strings.Contains(key, "/"):
+			c.lose(limit, "nothing that it counts can be in the scope %s: give the key a quota of its own", scope)
+			continue
+		case limit.Key() == imageStreams:
+			c.lose(limit, "it becomes %s, against which OpenShift does not check a stream that an image import makes", key)
+		case slices.Contains(plainQuotaKeys, key) && (strings.HasSuffix(key, "cpu") || strings.HasSuffix(key, "memory")):
 			limitsCompute = true
+		}
+		if other, twice := hard[corev1.ResourceName(key)]; twice {
+			amount = resources.Min(amount, other)
 		}
 		hard[corev1.ResourceName(key)] = amount
 	}
@@ -137,6 +148,16 @@ func (c *converter) hard(obj *manifest.Object, v *manifest.Value) resources.List
 		c.note(v, "a virtual machine's pod costs its whole CPU and memory, whatever AAQ's calculator charged: change that in spec.rules")
 	}
 	return hard
+}
+
+func scopesOf(spec v1alpha1.ClusterQuotaSpec) []corev1.ResourceQuotaScope {
+	scopes := slices.Clone(spec.Scopes)
+	if spec.ScopeSelector != nil {
+		for _, term := range spec.ScopeSelector.MatchExpressions {
+			scopes = append(scopes, term.ScopeName)
+		}
+	}
+	return scopes
 }
 
 func readScopes(v *manifest.Value, spec *v1alpha1.ClusterQuotaSpec) {
