@@ -72,6 +72,19 @@ const (
 	ReasonSecretNotUpdated = "SecretNotUpdated"
 )
 
+// RemoteClusterDeletionsAccepted is the condition that is false while the worker refuses to delete an
+// object of the fleet's. It is absent until that first happens.
+const RemoteClusterDeletionsAccepted = "DeletionsAccepted"
+
+// Reasons of a RemoteCluster's DeletionsAccepted condition.
+const (
+	// ReasonDeletionRefused means that a copy or a ConfigMap stays on the worker against the hub's wish.
+	ReasonDeletionRefused = "DeletionRefused"
+
+	// ReasonNoneRefused means that this is no longer so.
+	ReasonNoneRefused = "NoneRefused"
+)
+
 // RemoteCluster joins a worker to the fleet. The worker runs no agent: a kubeconfig is enough.
 //
 // +kubebuilder:object:root=true
@@ -197,6 +210,7 @@ type RemoteClusterStatus struct {
 	// CredentialsRefused, PermissionDenied, Unreachable, DuplicateCluster or HubCluster.
 	// Summarized says whether the worker's Nodes can be read, and NodePublished whether the hub has the
 	// virtual node that the spec asks for. TokenRenewed says whether the last renewal of the token succeeded.
+	// DeletionsAccepted is false while the worker refuses a deletion.
 	// +listType=map
 	// +listMapKey=type
 	// +kubebuilder:validation:MaxItems=16

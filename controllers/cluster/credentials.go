@@ -16,7 +16,7 @@ func (c *controller) connectionOptions() worker.Options {
 // open returns a connection that follows the tokens that the session adopts.
 func (s *session) open(ctx context.Context) (*worker.Connection, error) {
 	config, opts := s.kubeConfig(), s.connectionOptions()
-	if config.Token != "" {
+	if opts.Plugin = &s.plugin; config.Token != "" {
 		opts.Token = func() string { return s.kubeConfig().Token }
 	}
 	return worker.Open(ctx, config.REST, opts)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -66,4 +67,22 @@ func holder(self *v1alpha1.RemoteCluster, id types.UID, all []v1alpha1.RemoteClu
 		}
 	}
 	return first.Name
+}
+
+// mayActivate keeps two RemoteClusters from being Active for one worker. Each first claims it, with the
+// cluster ID and an Active of Unknown, and goes on once no other has a claim. The newer gives its own
+// up, as a duplicate, when it sees the older's.
+func mayActivate(self *v1alpha1.RemoteCluster, id types.UID, all []v1alpha1.RemoteCluster) bool {
+	claims := func(cluster *v1alpha1.RemoteCluster) bool {
+		return cluster.Status.ClusterID == id && !meta.IsStatusConditionFalse(cluster.Status.Conditions, v1alpha1.RemoteClusterActive)
+	}
+	if !claims(self) || meta.IsStatusConditionTrue(self.Status.Conditions, v1alpha1.RemoteClusterActive) {
+		return claims(self)
+	}
+	for i := range all {
+		if all[i].Name != self.Name && claims(&all[i]) {
+			return false
+		}
+	}
+	return true
 }

@@ -37,3 +37,26 @@ func TestHolder(t *testing.T) {
 		})
 	}
 }
+
+func TestARivalsClaimHoldsActivationBack(t *testing.T) {
+	cluster := func(name string, id types.UID, active metav1.ConditionStatus) v1alpha1.RemoteCluster {
+		return v1alpha1.RemoteCluster{
+			ObjectMeta: metav1.ObjectMeta{Name: name},
+			Status:     v1alpha1.RemoteClusterStatus{ClusterID: id, Conditions: []metav1.Condition{{Type: v1alpha1.RemoteClusterActive, Status: active}}},
+		}
+	}
+	const yes, no, unknown = metav1.ConditionTrue, metav1.ConditionFalse, metav1.ConditionUnknown
+	for _, c := range []struct {
+		self, rival metav1.ConditionStatus
+		rivalID     types.UID
+		want        bool
+	}{
+		{unknown, yes, "id", false}, {unknown, unknown, "id", false}, {no, no, "id", false},
+		{unknown, no, "id", true}, {unknown, yes, "other", true}, {yes, unknown, "id", true},
+	} {
+		all := []v1alpha1.RemoteCluster{cluster("self", "id", c.self), cluster("rival", c.rivalID, c.rival)}
+		if got := mayActivate(&all[0], "id", all); got != c.want {
+			t.Errorf("%+v: got %t", c, got)
+		}
+	}
+}

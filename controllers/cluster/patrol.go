@@ -21,7 +21,7 @@ const (
 	patrolTimeout  = 30 * time.Second
 )
 
-// patrol keeps the brake and the report of excesses, until ctx ends.
+// patrol keeps the brake and the reports of excesses and refusals, until ctx ends.
 func (s *session) patrol(ctx context.Context, conn *worker.Connection, all collectors) {
 	connected := time.Now()
 	pass := func(ctx context.Context) error {
@@ -32,6 +32,9 @@ func (s *session) patrol(ctx context.Context, conn *worker.Connection, all colle
 			return err
 		}
 		if err := s.reportExcess(ctx, cluster, conn.LastExcess(), connected); err != nil {
+			return err
+		}
+		if err := s.reportRefusals(ctx, cluster, conn, connected); err != nil {
 			return err
 		}
 		return s.applyBrake(ctx, cluster, all, connected)

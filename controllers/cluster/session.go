@@ -32,6 +32,7 @@ type session struct {
 	cluster *v1alpha1.RemoteCluster
 	// probeInterval is that of the last connection, which a ClusterTuning may have changed.
 	probeInterval time.Duration
+	plugin        worker.PluginCache
 
 	mu            sync.Mutex // guards the fields below, and orders the reports
 	config        *kubeconfig.Config

@@ -104,7 +104,7 @@ func (c *controller) enqueue(name string) {
 
 // wakeSupervisors passes on changes to any RemoteCluster, whichever replica owns it: to its own
 // supervisor, and to those that reached the same worker.
-func (c *controller) wakeSupervisors(before, after client.Object, _ control.Queue) {
+func (c *controller) wakeSupervisors(before, after client.Object, statuses control.Queue) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, obj := range []client.Object{before, after} {
@@ -117,6 +117,7 @@ func (c *controller) wakeSupervisors(before, after client.Object, _ control.Queu
 				s.specChanged.Raise()
 			} else if id := s.reached.Load(); id != nil && *id == cluster.Status.ClusterID {
 				s.rivalsChanged.Raise()
+				statuses.Add(control.Request(name))
 			}
 		}
 	}

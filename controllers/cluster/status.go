@@ -48,9 +48,14 @@ func (c *controller) reconcileStatus(ctx context.Context, req reconcile.Request)
 	if err := c.shared.Get(ctx, req.NamespacedName, &cluster); err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
+	// This list is no older than cluster, so of two that claim one worker, the later sees the earlier.
+	var all v1alpha1.RemoteClusterList
+	if err := c.shared.List(ctx, &all, client.UnsafeDisableDeepCopy); err != nil {
+		return reconcile.Result{}, err
+	}
 	updated := cluster.DeepCopy()
 	connection, renewal := c.latestOf(cluster.Name)
-	updated.Status = nextStatus(&cluster, c.replica.Name(), connection, c.replica.HubTime())
+	updated.Status = nextStatus(&cluster, c.replica.Name(), connection, all.Items, c.replica.HubTime())
 	setTokenRenewed(updated, renewal, c.replica.HubTime())
 	if equality.Semantic.DeepEqual(cluster.Status, updated.Status) {
 		return reconcile.Result{}, nil
@@ -78,7 +83,7 @@ func (c *controller) latestOf(name string) (*observation, *renewal) {
 
 // nextStatus leaves Active as it is until there is an observation of the current spec, so that a
 // new owner does not flap it.
-func nextStatus(cluster *v1alpha1.RemoteCluster, shard string, seen *observation, now time.Time) v1alpha1.RemoteClusterStatus {
+func nextStatus(cluster *v1alpha1.RemoteCluster, shard string, seen *observation, all []v1alpha1.RemoteCluster, now time.Time) v1alpha1.RemoteClusterStatus {
 	status := *cluster.Status.DeepCopy()
 	status.Shard = shard
 	active := metav1.Condition{Type: v1alpha1.RemoteClusterActive, ObservedGeneration: cluster.Generation, LastTransitionTime: metav1.NewTime(now)}
@@ -92,6 +97,9 @@ func nextStatus(cluster *v1alpha1.RemoteCluster, shard string, seen *observation
 		active.Status, active.Reason, active.Message = metav1.ConditionFalse, seen.reason, seen.message
 		if seen.reason == v1alpha1.ReasonConnected {
 			active.Status = metav1.ConditionTrue
+			if !mayActivate(cluster, seen.clusterID, all) {
+				active.Status, active.Reason, active.Message = metav1.ConditionUnknown, v1alpha1.ReasonConnecting, "making sure that no other RemoteCluster serves the worker"
+			}
 		}
 	case meta.FindStatusCondition(status.Conditions, active.Type) == nil:
 		active.Status, active.Reason, active.Message = metav1.ConditionUnknown, v1alpha1.ReasonConnecting, "waiting for the worker's first answer"

@@ -40,6 +40,16 @@ func TestNextStatus(t *testing.T) {
 		"a new owner that connects keeps the transition time": {
 			connected, saw("id", v1alpha1.ReasonConnected), status("new", "id", metav1.ConditionTrue, v1alpha1.ReasonConnected, 2, then),
 		},
+		"a worker that answers is claimed before it is Active": {
+			seen: saw("id", v1alpha1.ReasonConnected), want: status("new", "id", metav1.ConditionUnknown, v1alpha1.ReasonConnecting, 2, now),
+		},
+		"so is another cluster behind the same kubeconfig": {
+			connected, saw("other", v1alpha1.ReasonConnected), status("new", "other", metav1.ConditionUnknown, v1alpha1.ReasonConnecting, 2, now),
+		},
+		"a claim without a rival becomes Active": {
+			status("new", "id", metav1.ConditionUnknown, v1alpha1.ReasonConnecting, 2, then), saw("id", v1alpha1.ReasonConnected),
+			status("new", "id", metav1.ConditionTrue, v1alpha1.ReasonConnected, 2, now),
+		},
 		"an outage keeps the cluster ID": {
 			connected, saw("", v1alpha1.ReasonUnreachable), status("new", "id", metav1.ConditionFalse, v1alpha1.ReasonUnreachable, 2, now),
 		},
@@ -59,7 +69,7 @@ func TestNextStatus(t *testing.T) {
 				Spec:       v1alpha1.RemoteClusterSpec{KubeConfig: &source},
 				Status:     c.before,
 			}
-			got := nextStatus(cluster, "new", c.seen, now)
+			got := nextStatus(cluster, "new", c.seen, nil, now)
 			got.Conditions[0].Message = ""
 			if diff := cmp.Diff(c.want, got); diff != "" {
 				t.Error(diff)

@@ -55,6 +55,7 @@ func TestAWorkerAndItsNode(t *testing.T) {
 	f.step("the node shows the worker", testPublished)
 	f.step("heartbeats write nothing", testHeartbeats)
 	f.step("cordoned and NotReady nodes offer nothing", testUnschedulableNodes)
+	f.step("an enormous amount counts as the largest", testEnormousAmount)
 	f.step("labels are patched", testLabels)
 	f.step("a bad regular expression excludes all", testBadRegexp)
 	f.step("a label that the hub refuses is reported", testRejected)
@@ -175,6 +176,19 @@ func testUnschedulableNodes(f *fixture) {
 	f.Patch(f.worker, node("large"), `{"spec": {"unschedulable": false}}`)
 	f.heartbeat("small", corev1.ConditionTrue, time.Now())
 	offers(both)
+}
+
+func testEnormousAmount(f *fixture) {
+	offers := func(want string) {
+		f.t.Helper()
+		await(f, node(virtualName), "the memory to be "+want, func(n *corev1.Node) error {
+			return errors.Join(same(want, n.Status.Capacity.Memory().String()), same(want, n.Status.Allocatable.Memory().String()))
+		})
+	}
+	f.addNode("enormous", "memory=1e5000", shared)
+	offers("9223372036854775807")
+	must(f.t, f.worker.Client.Delete(f.t.Context(), node("enormous")))
+	offers("24Gi")
 }
 
 func testLabels(f *fixture) {

@@ -70,9 +70,10 @@ func TestCollectionOnEvents(t *testing.T) {
 		f.awaitGone(f.addOrphan("last"))
 		f.expectUnchanged(f.worker, wanted, namesake, released)
 	})
+	f.run("a deletion that the worker refuses is reported until it succeeds", testRefusedDeletion)
 
 	metrics := f.Scrape(replica).With("cluster", f.worker.Name)
-	for cause, want := range map[string]float64{"gone": 5, "deleting": 1, "replaced": 1} {
+	for cause, want := range map[string]float64{"gone": 6, "deleting": 1, "replaced": 1} {
 		if got := metrics.Named("shardfleet_worker_collected_jobs_total").With("cause", cause).Sum(); got != want {
 			t.Errorf("%v Jobs are counted as collected with cause %s, want %v", got, cause, want)
 		}

@@ -40,8 +40,20 @@ func TestRemoteClustersThatReachTheWrongCluster(t *testing.T) {
 		f.await(newer, v1alpha1.ReasonConnected, "")
 
 		link := proxy.NewTCP(f.t, f.worker.Addr)
+		versions, err := f.Hub.Client.Watch(f.t.Context(), &v1alpha1.RemoteClusterList{})
+		must(f.t, err)
+		defer versions.Stop()
 		f.join(older, f.kubeconfig(link.Addr))
 		winner, loser := f.await(older, v1alpha1.ReasonConnected, ""), f.await(newer, v1alpha1.ReasonDuplicateCluster, older)
+		for active := map[string]bool{}; !active[older]; {
+			cluster, ok := (<-versions.ResultChan()).Object.(*v1alpha1.RemoteCluster)
+			if !ok {
+				f.t.Fatal("the watch ended")
+			}
+			if active[cluster.Name] = meta.IsStatusConditionTrue(cluster.Status.Conditions, v1alpha1.RemoteClusterActive); active[older] && active[newer] {
+				f.t.Error("both were Active at once")
+			}
+		}
 		if id := clusterID(f.t, f.worker); string(winner.Status.ClusterID) != id || string(loser.Status.ClusterID) != id {
 			f.t.Errorf("got the IDs %s and %s, want %s", winner.Status.ClusterID, loser.Status.ClusterID, id)
 		}

@@ -91,7 +91,7 @@ func (b bounded) RoundTrip(req *http.Request) (*http.Response, error) {
 		response.Header.Set("Content-Type", "application/octet-stream")
 	}
 	stream := response.StatusCode == http.StatusOK && req.URL.Query().Get("watch") == "true"
-	response.Body = &meter{ReadCloser: response.Body, stream: stream, exceeded: exceeded}
+	response.Body = &amountFilter{ReadCloser: &meter{ReadCloser: response.Body, stream: stream, exceeded: exceeded}}
 	return response, nil
 }
 

@@ -7,12 +7,17 @@ package worker
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
+	authenticationv1 "k8s.io/api/authentication/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -36,6 +41,8 @@ type Options struct {
 	Kinds *jobkind.Registry
 	// Token, if set, gives each request's bearer token, so that a renewed one needs no new connection.
 	Token func() string
+	// Plugin, if set, keeps an exec plugin's credentials for the next connection with the same kubeconfig.
+	Plugin *PluginCache
 
 	// Fence returns a configuration whose transport refuses the writes of a replica that does not own
 	// the worker.
@@ -49,6 +56,7 @@ type Connection struct {
 	Client client.WithWatch
 
 	excesses *excesses
+	refusals *refusals
 
 	// prober is not rate limited, so that a busy worker is not taken for a dead one.
 	prober client.Reader
@@ -65,24 +73,25 @@ func Open(ctx context.Context, config *rest.Config, opts Options) (*Connection, 
 		return nil, err
 	}
 	excesses := &excesses{}
-	httpClient.Transport = bounded{httpClient.Transport, excesses}
+	refusals := &refusals{next: httpClient.Transport, byPath: map[string]refusal{}}
+	httpClient.Transport = bounded{refusals, excesses}
 	tuner := newTuner(opts)
 	limited, err := client.NewWithWatch(&rest.Config{
 		Host:        alias,
 		UserAgent:   opts.UserAgent,
 		RateLimiter: tuner,
-	}, client.Options{HTTPClient: httpClient, Mapper: kinds(opts.Kinds)})
+	}, client.Options{HTTPClient: httpClient, Scheme: decodable(), Mapper: kinds(opts.Kinds)})
 	if err != nil {
 		return nil, err
 	}
 	once := *httpClient
 	clock := &clock{next: once.Transport}
 	once.Transport = noRetry{clock}
-	prober, err := client.New(&rest.Config{Host: alias, UserAgent: opts.UserAgent, QPS: -1}, client.Options{HTTPClient: &once, Mapper: kinds(nil)})
+	prober, err := client.New(&rest.Config{Host: alias, UserAgent: opts.UserAgent, QPS: -1}, client.Options{HTTPClient: &once, Scheme: decodable(), Mapper: kinds(nil)})
 	if err != nil {
 		return nil, err
 	}
-	return &Connection{Client: limited, excesses: excesses, prober: prober, tuner: tuner, clock: clock}, nil
+	return &Connection{Client: limited, excesses: excesses, refusals: refusals, prober: prober, tuner: tuner, clock: clock}, nil
 }
 
 // Probe returns the ID of the cluster at the other end. Unlike a health endpoint, it also proves
@@ -106,6 +115,13 @@ func ClusterID(ctx context.Context, cluster client.Reader) (types.UID, error) {
 	}
 	return namespace.UID, nil
 }
+
+// decodable is the types that an answer can be decoded as, whatever was asked for.
+var decodable = sync.OnceValue(func() *runtime.Scheme {
+	scheme := runtime.NewScheme()
+	utilruntime.Must(errors.Join(corev1.AddToScheme(scheme), batchv1.AddToScheme(scheme), authenticationv1.AddToScheme(scheme)))
+	return scheme
+})
 
 // kinds lists what the fleet uses on a worker. Discovery would cost requests that no context bounds.
 func kinds(jobs *jobkind.Registry) meta.RESTMapper {

@@ -9,7 +9,7 @@ import (
 	"github.com/shardfleet/shardfleet/internal/notify"
 )
 
-// client-go's credential plugins ignore a request's context, and their errors quote their output.
+// client-go's auth providers ignore a request's context, and their errors quote their output.
 // The two transports in this file go on either side of one, and make up for both.
 
 var errPlugin = errors.New("the kubeconfig's exec plugin or auth provider failed, or gave no credentials in time")

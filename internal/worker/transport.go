@@ -29,16 +29,15 @@ func newHTTPClient(ctx context.Context, config *rest.Config, opts Options) (*htt
 	config.WrapTransport = limitHeaders
 	config = opts.Fence(config)
 	config.Dial = dialer(ctx)
-	hasPlugin := authProvider != nil || config.ExecProvider != nil
-	if hasPlugin {
+	if authProvider != nil {
 		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return belowPlugin{next} })
 		config.Wrap(authProvider)
 	}
-	transport, err := rest.TransportFor(config)
+	transport, err := transportFor(config, opts.Plugin)
 	if err != nil {
 		return nil, err
 	}
-	if hasPlugin {
+	if authProvider != nil {
 		transport = abovePlugin{transport}
 	}
 	return &http.Client{

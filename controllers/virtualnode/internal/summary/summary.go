@@ -23,7 +23,7 @@ func trim(node *corev1.Node) *corev1.Node {
 	return &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: node.Labels},
 		Spec:       corev1.NodeSpec{Unschedulable: node.Spec.Unschedulable || !ready},
-		Status:     corev1.NodeStatus{Capacity: node.Status.Capacity, Allocatable: node.Status.Allocatable},
+		Status:     corev1.NodeStatus{Capacity: resources.Clamp(node.Status.Capacity), Allocatable: resources.Clamp(node.Status.Allocatable)},
 	}
 }
 
@@ -54,9 +54,9 @@ func summarize(nodes []*corev1.Node) *v1alpha1.NodeSummary {
 	keepFirst(capacity, v1alpha1.MaxSummaryResources, nativeFirst)
 	keepFirst(summary.Labels, v1alpha1.MaxSummaryLabels, strings.Compare)
 
-	summary.Capacity = capacity
+	summary.Capacity = resources.Clamp(capacity)
 	// Zeros are spelt out, since the API takes a Node with no allocatable to offer its whole capacity.
-	summary.Allocatable = resources.Only(allocatable, capacity)
+	summary.Allocatable = resources.Clamp(resources.Only(allocatable, capacity))
 	summary.LargestNodes = largest(shapes, resources.Names(capacity))
 	return summary
 }
