@@ -56,7 +56,7 @@ func testRejected(f *fixture) {
 			Operations: []admissionv1.OperationType{admissionv1.Update},
 			Rule:       admissionv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"nodes"}},
 		}}}},
-		Validations: []admissionv1.Validation{{Expression: "!has(object.metadata.labels) || !has(object.metadata.labels.paint)", Message: "no paint here"}},
+		Validations: []admissionv1.Validation{{Expression: "!object.metadata.?labels.orValue({}).exists(key, key.endsWith('paint'))", Message: "no paint here"}},
 	}}))
 	must(f.t, f.Hub.Client.Create(f.t.Context(), &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: name, Spec: admissionv1.ValidatingAdmissionPolicyBindingSpec{
 		PolicyName: name.Name, ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny},
