@@ -125,8 +125,8 @@ spec:
                 properties:
                   excludedLabelsRegexp:
                     description: |-
-                      ExcludedLabelsRegexp keeps off the Node each of the worker's labels whose "key=value" it matches
-                      anywhere, in RE2 syntax. If it does not compile, all are kept off.
+                      ExcludedLabelsRegexp keeps off the Node each of the worker's labels whose "key=value", as the
+                      worker spells it, it matches anywhere, in RE2 syntax. If it does not compile, all are kept off.
                     maxLength: 1024
                     type: string
                 type: object
@@ -174,6 +174,7 @@ spec:
                   CredentialsRefused, PermissionDenied, Unreachable, DuplicateCluster or HubCluster.
                   Summarized says whether the worker's Nodes can be read, and NodePublished whether the hub has the
                   virtual node that the spec asks for. TokenRenewed says whether the last renewal of the token succeeded.
+                  DeletionsAccepted is false while the worker refuses a deletion.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
