@@ -58,7 +58,6 @@ func (f *fixture) startLoad() *load {
 		running.Wait()
 		return errors.Join(failures...)
 	})
-	f.t.Cleanup(func() { _ = l.stop() })
 	return l
 }
 

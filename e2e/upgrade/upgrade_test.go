@@ -52,6 +52,8 @@ func TestUpgrade(t *testing.T) {
 	f.createStandingWork()
 	f.beginRollout()
 	load := f.startLoad()
+	// Deferred, as the verdicts say why a wait has failed.
+	defer f.judge(load)
 	load.awaitProgress()
 	stored := f.readStored(kindsOf(crds))
 	// The API server ends these watches when a CRD changes.
@@ -76,18 +78,23 @@ func TestUpgrade(t *testing.T) {
 	if !mixed {
 		t.Error("the two versions never shared a limit, so this run shows nothing about that")
 	}
-	f.verdict("no request fails", load.stop())
+	_ = load.stop()
 
 	t.Log("All is as it was, and goes on")
 	f.awaitStored(kindsOf(crds), stored)
 	f.expectStandingWork()
 	f.finishRollout()
 	f.finishWork()
+}
 
+// judge stops everything, so that the watches and the audit logs are complete.
+func (f *fixture) judge(load *load) {
+	t := f.t
+	f.verdict("no request fails", load.stop())
 	for _, r := range f.Running() {
 		r.Kill()
 	}
-	changes, err := f.seen.Finish(ctx)
+	changes, err := f.seen.Finish(t.Context())
 	must(t, err)
 	f.verdict("no limit is passed", judgeLimits(tenants, changes))
 	f.verdict("no Job starts again", judgeStarts(changes))
