@@ -24,6 +24,7 @@ var volatile = regexp.MustCompile(`^(` +
 	`\w+\.status\.(shard|conditions\[\]\.(lastTransitionTime|message))|` +
 	`ShardMap\.spec\.(epoch|coordinator|shards)|` +
 	`Job\.status\.conditions|` +
+	`QuotaShare\.status\.\w+Version|` +
 	`QueuedWorkload\.status\.quotaWait\.message` +
 	`)$`)
 

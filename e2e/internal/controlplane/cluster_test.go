@@ -39,6 +39,7 @@ func TestCluster(t *testing.T) {
 	t.Run("cases", func(t *testing.T) {
 		for name, test := range map[string]func(fixture){
 			"a Job completes":                   aJobCompletes,
+			"a pod passes its deadline":         aPodPassesItsDeadline,
 			"a pod fails":                       aPodFails,
 			"a JobSet completes":                aJobSetCompletes,
 			"a PyTorchJob succeeds":             aPyTorchJobSucceeds,
@@ -111,6 +112,15 @@ func aPodFails(f fixture) {
 	if state := pod.Status.ContainerStatuses[0].State; state.Running != nil || state.Terminated == nil || state.Terminated.ExitCode != 1 {
 		f.t.Errorf("its container's state is %+v, want exit code 1", state)
 	}
+}
+
+func aPodPassesItsDeadline(f fixture) {
+	pod := f.create(newPod("overdue", map[string]string{controlplane.RunFor: "1h"}))
+	f.await(pod, "to run", inPhase(corev1.PodRunning))
+	fleettest.Must(f.t, f.Client.Patch(f.t.Context(), pod, controlplane.MergePatch(`{"spec": {"activeDeadlineSeconds": 1}}`)))
+	f.await(pod, "to fail for that", func(pod *corev1.Pod) bool {
+		return pod.Status.Phase == corev1.PodFailed && pod.Status.Reason == "DeadlineExceeded"
+	})
 }
 
 func aLingeringPodKeepsItsRoom(f fixture) {

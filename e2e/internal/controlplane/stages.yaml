@@ -23,6 +23,7 @@ spec:
     matchExpressions:
     - {key: .metadata.deletionTimestamp, operator: DoesNotExist}
     - {key: .status.phase, operator: In, values: [Pending]}
+    - {key: '.spec.activeDeadlineSeconds | tostring', operator: NotIn, values: ["1"]}
   next:
     statusTemplate: |
       phase: Running
@@ -51,6 +52,7 @@ spec:
     matchExpressions:
     - {key: .metadata.deletionTimestamp, operator: DoesNotExist}
     - {key: .status.phase, operator: In, values: [Running]}
+    - {key: '.spec.activeDeadlineSeconds | tostring', operator: NotIn, values: ["1"]}
     - {key: '.metadata.annotations["e2e.shardfleet.dev/run-for"]', operator: Exists}
     - {key: '.metadata.annotations["e2e.shardfleet.dev/fail-after"]', operator: DoesNotExist}
   delay:
@@ -81,6 +83,7 @@ spec:
     matchExpressions:
     - {key: .metadata.deletionTimestamp, operator: DoesNotExist}
     - {key: .status.phase, operator: In, values: [Running]}
+    - {key: '.spec.activeDeadlineSeconds | tostring', operator: NotIn, values: ["1"]}
     - {key: '.metadata.annotations["e2e.shardfleet.dev/fail-after"]', operator: Exists}
   delay:
     durationFrom:
@@ -98,6 +101,34 @@ spec:
         ready: false
         restartCount: 0
         state: {terminated: {exitCode: 1, reason: Error, finishedAt: {{ Now | Quote }}}}
+      {{ end }}
+---
+# The shortest deadline is how a controller stops a pod and keeps its logs. Longer ones are not played.
+apiVersion: kwok.x-k8s.io/v1alpha1
+kind: Stage
+metadata:
+  name: expire-pod
+spec:
+  resourceRef: {apiGroup: v1, kind: Pod}
+  selector:
+    matchExpressions:
+    - {key: .metadata.deletionTimestamp, operator: DoesNotExist}
+    - {key: .status.phase, operator: In, values: [Pending, Running]}
+    - {key: '.spec.activeDeadlineSeconds | tostring', operator: In, values: ["1"]}
+  next:
+    statusTemplate: |
+      phase: Failed
+      reason: DeadlineExceeded
+      conditions:
+      - {type: ContainersReady, status: "False", reason: PodFailed, lastTransitionTime: {{ Now | Quote }}}
+      - {type: Ready, status: "False", reason: PodFailed, lastTransitionTime: {{ Now | Quote }}}
+      containerStatuses:
+      {{ range .spec.containers }}
+      - name: {{ .name | Quote }}
+        image: {{ .image | Quote }}
+        ready: false
+        restartCount: 0
+        state: {terminated: {exitCode: 143, reason: Error, finishedAt: {{ Now | Quote }}}}
       {{ end }}
 ---
 # As a kubelet does, give a deleted pod its last phase before removing it: the Job controller may wait for that.
