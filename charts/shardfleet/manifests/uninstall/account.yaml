@@ -17,6 +17,7 @@ rules:
 - apiGroups: [admissionregistration.k8s.io]
   resources: [validatingadmissionpolicybindings]
   resourceNames:
+  - shardfleet-limits
   - shardfleet-managed-objects
   - shardfleet-namespace-labels
   - shardfleet-namespace-selection
