@@ -14,6 +14,15 @@ const (
 	// GatedLabel is "true" on a namespace that an enforced quota selects by annotation, since a
 	// webhook's selector sees only labels. The fleet sets it.
 	GatedLabel = "shardfleet.dev/gated"
+	// LimitedLabel is "true" on a namespace once its managed ResourceQuotas are in force. Until then, what
+	// they will count is created only with the fleet's consent. The fleet sets it.
+	LimitedLabel = "shardfleet.dev/limited"
+	// DrainedLabel is "true" on a terminating namespace in which nothing runs or can start. Until then its
+	// quotas give out no room unless they have its QuotaShare. The fleet sets it.
+	DrainedLabel = "shardfleet.dev/drained"
+	// ChargedAnnotation holds a ResourceClaim's own UID once its ClusterQuotas have admitted it. Until then
+	// it is allocated no device. The fleet sets it.
+	ChargedAnnotation = "shardfleet.dev/charged"
 	// LabelsOnlyLabel is "true" on a ClusterQuota that selects by labels alone. The fleet sets it, so that
 	// the policy which stands in for GatedLabel need not try that quota on every new pod.
 	LabelsOnlyLabel = "shardfleet.dev/labels-only"

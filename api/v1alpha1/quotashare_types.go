@@ -104,6 +104,10 @@ type QuotaShareStatus struct {
 	// +optional
 	WorkloadsVersion string `json:"workloadsVersion,omitempty"`
 
+	// ClaimsVersion is the same for ResourceClaims, under a quota that charges them.
+	// +optional
+	ClaimsVersion string `json:"claimsVersion,omitempty"`
+
 	// Reservations is the objects that are being admitted and are not yet in Used.
 	// +listType=map
 	// +listMapKey=uid

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -16,7 +17,7 @@ import (
 	"github.com/shardfleet/shardfleet/shard"
 )
 
-// announcer writes the Events about one namespace's pods.
+// announcer writes the Events about one namespace's pods and claims.
 type announcer struct {
 	// told holds the names of the Events that are written and still apply.
 	told    sets.Set[string]
@@ -25,7 +26,7 @@ type announcer struct {
 
 // note is an Event to be.
 type note struct {
-	pod           *corev1.Pod
+	about         metav1.Object
 	quota, reason string
 	message       func() string
 }
@@ -34,10 +35,10 @@ func (a *announcer) announce(ctx context.Context, replica *shard.Replica, v shar
 	notes := a.auditor.judge(v, outcome)
 	for _, w := range outcome.Waiting {
 		// The delay also lets the totals in the message catch up.
-		if wait := events.Delay - v.Now.Sub(w.Pod.CreationTimestamp.Time); wait > 0 {
+		if wait := events.Delay - v.Now.Sub(w.Object.GetCreationTimestamp().Time); wait > 0 {
 			outcome.RecheckIn(max(wait, time.Second))
 		} else {
-			notes = append(notes, note{w.Pod, w.Quota(), w.Reason(), w.Message})
+			notes = append(notes, note{w.Object, w.Quota(), w.Reason(), w.Message})
 		}
 	}
 
@@ -69,9 +70,11 @@ func (a *announcer) announce(ctx context.Context, replica *shard.Replica, v shar
 
 // event leaves out the message, which most notes never need.
 func (n note) event(now time.Time) events.Event {
+	about := corev1.ObjectReference{Namespace: n.about.GetNamespace(), Name: n.about.GetName(), UID: n.about.GetUID()}
+	about.SetGroupVersionKind(kindOf(n.about))
 	return events.Event{
-		About:    corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: n.pod.Namespace, Name: n.pod.Name, UID: n.pod.UID},
-		Occasion: fmt.Sprint(n.quota, "/", events.Round(n.pod.CreationTimestamp, now)),
+		About:    about,
+		Occasion: fmt.Sprint(n.quota, "/", events.Round(n.about.GetCreationTimestamp(), now)),
 		Warning:  n.reason != events.ReasonWaitingForQuota,
 		Reason:   n.reason,
 	}

@@ -38,6 +38,9 @@ func (a *auditor) judge(v share.View, outcome *share.Outcome) []note {
 
 	var young []*corev1.Pod
 	for _, pod := range v.Pods {
+		if v.VirtualNodes.Has(quotaspec.OnlyNode(pod)) {
+			continue
+		}
 		if active, _ := quotaspec.Active(pod, v.Now); active && !quotaspec.Gated(pod) && v.Now.Sub(pod.CreationTimestamp.Time) < judgeWithin {
 			young = append(young, pod)
 		}

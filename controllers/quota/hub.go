@@ -6,12 +6,15 @@ import (
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/controllers/quota/internal/share"
 	"github.com/shardfleet/shardfleet/internal/control"
 	"github.com/shardfleet/shardfleet/internal/keyof"
 	"github.com/shardfleet/shardfleet/internal/mirror"
@@ -22,9 +25,6 @@ const (
 	// The field managers show in audit logs which role wrote a share.
 	namespaceManager = "shardfleet-namespace"
 	quotaManager     = "shardfleet-quota"
-
-	// withdrawnAnnotation is set only to change a pod's resourceVersion.
-	withdrawnAnnotation = "shardfleet.dev/withdrawn"
 )
 
 // namespaceHub is a [share.Hub].
@@ -74,6 +74,11 @@ func (h namespaceHub) Workloads(ctx context.Context) ([]*v1alpha1.QueuedWorkload
 	return workloads, err
 }
 
+func (h namespaceHub) Claims(ctx context.Context) ([]*resourcev1.ResourceClaim, error) {
+	claims, _, err := mirror.Trimmed(h.client, &resourcev1.ResourceClaim{}, quotaspec.TrimClaim, client.InNamespace(h.namespace)).List(ctx)
+	return claims, err
+}
+
 func (h namespaceHub) SaveWorkloads(ctx context.Context, workloads []*v1alpha1.QueuedWorkload) []error {
 	return control.InParallel(workloads, func(w *v1alpha1.QueuedWorkload) error { return h.save(ctx, w.DeepCopy()) })
 }
@@ -105,8 +110,8 @@ func (h namespaceHub) DeleteNative(ctx context.Context, native *corev1.ResourceQ
 	return h.client.Delete(ctx, native, client.Preconditions{UID: &native.UID, ResourceVersion: &native.ResourceVersion})
 }
 
-// podPatch is a strategic merge patch that holds only for one version of one pod.
-type podPatch struct {
+// gatePatch is a strategic merge patch that holds only for one version of one pod or claim.
+type gatePatch struct {
 	Metadata struct {
 		UID             types.UID          `json:"uid"`
 		ResourceVersion string             `json:"resourceVersion"`
@@ -120,31 +125,46 @@ type podPatch struct {
 
 func (h namespaceHub) Release(ctx context.Context, pods []*corev1.Pod) []error {
 	return control.InParallel(pods, func(pod *corev1.Pod) error {
-		var patch podPatch
+		var patch gatePatch
 		patch.Metadata.Labels = map[string]*string{v1alpha1.WaitingLabel: nil}
 		patch.Spec.SchedulingGates = []map[string]string{{"$patch": "delete", "name": v1alpha1.QuotaGate}}
-		return h.patchPod(ctx, pod, patch)
+		return h.patch(ctx, pod, patch)
 	})
 }
 
-func (h namespaceHub) Touch(ctx context.Context, pods []*corev1.Pod) []error {
-	return control.InParallel(pods, func(pod *corev1.Pod) error {
-		var patch podPatch
-		// No earlier version of the pod can have held this value, so the write is a real change.
-		patch.Metadata.Annotations = map[string]string{withdrawnAnnotation: pod.ResourceVersion}
-		return h.patchPod(ctx, pod, patch)
+func (h namespaceHub) Charge(ctx context.Context, claims []*resourcev1.ResourceClaim) []error {
+	return control.InParallel(claims, func(claim *resourcev1.ResourceClaim) error {
+		var patch gatePatch
+		patch.Metadata.Annotations = map[string]string{v1alpha1.ChargedAnnotation: string(claim.UID)}
+		return h.patch(ctx, claim, patch)
 	})
 }
 
-func (h namespaceHub) patchPod(ctx context.Context, pod *corev1.Pod, patch podPatch) error {
-	patch.Metadata.UID, patch.Metadata.ResourceVersion = pod.UID, pod.ResourceVersion
+func (h namespaceHub) Touch(ctx context.Context, objects []metav1.Object) []error {
+	return control.InParallel(objects, func(obj metav1.Object) error {
+		var patch gatePatch
+		patch.Metadata.Annotations = map[string]string{share.WithdrawnAnnotation: obj.GetResourceVersion()}
+		return h.patch(ctx, obj, patch)
+	})
+}
+
+func (h namespaceHub) patch(ctx context.Context, obj metav1.Object, patch gatePatch) error {
+	patch.Metadata.UID, patch.Metadata.ResourceVersion = obj.GetUID(), obj.GetResourceVersion()
 	body, err := json.Marshal(patch)
 	if err != nil {
 		return err
 	}
-	target := control.MetadataOf("Pod")
-	target.Namespace, target.Name = pod.Namespace, pod.Name
+	target := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: obj.GetNamespace(), Name: obj.GetName()}}
+	target.SetGroupVersionKind(kindOf(obj))
 	return h.client.Patch(ctx, target, client.RawPatch(types.StrategicMergePatchType, body), client.FieldOwner(namespaceManager))
+}
+
+// kindOf takes a pod or a claim.
+func kindOf(obj metav1.Object) schema.GroupVersionKind {
+	if _, isClaim := obj.(*resourcev1.ResourceClaim); isClaim {
+		return resourcev1.SchemeGroupVersion.WithKind("ResourceClaim")
+	}
+	return corev1.SchemeGroupVersion.WithKind("Pod")
 }
 
 // quotaHub is a [grant.Hub].
@@ -152,10 +172,12 @@ type quotaHub struct {
 	client client.WithWatch
 }
 
-func (h quotaHub) NewestShare(ctx context.Context, quota string) (string, error) {
-	return mirror.Newest(ctx, h.client, v1alpha1.GroupVersion.WithKind("QuotaShare"),
+func (h quotaHub) ListShares(ctx context.Context, quota string) ([]*metav1.PartialObjectMetadata, string, error) {
+	kind := &metav1.PartialObjectMetadata{}
+	kind.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind("QuotaShare"))
+	return mirror.Trimmed(h.client, kind, trimMetadata,
 		client.MatchingLabels{v1alpha1.QuotaPartitionLabel: strconv.Itoa(keyof.Quota(quota).Partition())},
-		client.MatchingFields{"metadata.name": quota})
+		client.MatchingFields{"metadata.name": quota}).List(ctx)
 }
 
 func (h quotaHub) SaveStatus(ctx context.Context, quota *v1alpha1.ClusterQuota) error {
@@ -170,13 +192,15 @@ func (h quotaHub) SaveShares(ctx context.Context, shares []*v1alpha1.QuotaShare)
 	})
 }
 
-// setFlag makes a label "true" or removes it, if obj is still at its version. It leaves obj alone.
-func setFlag(ctx context.Context, hub client.Client, obj client.Object, label string, on bool, manager string) error {
+// setFlags makes each label "true" or removes it, if obj is still at its version. It leaves obj alone.
+func setFlags(ctx context.Context, hub client.Client, obj client.Object, flags map[string]bool, manager string) error {
 	next, _ := obj.DeepCopyObject().(client.Object)
-	flags := labels.Merge(obj.GetLabels(), labels.Set{label: "true"})
-	if !on {
-		delete(flags, label)
+	set := labels.Merge(obj.GetLabels(), nil)
+	for label, on := range flags {
+		if set[label] = "true"; !on {
+			delete(set, label)
+		}
 	}
-	next.SetLabels(flags)
+	next.SetLabels(set)
 	return hub.Patch(ctx, next, client.MergeFromWithOptions(obj, client.MergeFromWithOptimisticLock{}), client.FieldOwner(manager))
 }

@@ -3,11 +3,13 @@ package quota
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -17,7 +19,6 @@ import (
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/quota/internal/share"
 	"github.com/shardfleet/shardfleet/internal/control"
-	"github.com/shardfleet/shardfleet/internal/quotaspec"
 	"github.com/shardfleet/shardfleet/internal/workload"
 	"github.com/shardfleet/shardfleet/shard"
 )
@@ -26,6 +27,8 @@ import (
 type namespaceReconciler struct {
 	*controller
 	pods *shard.NamespaceCache[*corev1.Pod]
+	// claims holds those of the namespaces whose quotas charge them.
+	claims *shard.NamespaceCache[*resourcev1.ResourceClaim]
 	// gated finds the pods left at the gate in namespaces that no quota selects any more.
 	gated     *shard.Cache[*metav1.PartialObjectMetadata]
 	shares    *shard.Cache[*v1alpha1.QuotaShare]
@@ -83,6 +86,13 @@ func (r *namespaceReconciler) read(ctx context.Context, name string) (v share.Vi
 		}
 		for _, entry := range entries {
 			covered, _ := r.board.Covers(entry.UID, entry.Generation)
+			if entry.LimitsDevices() {
+				classes := r.classes.current.Load()
+				if classes == nil {
+					return v, fmt.Errorf("DeviceClasses: %w", shard.ErrNotSynced)
+				}
+				entry.Quota = entry.With(classes)
+			}
 			v.Quotas = append(v.Quotas, share.Quota{Entry: entry, Covered: covered})
 		}
 	} else if !apierrors.IsNotFound(err) {
@@ -91,7 +101,7 @@ func (r *namespaceReconciler) read(ctx context.Context, name string) (v share.Vi
 
 	// Pods are read after shares, so that they are seldom the older of the two.
 	key := shard.NamespaceKey(name)
-	var errShares, errNatives, errWorkloads, errPods error
+	var errShares, errNatives, errWorkloads, errPods, errClaims, errNodes error
 	v.Shares, v.SharesVersion, errShares = r.shares.Snapshot(ctx, key)
 	v.Natives, _, errNatives = r.natives.Snapshot(ctx, key)
 	v.Workloads, v.WorkloadsVersion, errWorkloads = r.workloads.Snapshot(ctx, key)
@@ -100,8 +110,12 @@ func (r *namespaceReconciler) read(ctx context.Context, name string) (v share.Vi
 	} else {
 		v.Pods, errPods = r.gatedPods(ctx, key)
 	}
+	if v.ChargesClaims() {
+		v.Claims, v.ClaimsVersion, errClaims = r.claims.Snapshot(ctx, key)
+	}
+	v.VirtualNodes, errNodes = r.virtualNodes(ctx, v.Pods)
 	v.Now = r.replica.HubTime()
-	return v, errors.Join(errShares, errNatives, errWorkloads, errPods)
+	return v, errors.Join(errShares, errNatives, errWorkloads, errPods, errClaims, errNodes)
 }
 
 func (r *namespaceReconciler) gatedPods(ctx context.Context, key shard.Key) ([]*corev1.Pod, error) {
@@ -112,27 +126,4 @@ func (r *namespaceReconciler) gatedPods(ctx context.Context, key shard.Key) ([]*
 		pods[i].Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: v1alpha1.QuotaGate}}
 	}
 	return pods, err
-}
-
-// label keeps on the namespace the label by which webhooks find those selected by annotation.
-func (r *namespaceReconciler) label(ctx context.Context, v share.View) error {
-	namespace, ok := v.Namespace.(*metav1.PartialObjectMetadata)
-	if !ok {
-		return nil
-	}
-	needed := slices.ContainsFunc(v.Quotas, func(q share.Quota) bool { return q.NeedsLabel() })
-	if needed == (namespace.Labels[v1alpha1.GatedLabel] == "true") {
-		return nil
-	}
-	if !needed {
-		// The cache may not have heard of the quota for which the label was set.
-		quotas, err := namespaceHub{r.replica.Client(), r.catalog, namespace.Name}.Quotas(ctx)
-		if err != nil {
-			return err
-		}
-		if slices.ContainsFunc(quotas, func(q *quotaspec.Quota) bool { return q.NeedsLabel() && q.Selects(namespace) }) {
-			return share.ErrContradicted
-		}
-	}
-	return client.IgnoreNotFound(setFlag(ctx, r.replica.Client(), namespace, v1alpha1.GatedLabel, needed, namespaceManager))
 }

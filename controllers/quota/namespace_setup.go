@@ -3,9 +3,11 @@ package quota
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -18,6 +20,7 @@ import (
 	"github.com/shardfleet/shardfleet/controllers/quota/internal/share"
 	"github.com/shardfleet/shardfleet/internal/control"
 	"github.com/shardfleet/shardfleet/internal/quotaspec"
+	"github.com/shardfleet/shardfleet/internal/resources"
 	"github.com/shardfleet/shardfleet/internal/workload"
 	"github.com/shardfleet/shardfleet/shard"
 )
@@ -44,7 +47,7 @@ func setupNamespaces(mgr manager.Manager, c *controller) error {
 		},
 	}
 
-	var errPods, errGated, errShares, errNatives, errWorkloads error
+	var errPods, errClaims, errGated, errShares, errNatives, errWorkloads error
 	r.pods, errPods = shard.NewNamespaceCache(c.replica, &corev1.Pod{}, shard.NamespaceCacheOptions[*corev1.Pod]{
 		Trim: quotaspec.NewSiblings().Trim,
 		Select: func(ctx context.Context, namespace client.Object) (bool, error) {
@@ -52,11 +55,18 @@ func setupNamespaces(mgr manager.Manager, c *controller) error {
 			return len(quotas) > 0, err
 		},
 	})
+	r.claims, errClaims = shard.NewNamespaceCache(c.replica, &resourcev1.ResourceClaim{}, shard.NamespaceCacheOptions[*resourcev1.ResourceClaim]{
+		Trim: quotaspec.TrimClaim,
+		Select: func(ctx context.Context, namespace client.Object) (bool, error) {
+			quotas, err := c.catalog.Selecting(ctx, namespace)
+			return slices.ContainsFunc(quotas, func(q quotaspec.Entry) bool { return q.ChargesClaims() }), err
+		},
+	})
 	r.gated, errGated = byNamespace(c.replica, control.MetadataOf("Pod"), v1alpha1.WaitingLabel, trimMetadata)
 	r.shares, errShares = byNamespace(c.replica, &v1alpha1.QuotaShare{}, v1alpha1.NamespacePartitionLabel, dropManagedFields)
-	r.natives, errNatives = byNamespace(c.replica, &corev1.ResourceQuota{}, v1alpha1.NamespacePartitionLabel, dropManagedFields)
+	r.natives, errNatives = byNamespace(c.replica, &corev1.ResourceQuota{}, v1alpha1.NamespacePartitionLabel, trimNative)
 	r.workloads, errWorkloads = workload.ByNamespace(c.replica)
-	if err := errors.Join(errPods, errGated, errShares, errNatives, errWorkloads, mgr.Add(r.memory)); err != nil {
+	if err := errors.Join(errPods, errClaims, errGated, errShares, errNatives, errWorkloads, mgr.Add(r.memory)); err != nil {
 		return err
 	}
 
@@ -66,11 +76,13 @@ func setupNamespaces(mgr manager.Manager, c *controller) error {
 		WithOptions(control.Options(namespaceWorkers)).
 		WatchesRawSource(c.replica.Source(control.MetadataOf("Namespace"), namespaceKey)).
 		WatchesRawSource(r.pods.Source(enqueuePod[*corev1.Pod](r.rush))).
+		WatchesRawSource(r.claims.Source(enqueuePod[*resourcev1.ResourceClaim](r.rush))).
 		WatchesRawSource(r.gated.Source(enqueuePod[*metav1.PartialObjectMetadata](r.rush))).
 		WatchesRawSource(r.shares.Source(enqueueAfter(0, (*v1alpha1.QuotaShare).GetNamespace))).
 		WatchesRawSource(r.workloads.Source(enqueueWorkload())).
 		WatchesRawSource(r.natives.Source(enqueueAfter(control.BatchDelay, (*corev1.ResourceQuota).GetNamespace))).
 		WatchesRawSource(source.Kind(mgr.GetCache(), &v1alpha1.ClusterQuota{}, news.handler())).
+		WatchesRawSource(source.Kind(mgr.GetCache(), &v1alpha1.RemoteCluster{}, r.recountOnVirtualNodes())).
 		WatchesRawSource(source.Func(news.start)).
 		Complete(c.replica.Reconciler(namespaceKey, r))
 }
@@ -99,6 +111,12 @@ func byNamespace[T client.Object](replica *shard.Replica, kind T, label string, 
 func dropManagedFields[T client.Object](obj T) T {
 	obj.SetManagedFields(nil)
 	return obj
+}
+
+// trimNative bounds the usage, which is a sum of tenants' amounts.
+func trimNative(native *corev1.ResourceQuota) *corev1.ResourceQuota {
+	native.Status.Used = resources.Clamp(native.Status.Used)
+	return dropManagedFields(native)
 }
 
 func trimMetadata(obj *metav1.PartialObjectMetadata) *metav1.PartialObjectMetadata {

@@ -20,7 +20,7 @@ import (
 	"github.com/shardfleet/shardfleet/shard"
 )
 
-// quotaNews tells a quota's namespaces when its spec, its coverage or its totals have changed.
+// quotaNews tells a quota's namespaces when its spec, its coverage, its DeviceClasses or its totals have changed.
 type quotaNews struct {
 	*namespaceReconciler
 	wake notify.Signal
@@ -76,6 +76,8 @@ func (n *quotaNews) start(ctx context.Context, q control.Queue) error {
 				return
 			case <-coverage:
 				err = n.noteCoverage(ctx)
+			case <-n.classes.changed:
+				err = n.noteClasses(ctx)
 			case <-n.wake:
 				err = n.spreadChanges(ctx, q)
 			case <-tick.C:
@@ -113,6 +115,19 @@ func (n *quotaNews) noteCoverage(ctx context.Context) error {
 	return nil
 }
 
+func (n *quotaNews) noteClasses(ctx context.Context) error {
+	entries, err := n.catalog.All(ctx)
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, entry := range entries {
+		if entry.LimitsDevices() {
+			n.changed = append(n.changed, entry.Quota)
+		}
+	}
+	n.wake.Raise()
+	return err
+}
+
 func (n *quotaNews) spreadChanges(ctx context.Context, q control.Queue) error {
 	n.mu.Lock()
 	changed := n.changed
@@ -125,6 +140,7 @@ func (n *quotaNews) spreadChanges(ctx context.Context, q control.Queue) error {
 		}
 		for i := range namespaces {
 			name := namespaces[i].Name
+			n.claims.Reselect(name)
 			if n.pods.Reselect(name); n.replica.Owns(shard.NamespaceKey(name)) {
 				q.Add(control.Request(name))
 			}

@@ -109,10 +109,10 @@ func (r *quotaReconciler) label(ctx context.Context, quota *v1alpha1.ClusterQuot
 	if labelsOnly == (quota.Labels[v1alpha1.LabelsOnlyLabel] == "true") {
 		return false, nil
 	}
-	return true, setFlag(ctx, r.replica.Client(), quota, v1alpha1.LabelsOnlyLabel, labelsOnly, quotaManager)
+	return true, setFlags(ctx, r.replica.Client(), quota, map[string]bool{v1alpha1.LabelsOnlyLabel: labelsOnly}, quotaManager)
 }
 
-// selected returns the quota's namespaces, each with whether it is terminating.
+// selected returns the quota's namespaces but the drained, each with whether it is terminating.
 func (r *quotaReconciler) selected(ctx context.Context, m *quotaMemory, quota *quotaspec.Quota) (map[string]bool, error) {
 	if stale := m.stale.Swap(false); m.quota.Swap(quota) == quota && !stale {
 		return m.selected, nil
@@ -120,7 +120,9 @@ func (r *quotaReconciler) selected(ctx context.Context, m *quotaMemory, quota *q
 	namespaces, err := r.catalog.Namespaces(ctx, quota)
 	m.selected = make(map[string]bool, len(namespaces))
 	for i := range namespaces {
-		m.selected[namespaces[i].Name] = namespaces[i].DeletionTimestamp != nil
+		if terminating := namespaces[i].DeletionTimestamp != nil; !terminating || namespaces[i].Labels[v1alpha1.DrainedLabel] != "true" {
+			m.selected[namespaces[i].Name] = terminating
+		}
 	}
 	if err != nil {
 		m.stale.Store(true)

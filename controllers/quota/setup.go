@@ -13,6 +13,7 @@ import (
 	"github.com/shardfleet/shardfleet/controllers/quota/internal/share"
 	"github.com/shardfleet/shardfleet/internal/control"
 	"github.com/shardfleet/shardfleet/internal/noticeboard"
+	"github.com/shardfleet/shardfleet/internal/notify"
 	"github.com/shardfleet/shardfleet/internal/quotaspec"
 	"github.com/shardfleet/shardfleet/shard"
 )
@@ -23,6 +24,8 @@ import (
 // +kubebuilder:rbac:groups="",resources=namespaces,verbs=get;list;watch;patch
 // +kubebuilder:rbac:groups="",resources=pods,verbs=list;watch;patch
 // +kubebuilder:rbac:groups="",resources=resourcequotas,verbs=list;watch;create;update;delete
+// +kubebuilder:rbac:groups=resource.k8s.io,resources=resourceclaims,verbs=list;watch;patch
+// +kubebuilder:rbac:groups=resource.k8s.io,resources=deviceclasses,verbs=list;watch
 
 // controller is what the two halves share.
 type controller struct {
@@ -33,6 +36,7 @@ type controller struct {
 	catalog *quotaspec.Index
 	board   *noticeboard.Board
 	totals  *totals
+	classes *deviceClasses
 }
 
 // Setup adds the controller to mgr, for the namespaces and quotas in replica's shard. It makes no request.
@@ -46,8 +50,9 @@ func Setup(mgr manager.Manager, replica *shard.Replica, opts Options) error {
 		catalog: quotaspec.NewIndex(mgr.GetCache(), replica.Namespace()),
 		board:   noticeboard.New(replica.Client(), replica.Namespace()),
 		totals:  &totals{},
+		classes: &deviceClasses{client: replica.Client(), changed: notify.New()},
 	}
-	return errors.Join(mgr.Add(c.board), setupNamespaces(mgr, c), setupQuotas(mgr, c))
+	return errors.Join(mgr.Add(c.board), mgr.Add(c.classes), setupNamespaces(mgr, c), setupQuotas(mgr, c))
 }
 
 // result turns a step's end into a reconciler's. Losing a race is routine, and no error.

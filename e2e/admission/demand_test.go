@@ -3,8 +3,6 @@ package admission_test
 import (
 	"context"
 	"fmt"
-	"slices"
-	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,7 +11,6 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
-	"github.com/shardfleet/shardfleet/internal/noticeboard"
 	"github.com/shardfleet/shardfleet/internal/resources"
 )
 
@@ -51,28 +48,13 @@ func (h *hub) testDemand(t *testing.T) {
 		})
 	}
 	ctx := t.Context()
-	h.warnings.take()
 	fleettest.Must(t, h.tenant.Create(ctx, newClaim("store-1", "1Gi")))
 	wantRefused(t, h.tenant.Create(ctx, newClaim("store-2", "200Gi")), "exceeded quota")
-	if got := h.warnings.take(); got != "" {
-		t.Errorf("a claim that fits and one that never can were warned: %s", got)
-	}
 
-	wantRefused(t, h.tenant.Create(ctx, newClaim("store-2", "90Gi"), client.DryRunAll), "exceeded quota")
-	wantRefused(t, h.tenant.Create(ctx, newClaim("store-1", "90Gi")), "exceeded quota")
-	if got := h.warnings.take(); !strings.Contains(got, `asked ClusterQuota "store" for more requests.storage in this namespace: retry shortly`) {
-		t.Errorf("the refused claim was warned %q", got)
-	}
-	var demands []noticeboard.Demand
-	fleettest.Eventually(t, "the demand to be posted", func(ctx context.Context) (err error) {
-		demands, err = readNotice[[]noticeboard.Demand](ctx, h, noticeboard.DemandsName)
-		if !slices.ContainsFunc(demands, func(d noticeboard.Demand) bool { return d.Namespace == "store-1" }) {
-			return fmt.Errorf("demands %v, error %w", demands, err)
-		}
-		return nil
-	})
-	if d := demands[0]; len(demands) != 1 || d.Quota != "store" || d.Resource != corev1.ResourceRequestsStorage || d.Need.String() != "91Gi" {
-		t.Errorf("got demands %+v, want only store-1's, for 91Gi", demands)
-	}
-	fleettest.Eventually(t, "a retry to succeed", func(ctx context.Context) error { return h.tenant.Create(ctx, newClaim("store-1", "90Gi")) })
+	// Neither fits the even part that its namespace was given.
+	fleettest.Must(t, h.tenant.Create(ctx, newClaim("store-2", "90Gi"), client.DryRunAll))
+	fleettest.Must(t, h.tenant.Create(ctx, newClaim("store-1", "90Gi")))
+	wantRefused(t, h.tenant.Create(ctx, newClaim("store-2", "10Gi")), "exceeded quota")
+	wantRefused(t, h.tenant.Create(ctx, newClaim("store-2", "1e5000")), "exceeded quota")
+	fleettest.Must(t, h.tenant.Create(ctx, newClaim("store-2", "9Gi")))
 }

@@ -40,6 +40,13 @@ func TestWhileTheFleetIsDown(t *testing.T) {
 	counted := func(s corev1.ResourceQuotaStatus) bool { return len(s.Used) > 0 }
 	h.awaitNative(t, "doomed", "a", counted)
 	o := outage{hub: h, waiting: h.createPod(t, newPod("a"), true), native: h.awaitNative(t, "a", "a", counted)}
+	fleettest.Eventually(t, "the namespace to be labelled as limited", func(ctx context.Context) error {
+		a := namespace("a")
+		if err := h.admin.Get(ctx, client.ObjectKeyFromObject(a), a); err != nil || a.Labels[v1alpha1.LimitedLabel] != "true" {
+			return fmt.Errorf("labels %v, error %w", a.Labels, err)
+		}
+		return nil
+	})
 	replica.Kill()
 
 	t.Run("only selected namespaces depend on it", func(t *testing.T) {
@@ -49,6 +56,12 @@ func TestWhileTheFleetIsDown(t *testing.T) {
 		}
 		fleettest.Must(t, h.tenant.Patch(t.Context(), running, controlplane.MergePatch(`{"metadata":{"labels":{"colour":"blue"}}}`)))
 		fleettest.Must(t, h.tenant.Delete(t.Context(), running))
+	})
+	t.Run("a new namespace creates nothing that its quota counts", func(t *testing.T) {
+		h.create(t, teamNamespace("new", "a"))
+		in := metav1.ObjectMeta{Namespace: "new", Name: "first"}
+		wantRefused(t, h.tenant.Create(t.Context(), &corev1.ConfigMap{ObjectMeta: in}), `failed calling webhook "new-namespace-1.shardfleet.dev"`)
+		fleettest.Must(t, h.tenant.Create(t.Context(), &corev1.Secret{ObjectMeta: in}))
 	})
 	t.Run("a tenant cannot release a pod", o.testGatePolicy)
 	t.Run("a tenant cannot write shares or managed quotas", o.testManagedObjects)
@@ -121,6 +134,10 @@ func (o outage) testNamespaceLabels(t *testing.T) {
 	o.wantRelabelRefused(t, "gated", `{"labels":{"shardfleet.dev/gated":null}}`, "only Shardfleet may change the label")
 	o.wantRelabelRefused(t, "other", `{"labels":{"shardfleet.dev/gated":"true"}}`, "only Shardfleet may change the label")
 	o.wantRelabelRefused(t, "a", `{"labels":{"shardfleet.dev/bypass":"true"}}`, "only an administrator may change the label")
+
+	for _, label := range []string{v1alpha1.LimitedLabel, v1alpha1.DrainedLabel} {
+		o.wantRelabelRefused(t, "other", `{"labels":{"`+label+`":"true"}}`, "only Shardfleet may change the labels")
+	}
 
 	born := teamNamespace("born-free", "a")
 	born.Labels[v1alpha1.BypassLabel] = "true"

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -76,6 +78,7 @@ func TestDeletedRecordsHeal(t *testing.T) {
 		}},
 		{"every QuotaShare", func(f *fixture) { f.loseShares(f.remove) }},
 		{"every QuotaShare, without its finalizer", func(f *fixture) { f.loseShares(f.erase) }},
+		{"a QuotaShare, which someone then restores", (*fixture).restoreShare},
 	} {
 		f.step(c.name, func(f *fixture) {
 			c.lose(f)
@@ -94,6 +97,7 @@ func TestDeletedRecordsHeal(t *testing.T) {
 		}
 		return err
 	})
+	f.step("the QuotaShare of a terminating namespace, without its finalizer", func(f *fixture) { f.loseTerminatingShare(seen, quota) })
 	if _, counts := seen.read(); counts.most != podLimit || counts.lists != 1 {
 		t.Errorf("at most %d pods ran at once under a limit of %d; the observer listed %d times", counts.most, podLimit, counts.lists)
 	}
@@ -133,6 +137,50 @@ func (f *fixture) loseShares(lose func(...client.Object)) {
 	for _, old := range shares {
 		await(f, f.Hub, old, "to be made again", func(s *v1alpha1.QuotaShare) bool { return s.UID != old.UID })
 	}
+}
+
+// restoreShare tries to bring back a share with a grant of the whole quota.
+func (f *fixture) restoreShare() {
+	share, err := get(f.t.Context(), f.Hub, &v1alpha1.QuotaShare{ObjectMeta: metav1.ObjectMeta{Namespace: podNamespace(0), Name: "pods"}})
+	must(f.t, err)
+	f.erase(share)
+	share.UID, share.ResourceVersion, share.Spec.Granted = "", "", share.Status.Hard
+	native := &corev1.ResourceQuota{ObjectMeta: metav1.ObjectMeta{Namespace: share.Namespace, Name: v1alpha1.ResourceQuotaPrefix + share.Name}}
+	for _, backup := range []client.Object{share, native} {
+		if err := f.Hub.Client.Create(f.t.Context(), backup); !apierrors.IsForbidden(err) || !strings.Contains(err.Error(), "leave it out of a restore") {
+			f.t.Errorf("restoring a %T: %v", backup, err)
+		}
+	}
+}
+
+// loseTerminatingShare takes a full quota with pods waiting. No namespace controller runs, so a
+// terminating namespace keeps its pods until they are deleted.
+func (f *fixture) loseTerminatingShare(seen *observer, quota *v1alpha1.ClusterQuota) {
+	running, before := seen.read()
+	doomed := running[0].Namespace
+	for i := range 2 * podLimit {
+		if pod := newPod(1_000_000 + i); pod.Namespace != doomed {
+			f.Create(f.Hub, pod)
+		}
+	}
+	f.remove(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: doomed}})
+	f.erase(&v1alpha1.QuotaShare{ObjectMeta: metav1.ObjectMeta{Namespace: doomed, Name: quota.Name}})
+	await(f, f.Hub, quota, "to wait for that namespace", func(q *v1alpha1.ClusterQuota) bool {
+		return strings.HasSuffix(meta.FindStatusCondition(q.Status.Conditions, v1alpha1.ClusterQuotaEnforced).Message, "usage of namespace "+doomed)
+	})
+	fleettest.Consistently(f.t, aWhile, "no pod to start", func(context.Context) error {
+		if _, now := seen.read(); now.admitted != before.admitted {
+			return fmt.Errorf("%d have", now.admitted-before.admitted)
+		}
+		return nil
+	})
+	must(f.t, f.Hub.Client.DeleteAllOf(f.t.Context(), &corev1.Pod{}, client.InNamespace(doomed)))
+	f.eventually("other pods to take their room", func(context.Context) error {
+		if running, _ := seen.read(); len(running) != podLimit || slices.ContainsFunc(running, func(pod client.ObjectKey) bool { return pod.Namespace == doomed }) {
+			return fmt.Errorf("these run: %v", running)
+		}
+		return nil
+	})
 }
 
 // churn keeps replacing a running pod with a new one.

@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/version"
@@ -25,7 +26,10 @@ var seed = flag.Uint64("seed", 1, "seed of the random pods and scopes")
 
 const (
 	deviceKey   = "requests.deviceclass.resource.kubernetes.io/fpga"
-	slashedKeys = "pods=1P count/pods=1P requests.example.com/gpu=1P limits.example.com/gpu=1P " + deviceKey + "=1P "
+	slashedKeys = "pods=1P count/pods=1P requests.example.com/gpu=1P limits.example.com/gpu=1P " + deviceKey + "=1P " + claimKeys + classKeys
+	// Claims cost in these, which pods can cost in too.
+	claimKeys   = "requests.example.com/chip=1P requests.example.com/link=1P requests.deviceclass.resource.kubernetes.io/chip=1P "
+	classKeys   = "chip.deviceclass.resource.k8s.io/devices=1P count/resourceclaims.resource.k8s.io=1P count/resourceclaimtemplates.resource.k8s.io=1P "
 	computeKeys = "cpu=1P memory=1P requests.cpu=1P requests.memory=1P limits.cpu=1P limits.memory=1P "
 	// ResourceQuota takes these only without a scope.
 	unscopedKeys = "ephemeral-storage=1P requests.ephemeral-storage=1P limits.ephemeral-storage=1P hugepages-2Mi=1P requests.hugepages-2Mi=1P"
@@ -34,7 +38,7 @@ const (
 func TestCountsEqualThoseOfResourceQuota(t *testing.T) {
 	t.Parallel()
 	env := fleettest.Start(t, fleet.Options{Hub: controlplane.Options{
-		Controllers: []string{"resourcequota"},
+		Controllers: []string{"resourcequota", "resourceclaim-controller"},
 		// Only a full resync makes it notice a grace period that has run out.
 		ControllerManagerFlags: []string{"--resource-quota-sync-period=3s"},
 	}})
@@ -47,15 +51,18 @@ func TestCountsEqualThoseOfResourceQuota(t *testing.T) {
 		ObjectMeta: metav1.ObjectMeta{Name: "sandbox"}, Handler: "sandbox", Overhead: &nodev1.Overhead{PodFixed: amounts("cpu=250m memory=120Mi")},
 	})
 
+	x.create(deviceClass("chip"))
+	x.create(deviceClass("link"))
+
 	// The fleet follows every change as it happens. ResourceQuotas come last, or they would refuse pods.
 	quotas := randomQuotas(x, dice{rand.New(rand.NewPCG(*seed, 0))})
 	// The fleet counts as 1.37 does. Earlier releases may pass over device classes, and add up a resize otherwise.
-	server, err := env.Hub.Clientset.Discovery().ServerVersion()
-	fleettest.Must(t, err)
-	older := version.MustParseGeneric(server.GitVersion).LessThan(version.MajorMinor(1, 37))
+	older := beforeKubernetes137(t, env)
 	for _, quota := range quotas {
 		if older {
-			delete(quota.Spec.Hard, deviceKey)
+			for key := range amounts(deviceKey + "=0 " + claimKeys) {
+				delete(quota.Spec.Hard, key)
+			}
 		}
 		x.create(quota)
 	}
@@ -66,6 +73,19 @@ func TestCountsEqualThoseOfResourceQuota(t *testing.T) {
 			return err
 		}
 		return d.live(t.Context(), x.hub, pod, !older)
+	})
+	inParallel(t, 48, 8, func(i int) error {
+		return dice{rand.New(rand.NewPCG(*seed, uint64(i)+1000))}.claim(t.Context(), x, namespaces[i%len(namespaces)], fmt.Sprint("claim-", i))
+	})
+	fleettest.Eventually(t, "each template's pods to have their claims", func(ctx context.Context) error {
+		var pods corev1.PodList
+		err := x.hub.List(ctx, &pods)
+		for _, pod := range pods.Items {
+			if claims := pod.Spec.ResourceClaims; len(claims) > 0 && claims[0].ResourceClaimTemplateName != nil && len(pod.Status.ResourceClaimStatuses) == 0 {
+				return fmt.Errorf("%s has none", pod.Name)
+			}
+		}
+		return err
 	})
 	for _, quota := range quotas {
 		for _, namespace := range namespaces {
@@ -106,6 +126,13 @@ func TestCountsEqualThoseOfResourceQuota(t *testing.T) {
 			t.Errorf("no pod uses %s, so it was not compared", key)
 		}
 	}
+}
+
+func beforeKubernetes137(t *testing.T, env *fleettest.Env) bool {
+	t.Helper()
+	server, err := env.Hub.Clientset.Discovery().ServerVersion()
+	fleettest.Must(t, err)
+	return version.MustParseGeneric(server.GitVersion).LessThan(version.MajorMinor(1, 37))
 }
 
 var everyScope = []corev1.ScopedResourceSelectorRequirement{
@@ -218,6 +245,41 @@ func (d dice) affinity() *corev1.Affinity {
 		return &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{PreferredDuringSchedulingIgnoredDuringExecution: preferred}}
 	}
 	return nil
+}
+
+// claim creates a claim or a template, and up to two pods that use it.
+func (d dice) claim(ctx context.Context, x tenant, namespace, name string) error {
+	some := func() (class string, mode resourcev1.DeviceAllocationMode, count int64) {
+		if class = []string{"chip", "link"}[d.IntN(2)]; d.oneIn(5) {
+			return class, resourcev1.DeviceAllocationModeAll, 0
+		}
+		return class, resourcev1.DeviceAllocationModeExactCount, 1 + d.Int64N(4)
+	}
+	claim := &resourcev1.ResourceClaim{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
+	for i := range d.IntN(4) {
+		request := resourcev1.DeviceRequest{Name: fmt.Sprint("r", i)}
+		for j := range d.IntN(2) * (1 + d.IntN(3)) {
+			sub := resourcev1.DeviceSubRequest{Name: fmt.Sprint("s", j)}
+			sub.DeviceClassName, sub.AllocationMode, sub.Count = some()
+			request.FirstAvailable = append(request.FirstAvailable, sub)
+		}
+		if len(request.FirstAvailable) == 0 {
+			request.Exactly = &resourcev1.ExactDeviceRequest{}
+			request.Exactly.DeviceClassName, request.Exactly.AllocationMode, request.Exactly.Count = some()
+		}
+		claim.Spec.Devices.Requests = append(claim.Spec.Devices.Requests, request)
+	}
+	object, use := client.Object(claim), withClaim(name)
+	if d.oneIn(2) {
+		object, use = templateOf(claim), withTemplate(name)
+	}
+	err := x.hub.Create(ctx, object)
+	for i := range d.IntN(3) {
+		pod := d.pod(namespace, fmt.Sprint(name, "-", i))
+		use(pod)
+		err = errors.Join(err, x.hub.Create(ctx, pod))
+	}
+	return err
 }
 
 // live plays the kubelet and the pod's user.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -50,29 +49,22 @@ func testNativeKeys(x tenant, a, b string) {
 		return err
 	})
 
-	retry := func(obj client.Object) {
-		x.t.Helper()
-		start := time.Now()
-		fleettest.Eventually(x.t, "room for "+obj.GetName(), func(ctx context.Context) error { return x.hub.Create(ctx, obj) })
-		x.t.Logf("%s was created after %s", obj.GetName(), time.Since(start).Round(time.Millisecond))
-	}
-	retry(claim(a, "larger-than-an-even-part", "80Gi"))
-	retry(service(a, "second"))
-	retry(service(a, "third"))
-	retry(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: b, Name: "settings"}})
+	x.create(claim(a, "larger-than-an-even-part", "80Gi"))
+	x.create(service(a, "second"))
+	x.create(service(a, "third"))
+	x.create(configMap(b, 0))
 	x.pod(b, "pod", "")
 	x.awaitUsed(quota, "pods=1 count/pods=1 services=3 count/configmaps=1 requests.storage=80Gi "+gold+"=80Gi")
 
-	fleettest.Consistently(x.t, quiet, "creates past the limit to be refused", func(ctx context.Context) error {
-		for _, obj := range []client.Object{service(b, "fourth"), service("native-idle", "fourth"), claim(b, "too-large", "11Gi")} {
-			if err := x.hub.Create(ctx, obj); err == nil || !strings.Contains(err.Error(), "exceeded quota") {
-				return errors.Join(fmt.Errorf("%s was not refused by quota", obj.GetName()), err)
-			}
+	past := []client.Object{service(b, "fourth"), service("native-idle", "fourth"), claim(b, "too-large", "11Gi")}
+	inParallel(x.t, len(past), len(past), func(i int) error {
+		if err := x.hub.Create(x.t.Context(), past[i]); err == nil || !strings.Contains(err.Error(), "exceeded quota") {
+			return errors.Join(fmt.Errorf("%s was not refused by quota", past[i].GetName()), err)
 		}
 		return nil
 	})
 	x.delete(service(a, "third"))
-	retry(service(b, "fourth"))
+	fleettest.Eventually(x.t, "the freed room to be had elsewhere", func(ctx context.Context) error { return x.hub.Create(ctx, service(b, "fourth")) })
 
 	x.delete(quota)
 	fleettest.Eventually(x.t, "the managed ResourceQuota to go", func(ctx context.Context) error {

@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/internal/admission/claims"
 	"github.com/shardfleet/shardfleet/internal/admission/demand"
 	"github.com/shardfleet/shardfleet/internal/admission/namespaces"
 	"github.com/shardfleet/shardfleet/internal/admission/pods"
@@ -36,7 +37,9 @@ func plan(all []*quotaspec.Quota) *registrar.Plan {
 	return p
 }
 
-func hooksOf(q *quotaspec.Quota) []route.Hook { return slices.Concat(pods.Hooks(q), demand.Hooks(q)) }
+func hooksOf(q *quotaspec.Quota) []route.Hook {
+	return slices.Concat(pods.Hooks(q), claims.Hooks(q), demand.Hooks(q))
+}
 
 // webhookSelector stands in for the quota's selector where only labels can be seen.
 func webhookSelector(q *quotaspec.Quota) *metav1.LabelSelector {

@@ -1,6 +1,6 @@
 // Package admission is the fleet's webhooks. Every replica serves them all, and one registers them.
 //
-// Each job has a package that gives its handlers to [Setup] and its hooks to plan: pods, namespaces,
+// Each job has a package that gives its handlers to [Setup] and its hooks to plan: pods, claims, namespaces,
 // quotas, demand and jobs. Package route merges hooks into entries, and registrar writes those.
 package admission
 
@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	"github.com/shardfleet/shardfleet/internal/admission/certificate"
+	"github.com/shardfleet/shardfleet/internal/admission/claims"
 	"github.com/shardfleet/shardfleet/internal/admission/demand"
 	"github.com/shardfleet/shardfleet/internal/admission/jobs"
 	"github.com/shardfleet/shardfleet/internal/admission/namespaces"
@@ -55,10 +56,13 @@ func Setup(mgr manager.Manager, replica *shard.Replica, opts Options) error {
 	live := mgr.GetAPIReader()
 	cached := selection.NewFinder(mgr.GetCache(), live, namespace)
 	demands := demand.NewRecorder(live, mgr.GetClient(), namespace, replica.HubTime)
-	pods.Register(server, cached, selection.NewFinder(live, live, namespace))
+	uncached := selection.NewFinder(live, live, namespace)
+	pods.Register(server, cached, uncached)
+	claims.Register(server, cached, uncached)
 	namespaces.Register(server, cached)
 	quotas.Register(server, namespace)
 	demand.Register(authenticatingServer{server, certificates.Accepts}, cached, live, demands)
+	demand.RegisterGuard(server, cached, live)
 	jobs.Register(server, opts.Kinds, mgr.GetCache(), live)
 	registrar.RegisterProbe(server)
 

@@ -20,12 +20,12 @@ const (
 	DataKey = "notice.json"
 	// CoverageName holds a [Coverage]. Only the owner of the webhook configurations writes it.
 	CoverageName = "shardfleet-coverage"
-	// DemandsName holds a list of [Demand]. It belongs to no key: whichever replica serves the
+	// DemandsName holds a list of [Demand], oldest first. It belongs to no key: whichever replica serves the
 	// webhook adds to it, by compare-and-swap.
 	DemandsName = "shardfleet-demands"
 
-	// DemandLifetime is how long room is kept for a refused create.
-	DemandLifetime = 2 * time.Minute
+	// DemandLifetime is how long a demand stands after its request last renewed it.
+	DemandLifetime = 5 * time.Second
 )
 
 // Coverage says for which quotas the API server is known to call the webhooks.
@@ -41,13 +41,16 @@ func Fingerprint(uid types.UID, generation int64) string {
 	return strconv.FormatUint(xxhash.Sum64String(fmt.Sprintf("%s/%d", uid, generation)), 36)
 }
 
-// Demand records that a managed ResourceQuota had too little room for a request.
+// Demand records that a request is about to take room from a managed ResourceQuota, or waits for some.
 type Demand struct {
 	Quota     string              `json:"quota"`
 	Namespace string              `json:"namespace"`
 	Resource  corev1.ResourceName `json:"resource"`
-	// Need is the limit under which the request would have passed: what was used, plus its cost.
+	Request   string              `json:"request,omitempty"`
+	// Cost is what the request will take. It is zero for a dry run, and while the whole quota looks full.
+	Cost resource.Quantity `json:"cost,omitzero"`
+	// Need is the limit under which the request passes: what is used, plus its cost and those ahead of it.
 	Need resource.Quantity `json:"need"`
-	// Since is when it was first refused, by the hub's clock. The oldest demand is served first.
+	// Since is when it was posted or last renewed, by the hub's clock.
 	Since time.Time `json:"since"`
 }

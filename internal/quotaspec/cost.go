@@ -19,9 +19,10 @@ import (
 // does not ask whether the pod is in scope. If a rule fails, it returns the error and the cost
 // without rules.
 func (q *Quota) Cost(pod *corev1.Pod) (resources.List, error) {
+	pod = Clamp(pod)
 	// The status holds what a container still has while it is being resized.
 	opts := podresource.PodResourcesOptions{UseStatusResources: true}
-	requests, limits := podresource.PodRequests(pod, opts), podresource.PodLimits(pod, opts)
+	requests, limits := q.classes.underBothNames(podresource.PodRequests(pod, opts)), podresource.PodLimits(pod, opts)
 	overrides, err := q.applyRules(pod)
 
 	cost := make(resources.List, len(q.PodHard))

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -37,13 +38,16 @@ type Quota struct {
 	labels         labels.Selector
 	scopes         []corev1.ScopedResourceSelectorRequirement
 	rules          []rule
+	classes        *DeviceClasses
+	// withClasses is the last result of [Quota.With].
+	withClasses *atomic.Pointer[Quota]
 }
 
 // Compile always returns a Quota; see [Quota.Err].
 func Compile(cq *v1alpha1.ClusterQuota, fleetNamespace string) *Quota {
 	q := &Quota{
 		Name: cq.Name, UID: cq.UID, Generation: cq.Generation, Spec: *cq.Spec.DeepCopy(),
-		PodHard: resources.List{}, NativeHard: resources.List{}, fleetNamespace: fleetNamespace,
+		PodHard: resources.List{}, NativeHard: resources.List{}, fleetNamespace: fleetNamespace, withClasses: &atomic.Pointer[Quota]{},
 	}
 	q.Err = errors.Join(q.compileSelector(), q.splitHard(), q.compileScopes(), q.compileRules())
 	return q

@@ -2,11 +2,13 @@ package quotaspec
 
 import (
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/internal/resources"
 )
 
@@ -17,6 +19,7 @@ var crossNamespace = &corev1.Affinity{PodAffinity: &corev1.PodAffinity{
 
 // Trim returns the parts of pod that this package reads, and takes pod apart to do so.
 func Trim(pod *corev1.Pod) *corev1.Pod {
+	pod = Clamp(pod)
 	delete(pod.Annotations, corev1.LastAppliedConfigAnnotation)
 	trimmed := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
@@ -31,9 +34,12 @@ func Trim(pod *corev1.Pod) *corev1.Pod {
 			ActiveDeadlineSeconds: pod.Spec.ActiveDeadlineSeconds, SchedulingGates: pod.Spec.SchedulingGates,
 			Priority: pod.Spec.Priority, PriorityClassName: pod.Spec.PriorityClassName,
 			RuntimeClassName: pod.Spec.RuntimeClassName, ServiceAccountName: pod.Spec.ServiceAccountName,
-			NodeSelector: pod.Spec.NodeSelector,
+			NodeSelector: pod.Spec.NodeSelector, ResourceClaims: pod.Spec.ResourceClaims,
 		},
-		Status: corev1.PodStatus{Phase: pod.Status.Phase, QOSClass: pod.Status.QOSClass},
+		Status: corev1.PodStatus{Phase: pod.Status.Phase, QOSClass: pod.Status.QOSClass, ResourceClaimStatuses: pod.Status.ResourceClaimStatuses},
+	}
+	if node := OnlyNode(pod); strings.HasPrefix(node, v1alpha1.VirtualNodePrefix) {
+		trimmed.Spec.NodeName = node // No other Node matters.
 	}
 	if hasCrossNamespaceAffinity(pod.Spec.Affinity) {
 		trimmed.Spec.Affinity = crossNamespace

@@ -26,7 +26,9 @@ func (u *uninstaller) removeLeftovers(ctx context.Context) (changed bool, err er
 	// A gated pod may lack the label, but never has a node.
 	note(sweep(ctx, u, "Released pods", &corev1.Pod{}, []client.ListOption{client.MatchingFields{"spec.nodeName": ""}}, release))
 	note(sweep(ctx, u, "Deleted ResourceQuotas", &corev1.ResourceQuota{}, labelled(v1alpha1.NamespacePartitionLabel), deleteIfManaged))
-	note(sweep(ctx, u, "Unlabelled namespaces", &corev1.Namespace{}, labelled(v1alpha1.GatedLabel), unlabel))
+	for _, label := range []string{v1alpha1.GatedLabel, v1alpha1.LimitedLabel} {
+		note(sweep(ctx, u, "Unlabelled namespaces", &corev1.Namespace{}, labelled(label), unlabel))
+	}
 	note(sweep(ctx, u, "Deleted virtual nodes", &corev1.Node{}, labelled(v1alpha1.VirtualNodeLabel), deleteIfVirtual))
 	for _, kind := range kindsWithFinalizers {
 		note(sweep(ctx, u, "Removed finalizers from "+kind+"s", metadataOf(kind), nil, removeFinalizers))
@@ -51,7 +53,7 @@ func release(ctx context.Context, hub client.Client, pod *corev1.Pod) (bool, err
 }
 
 func unlabel(ctx context.Context, hub client.Client, namespace *corev1.Namespace) (bool, error) {
-	patch := fmt.Appendf(nil, `{"metadata":{"labels":{%q:null}}}`, v1alpha1.GatedLabel)
+	patch := fmt.Appendf(nil, `{"metadata":{"labels":{%q:null,%q:null}}}`, v1alpha1.GatedLabel, v1alpha1.LimitedLabel)
 	return true, hub.Patch(ctx, namespace, client.RawPatch(types.MergePatchType, patch))
 }
 

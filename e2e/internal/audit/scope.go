@@ -89,7 +89,7 @@ func (e *Evidence) writeScope(r Request) (scope, error) {
 	switch r.Resource {
 	case "leases", "shardmaps", "events":
 		return scope{}, nil
-	case "pods", "resourcequotas":
+	case "pods", "resourcequotas", "resourceclaims":
 		return anyOf(shard.NamespaceKey(r.Namespace)), nil
 	case "namespaces":
 		return anyOf(shard.NamespaceKey(r.Name)), nil
@@ -121,13 +121,13 @@ func (e *Evidence) readScope(r Request) (scope, error) {
 		return s, nil
 	}
 	switch r.Resource {
-	case "leases", "shardmaps", "namespaces", "remoteclusters", "clusterquotas":
+	case "leases", "shardmaps", "namespaces", "remoteclusters", "clusterquotas", "deviceclasses":
 		return scope{}, nil
 	case "secrets", "configmaps":
 		if r.Namespace == fleet.Namespace {
 			return scope{}, nil
 		}
-	case "pods", "resourcequotas":
+	case "pods", "resourcequotas", "resourceclaims":
 		if r.Namespace != "" {
 			return anyOf(shard.NamespaceKey(r.Namespace)), nil
 		}

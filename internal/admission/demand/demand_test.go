@@ -5,7 +5,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -55,6 +54,7 @@ func TestAddedCost(t *testing.T) {
 			resource: "persistentvolumeclaims", after: claim("2Gi", `,"storageClassName":"fast"`),
 			want: "fast.storageclass.storage.k8s.io/requests.storage 2Gi, requests.storage 2Gi",
 		},
+		"an absurd claim is bounded":        {resource: "persistentvolumeclaims", after: claim("1e500000000", ""), want: "requests.storage 9223372036854775807"},
 		"a grown claim pays the difference": {resource: "persistentvolumeclaims", before: claim("2Gi", ""), after: claim("5Gi", ""), want: "requests.storage 3Gi"},
 		"a claim outside the scope is free": {resource: "persistentvolumeclaims", scopes: gold, after: claim("2Gi", "")},
 		"one that enters it pays in full": {
@@ -85,23 +85,47 @@ func TestAddedCost(t *testing.T) {
 	}
 }
 
-func TestShortfall(t *testing.T) {
+func TestWhatARequestDoes(t *testing.T) {
 	n := func(amount int64) resources.List { return resources.List{"services": count(amount)} }
+	quota := &quotaspec.Quota{NativeHard: n(1000)}
 	for name, tc := range map[string]struct {
-		cost     int64
-		native   corev1.ResourceQuotaStatus
-		want     string
-		hopeless bool
+		spec, status, used resources.List
+		total              int64
+		byController       bool
+		want               string
 	}{
-		"what just fits needs nothing":     {1, corev1.ResourceQuotaStatus{Hard: n(3), Used: n(2)}, "", false},
-		"the need includes what is used":   {2, corev1.ResourceQuotaStatus{Hard: n(3), Used: n(2)}, "services 4", false},
-		"a limit not yet in force is none": {2, corev1.ResourceQuotaStatus{}, "", false},
-		"the whole quota would not do":     {9, corev1.ResourceQuotaStatus{Hard: n(3), Used: n(2)}, "", true},
+		"with room for a crowd it asks nobody":       {spec: n(300), status: n(300), used: n(2), want: "passes"},
+		"with less it tells the others":              {spec: n(3), status: n(3), used: n(2), want: "asks for 3 and takes 1, passes"},
+		"with none it waits":                         {spec: n(3), status: n(3), used: n(3), want: "asks for 4 and takes 1, waits 18s"},
+		"a controller waits less":                    {spec: n(3), status: n(3), used: n(3), byController: true, want: "asks for 4 and takes 1, waits 2s"},
+		"room that is being taken back is none":      {spec: n(2), status: n(3), used: n(2), want: "asks for 3 and takes 1, waits 18s"},
+		"a new namespace waits for its limit":        {want: "asks for 1 and takes 1, waits 18s"},
+		"a full quota gets time to show a deletion":  {spec: n(3), status: n(3), used: n(3), total: 1000, want: "asks for 4 and takes 0, waits 4s"},
+		"but not from a controller":                  {spec: n(3), status: n(3), used: n(3), total: 1000, byController: true, want: "asks for 4 and takes 0, waits 0s"},
+		"what the whole quota cannot hold is let go": {spec: n(1000), status: n(1000), used: n(1000), want: "is hopeless"},
+		"absurd usage is bounded":                    {spec: n(3), status: n(3), used: resources.List{"services": resource.MustParse("1e500000000")}, want: "is hopeless"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			short, hopeless := shortfall(n(tc.cost), tc.native, n(10))
-			if got := resources.String(short); got != tc.want || hopeless != tc.hopeless {
-				t.Errorf("got %q and hopeless: %t, want %q and %t", got, hopeless, tc.want, tc.hopeless)
+			l := &line{quota: quota, key: "services", cost: count(1)}
+			r := &request{lines: []*line{l}, byController: tc.byController}
+			l.observe(&corev1.ResourceQuota{Spec: corev1.ResourceQuotaSpec{Hard: tc.spec}, Status: corev1.ResourceQuotaStatus{Hard: tc.status, Used: tc.used}})
+			if !l.fitsAlone() {
+				l.totals = &v1alpha1.ClusterQuotaStatus{Used: n(tc.total), Conditions: []metav1.Condition{{Type: v1alpha1.ClusterQuotaEnforced, Status: metav1.ConditionTrue}}}
+			}
+			var got string
+			for _, d := range r.demands() {
+				got = fmt.Sprintf("asks for %s and takes %s, ", &d.Need, &d.Cost)
+			}
+			switch {
+			case r.hopeless():
+				got = "is hopeless"
+			case r.short():
+				got += fmt.Sprint("waits ", r.patience())
+			default:
+				got += "passes"
+			}
+			if got != tc.want {
+				t.Errorf("it %s, want: %s", got, tc.want)
 			}
 		})
 	}
@@ -109,36 +133,54 @@ func TestShortfall(t *testing.T) {
 
 var now = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 
-func TestMerge(t *testing.T) {
-	demand := func(namespace string, need int64, age time.Duration) noticeboard.Demand {
-		return noticeboard.Demand{Quota: "q", Namespace: namespace, Resource: "services", Need: count(need), Since: now.Add(-age)}
+func TestADemandsNeedCoversThoseAhead(t *testing.T) {
+	type post struct {
+		request          string
+		used, cost, need int64
+		after            time.Duration
 	}
-	type demands = []noticeboard.Demand
-	for name, tc := range map[string]struct{ known, added, want demands }{
-		"a repeat keeps its age and takes the latest need": {demands{demand("a", 5, time.Minute)}, demands{demand("a", 2, 0)}, demands{demand("a", 2, time.Minute)}},
-		"an expired demand is dropped":                     {demands{demand("a", 1, noticeboard.DemandLifetime)}, demands{demand("b", 1, 0)}, demands{demand("b", 1, 0)}},
-		"or starts again":                                  {demands{demand("a", 1, noticeboard.DemandLifetime)}, demands{demand("a", 1, 0)}, demands{demand("a", 1, 0)}},
+	for name, posts := range map[string][]post{
+		"requests at once add up":                 {{"a", 1, 2, 3, 0}, {"b", 1, 3, 6, 0}, {"c", 1, 1, 7, 0}},
+		"requests in a row are not counted twice": {{"a", 0, 1, 1, 0}, {"b", 1, 1, 2, 0}, {"c", 2, 1, 3, 0}},
+		"nor is one that lands out of turn":       {{"a", 0, 2, 2, 0}, {"b", 0, 1, 3, 0}, {"c", 1, 1, 4, 0}},
+		"a request may have read the usage early": {{"a", 0, 1, 1, 0}, {"b", 1, 1, 2, 0}, {"c", 0, 1, 3, 0}},
+		"a renewal keeps its place":               {{"a", 0, 1, 1, 0}, {"b", 0, 1, 2, 0}, {"a", 0, 1, 1, time.Second}, {"b", 1, 1, 2, 0}},
+		"a deletion lowers the need":              {{"a", 9, 1, 10, 0}, {"b", 0, 1, 2, 0}},
+		"a request that has gone stops counting":  {{"a", 0, 5, 5, 0}, {"b", 0, 1, 6, time.Second}, {"b", 0, 1, 1, noticeboard.DemandLifetime}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if diff := cmp.Diff(tc.want, merge(tc.known, tc.added, now)); diff != "" {
-				t.Errorf("demands (-want +got):\n%s", diff)
+			var q queue
+			for _, p := range posts {
+				q.expire(now.Add(p.after))
+				d := demand{used: count(p.used), Demand: noticeboard.Demand{Request: p.request, Cost: count(p.cost), Need: count(p.used + p.cost)}}
+				if got := q.place(d, now.Add(p.after)).Need; got.Value() != p.need {
+					t.Errorf("%+v needs %s", p, &got)
+				}
 			}
 		})
 	}
 }
 
-func TestMergeIsBounded(t *testing.T) {
+func TestNobodyQueuesBehindARequestThatTakesNothing(t *testing.T) {
+	var q queue
+	q.place(demand{Demand: noticeboard.Demand{Request: "dry run", Need: count(9)}}, now)
+	if got := q.place(demand{Demand: noticeboard.Demand{Request: "real", Cost: count(1), Need: count(1)}}, now).Need; got.Value() != 1 || len(q) != 2 {
+		t.Errorf("the second of %d demands needs %s", len(q), &got)
+	}
+}
+
+func TestTheQueueIsBounded(t *testing.T) {
 	for want, flood := range map[int]func(unique string) noticeboard.Demand{
 		maxPerNamespace: func(u string) noticeboard.Demand { return noticeboard.Demand{Resource: corev1.ResourceName(u)} },
 		maxPerQuota:     func(u string) noticeboard.Demand { return noticeboard.Demand{Namespace: u} },
 		maxDemands:      func(u string) noticeboard.Demand { return noticeboard.Demand{Namespace: u, Quota: u} },
 	} {
-		var added []noticeboard.Demand
-		for i := range 1000 {
-			added = append(added, flood(fmt.Sprint(i)))
+		var q queue
+		for i := range 2 * maxDemands {
+			q.place(demand{Demand: flood(fmt.Sprint(i))}, now)
 		}
-		if got := len(merge(nil, added, now)); got != want {
-			t.Errorf("kept %d demands, want %d", got, want)
+		if len(q) != want {
+			t.Errorf("kept %d demands, want %d", len(q), want)
 		}
 	}
 }

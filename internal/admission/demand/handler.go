@@ -3,26 +3,42 @@ package demand
 import (
 	"context"
 	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
 
-	admissionv1 "k8s.io/api/admission/v1"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apiserver/pkg/authentication/serviceaccount"
+	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
-	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/internal/admission/selection"
 	"github.com/shardfleet/shardfleet/internal/noticeboard"
-	"github.com/shardfleet/shardfleet/internal/quotaspec"
-	"github.com/shardfleet/shardfleet/internal/resources"
+	"github.com/shardfleet/shardfleet/internal/notify"
 )
 
-// +kubebuilder:rbac:groups="",resources=resourcequotas,verbs=get
+const (
+	// patience is how long a request waits for room. It outlasts a takeover.
+	patience = 18 * time.Second
+	// controllerPatience takes its place for Kubernetes' controllers, whose few workers serve every
+	// tenant, and which try again by themselves.
+	controllerPatience = 2 * time.Second
+	// totalsLag is how long a quota's totals may take to show a deletion, once a demand is posted.
+	totalsLag = 4 * time.Second
+	// recountLag bounds the wait for a new limit to settle.
+	recountLag = 2 * time.Second
 
-// Register adds the handler to server. It reads ResourceQuotas from live.
+	// pollInterval is also the time that the API server's cache of ResourceQuotas gets to see a new limit.
+	pollInterval   = 100 * time.Millisecond
+	repostInterval = time.Second
+)
+
+// Register adds the handler that posts demands to server. It reads ResourceQuotas from live.
 func Register(server webhook.Server, finder *selection.Finder, live client.Reader, recorder *Recorder) {
 	server.Register(path, &admission.Webhook{Handler: handler{finder, live, recorder}})
 }
@@ -33,83 +49,108 @@ type handler struct {
 	recorder *Recorder
 }
 
-// Handle allows everything. The refusal is ResourceQuota's, which runs after all webhooks.
+// Handle answers once the request will fit its ResourceQuotas, or once waiting is of no use. The
+// refusal is then ResourceQuota's, which runs after all webhooks.
 func (h handler) Handle(ctx context.Context, req admission.Request) admission.Response {
-	response := admission.Allowed("")
-	needs, err := h.needs(ctx, req)
-	if err != nil {
-		log.FromContext(ctx).Error(err, "Cannot tell whether a request fits its ResourceQuotas")
-		return response
+	r, err := newRequest(ctx, h.finder, req)
+	var response admission.Response
+	if err == nil {
+		response, err = h.await(ctx, r)
 	}
-	for _, d := range needs {
-		if ptr.Deref(req.DryRun, false) {
-			response.Warnings = append(response.Warnings, fmt.Sprintf(
-				"this namespace holds too little of ClusterQuota %q for %s; a real request would ask for more", d.Quota, d.Resource))
-			continue
+	if err != nil {
+		if ctx.Err() == nil {
+			log.FromContext(ctx).Error(err, "Cannot tell whether a request fits its ResourceQuotas")
 		}
-		h.recorder.record(d)
-		response.Warnings = append(response.Warnings, fmt.Sprintf(
-			"asked ClusterQuota %q for more %s in this namespace: retry shortly, unless the whole quota is used", d.Quota, d.Resource))
+		return admission.Allowed("")
 	}
 	return response
 }
 
-func (h handler) needs(ctx context.Context, req admission.Request) ([]noticeboard.Demand, error) {
-	quotas, err := h.finder.In(ctx, req.Namespace)
-	if err != nil {
-		return nil, err
-	}
-	var needs []noticeboard.Demand
-	for _, q := range quotas {
-		cost, err := addedCost(q, req)
-		if err != nil {
-			return nil, err
+func (h handler) await(ctx context.Context, r *request) (admission.Response, error) {
+	start := time.Now()
+	var postedAt time.Time
+	for wasShort := false; ; {
+		if err := r.readNatives(ctx, h.live); err != nil {
+			return admission.Response{}, err
 		}
-		if len(cost) == 0 {
+		if r.hopeless() {
+			return admission.Allowed(""), nil
+		}
+		if err := r.readTotals(ctx, h.live); err != nil {
+			return admission.Response{}, err
+		}
+
+		// Each answer follows a read at once, since a limit can also fall.
+		switch elapsed := time.Since(start); {
+		case r.unposted() || r.short() && time.Since(postedAt) > repostInterval:
+			wasShort = wasShort || r.short()
+			r.posted(h.recorder.post(ctx, r.demands()))
+			postedAt = time.Now()
 			continue
+		case r.short() && elapsed >= r.patience():
+			return r.giveUp(), nil
+		case !r.short() && !wasShort && (!r.unsettled() || elapsed > recountLag):
+			return admission.Allowed(""), nil
 		}
-		var native corev1.ResourceQuota
-		err = h.live.Get(ctx, client.ObjectKey{Namespace: req.Namespace, Name: v1alpha1.ResourceQuotaPrefix + q.Name}, &native)
-		if client.IgnoreNotFound(err) != nil {
-			return nil, err
-		}
-		short, hopeless := shortfall(cost, native.Status, q.NativeHard)
-		if hopeless {
-			return nil, nil
-		}
-		for _, key := range resources.Names(short) {
-			needs = append(needs, noticeboard.Demand{Quota: q.Name, Namespace: req.Namespace, Resource: key, Need: short[key]})
+		if wasShort = r.short(); !notify.Sleep(ctx.Done(), pollInterval) {
+			return admission.Response{}, ctx.Err()
 		}
 	}
-	return needs, nil
 }
 
-// addedCost leaves out zeros.
-func addedCost(q *quotaspec.Quota, req admission.Request) (resources.List, error) {
-	if len(q.NativeHard) == 0 {
-		return nil, nil
+// patience returns how long the request may wait in all, as things stand.
+func (r *request) patience() time.Duration {
+	full := slices.ContainsFunc(r.lines, (*line).full)
+	switch {
+	case r.byController && (full || slices.ContainsFunc(r.lines, (*line).starting)):
+		return 0
+	case r.byController:
+		return controllerPatience
+	case full:
+		return totalsLag
 	}
-	of := schema.GroupResource{Group: req.Resource.Group, Resource: req.Resource.Resource}
-	var before resources.List
-	after, err := price(q, of, req.Object.Raw)
-	if err == nil && req.Operation == admissionv1.Update {
-		before, err = price(q, of, req.OldObject.Raw)
-	}
-	return resources.Left(after, before), err
+	return patience
 }
 
-// shortfall returns the limits that native would need for cost to pass, where it has less. It is
-// hopeless if the whole quota would not do, and no room should then be held for any part of cost.
-func shortfall(cost resources.List, native corev1.ResourceQuotaStatus, whole resources.List) (short resources.List, hopeless bool) {
-	short = resources.List{}
-	for key, amount := range cost {
-		need := resources.Plus(native.Used[key], amount)
-		if hard, limited := native.Hard[key]; limited && resources.Less(hard, need) {
-			short[key] = need
+func (r *request) giveUp() admission.Response {
+	response := admission.Allowed("")
+	for _, l := range r.lines {
+		switch {
+		case !l.limited:
+			return admission.Denied(notLimited(l))
+		case !l.short() || l.full():
+		case l.fitsAlone():
+			// ResourceQuota would pass it, and refuse one of those that came before it.
+			response = admission.Denied(fmt.Sprintf("this namespace's part of ClusterQuota %q for %s is taken by requests that are under way: try again",
+				l.quota.Name, l.key))
+			response.Result.Code, response.Result.Reason = http.StatusTooManyRequests, metav1.StatusReasonTooManyRequests
+			return response
+		default:
+			response.Warnings = append(response.Warnings, fmt.Sprintf(
+				"ClusterQuota %q has room for more %s, which did not reach this namespace in time: try again", l.quota.Name, l.key))
 		}
 	}
-	if !resources.Fits(short, whole) {
-		return nil, true
+	return response
+}
+
+func notLimited(l *line) string {
+	return fmt.Sprintf("ClusterQuota %q does not count %s in this namespace yet: try again, and if this persists read its condition Enforced",
+		l.quota.Name, l.key)
+}
+
+func isController(username string) bool {
+	return username == user.KubeControllerManager || strings.HasPrefix(username, serviceaccount.MakeUsername(metav1.NamespaceSystem, ""))
+}
+
+func isDryRun(req admission.Request) bool { return ptr.Deref(req.DryRun, false) }
+
+// posted takes what the recorder made of the request's demands.
+func (r *request) posted(demands []noticeboard.Demand) {
+	for _, l := range r.lines {
+		for _, d := range demands {
+			if d.Quota == l.quota.Name && d.Resource == l.key {
+				l.need = &d.Need
+			}
+		}
 	}
-	return short, false
 }

@@ -1,21 +1,29 @@
-// Package demand notices requests that a managed ResourceQuota is about to refuse, since a refusal
-// leaves no trace, and posts them for the quota controller, which moves room to where it is wanted.
+// Package demand holds a request that a managed ResourceQuota would refuse, and posts a demand for the
+// quota controller, which moves room to where it is wanted.
 package demand
 
 import (
+	"fmt"
+	"strconv"
 	"strings"
+	"time"
 
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/internal/admission/route"
 	"github.com/shardfleet/shardfleet/internal/quotaspec"
 )
 
 const (
-	path = "/demand"
+	path      = "/demand"
+	guardPath = "/unlimited"
+	// timeout, in seconds, leaves a handler time to answer when its patience ends.
+	timeout = int32(patience/time.Second) + 4
 
 	countPrefix     = "count/"
 	perStorageClass = ".storageclass.storage.k8s.io/"
@@ -28,13 +36,20 @@ var (
 	deviceClaims = resourcev1.Resource("resourceclaims")
 )
 
-// Hooks returns what q needs in its namespaces: one hook for each resource that it limits.
+// The resources of the fleet's own records in a tenant's namespace.
+var (
+	shares         = v1alpha1.GroupVersion.WithResource("quotashares").GroupResource()
+	resourceQuotas = corev1.Resource("resourcequotas")
+)
+
+// Hooks returns what q needs in its namespaces: one hook for each resource that it limits, and a guard.
 func Hooks(q *quotaspec.Quota) []route.Hook {
 	var hooks []route.Hook
+	guarded := sets.New[string]()
 	for key := range q.NativeHard {
 		limited := limitedBy(key)
 		hook := route.Hook{
-			Name: "demand", Path: path, Optional: true, Writes: true,
+			Name: "demand", Path: path, Optional: true, Writes: true, Timeout: timeout,
 			Operations: []registrationv1.OperationType{registrationv1.Create},
 			Group:      limited.Group, Resources: []string{limited.Resource},
 		}
@@ -53,9 +68,18 @@ func Hooks(q *quotaspec.Quota) []route.Hook {
 		}
 		if limited.Resource != "" {
 			hooks = append(hooks, hook)
+			guarded.Insert(strconv.QuoteToASCII(limited.Resource + "." + limited.Group)) // CEL reads Go's escapes.
 		}
 	}
-	return hooks
+	if len(hooks) == 0 {
+		return nil
+	}
+	return append(hooks, route.Hook{
+		Name: "new-namespace", Path: guardPath, Timeout: timeout, NamespaceLacks: v1alpha1.LimitedLabel, AfterUpgrade: true,
+		Operations: []registrationv1.OperationType{registrationv1.Create},
+		Group:      "*", Version: "*", Resources: []string{"*"},
+		When: fmt.Sprintf("request.resource.resource + '.' + request.resource.group in [%s]", strings.Join(sets.List(guarded), ", ")),
+	})
 }
 
 // limitedBy returns the resource whose requests a key of [quotaspec.Quota.NativeHard] can refuse.

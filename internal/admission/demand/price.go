@@ -68,8 +68,8 @@ func priceService(cost resources.List, spec *corev1.ServiceSpec) {
 }
 
 func priceVolumeClaim(cost resources.List, claim *corev1.PersistentVolumeClaim) {
-	size := claim.Spec.Resources.Requests[corev1.ResourceStorage]
-	if allocated := claim.Status.AllocatedResources[corev1.ResourceStorage]; resources.Less(size, allocated) {
+	size := resources.Clamp(claim.Spec.Resources.Requests)[corev1.ResourceStorage]
+	if allocated := resources.Clamp(claim.Status.AllocatedResources)[corev1.ResourceStorage]; resources.Less(size, allocated) {
 		size = allocated
 	}
 	size.RoundUp(0)
@@ -81,21 +81,8 @@ func priceVolumeClaim(cost resources.List, claim *corev1.PersistentVolumeClaim) 
 }
 
 func priceDeviceClaim(cost resources.List, claim *resourcev1.ResourceClaim) {
-	devices := func(class string, mode resourcev1.DeviceAllocationMode, n int64) resources.List {
-		if mode == resourcev1.DeviceAllocationModeAll {
-			n = resourcev1.AllocationResultsMaxSize
-		}
-		return resources.List{corev1.ResourceName(class + corev1.ResourceClaimsPerClass): count(n)}
-	}
-	for _, request := range claim.Spec.Devices.Requests {
-		worst := resources.List{}
-		if r := request.Exactly; r != nil {
-			worst = devices(r.DeviceClassName, r.AllocationMode, r.Count)
-		}
-		for _, r := range request.FirstAvailable {
-			resources.Raise(worst, devices(r.DeviceClassName, r.AllocationMode, r.Count))
-		}
-		resources.Add(cost, worst)
+	for class, devices := range quotaspec.ClaimedDevices(claim) {
+		cost[class+corev1.ResourceName(corev1.ResourceClaimsPerClass)] = devices
 	}
 }
 

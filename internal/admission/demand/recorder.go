@@ -19,20 +19,14 @@ import (
 
 // +kubebuilder:rbac:groups="",namespace=shardfleet-system,resources=configmaps,resourceNames=shardfleet-demands,verbs=get;update
 
-// The notice holds no more demands than these, so that one tenant cannot crowd out the others.
-const (
-	maxDemands      = 512
-	maxPerQuota     = 64
-	maxPerNamespace = 8
-)
-
 const (
 	// writeInterval is the least time between one replica's writes. Every replica receives each.
-	writeInterval = 250 * time.Millisecond
-	writeTimeout  = 10 * time.Second
+	writeInterval = 25 * time.Millisecond
+	// postTimeout bounds a request's wait for a write.
+	postTimeout = 2 * time.Second
 )
 
-// Recorder posts demands in the background, so that no request waits for the write.
+// Recorder posts the demands of all a replica's requests together.
 type Recorder struct {
 	reader client.Reader
 	writer client.Writer
@@ -41,7 +35,15 @@ type Recorder struct {
 	wake   notify.Signal
 
 	mu      sync.Mutex // guards pending
-	pending []noticeboard.Demand
+	pending []*posting
+}
+
+// posting is one request's demands. The recorder sets placed before it closes done.
+type posting struct {
+	demands []demand
+	expires time.Time
+	placed  []noticeboard.Demand
+	done    chan struct{}
 }
 
 // NewRecorder takes an uncached reader and an unfenced writer: the notice belongs to no key.
@@ -52,11 +54,31 @@ func NewRecorder(reader client.Reader, writer client.Writer, fleetNamespace stri
 	}
 }
 
-func (r *Recorder) record(d noticeboard.Demand) {
-	d.Since = r.now().UTC()
+// post returns the demands with the needs that their places in the queue give them. If they cannot be
+// posted it returns them as they are, and the request is judged as if it were alone.
+func (r *Recorder) post(ctx context.Context, demands []demand) []noticeboard.Demand {
+	p := &posting{demands: demands, expires: time.Now().Add(postTimeout), done: make(chan struct{})}
+	r.requeue(nil, p)
+	ctx, cancel := context.WithDeadline(ctx, p.expires)
+	defer cancel()
+	select {
+	case <-p.done:
+		if p.placed != nil {
+			return p.placed
+		}
+	case <-ctx.Done():
+	}
+	alone := make([]noticeboard.Demand, len(demands))
+	for i, d := range demands {
+		alone[i] = d.Demand
+	}
+	return alone
+}
+
+func (r *Recorder) requeue(front []*posting, back ...*posting) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.pending = merge(r.pending, []noticeboard.Demand{d}, d.Since)
+	r.pending = slices.DeleteFunc(slices.Concat(front, r.pending, back), func(p *posting) bool { return time.Now().After(p.expires) })
 	r.wake.Raise()
 }
 
@@ -73,67 +95,46 @@ func (r *Recorder) Start(ctx context.Context) error {
 		r.pending = nil
 		r.mu.Unlock()
 
-		switch err := r.post(ctx, batch); {
-		case apierrors.IsConflict(err):
-			r.mu.Lock()
-			r.pending = merge(batch, r.pending, r.now())
-			r.mu.Unlock()
-			r.wake.Raise()
-		case err != nil && ctx.Err() == nil:
-			// The tenant's next try will record them again.
-			log.FromContext(ctx).Error(err, "Cannot post demands for quota", "configMap", r.notice, "demands", len(batch))
+		if err := r.write(ctx, batch); apierrors.IsConflict(err) {
+			r.requeue(batch)
+		} else {
+			if err != nil && ctx.Err() == nil {
+				log.FromContext(ctx).Error(err, "Cannot post demands for quota", "configMap", r.notice, "requests", len(batch))
+			}
+			for _, p := range batch {
+				close(p.done)
+			}
 		}
 		notify.Sleep(ctx.Done(), wait.Jitter(writeInterval, 1))
 	}
 }
 
-func (r *Recorder) post(ctx context.Context, batch []noticeboard.Demand) error {
+func (r *Recorder) write(ctx context.Context, batch []*posting) error {
 	if len(batch) == 0 {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	ctx, cancel := context.WithTimeout(ctx, postTimeout)
 	defer cancel()
 	var notice corev1.ConfigMap
 	if err := r.reader.Get(ctx, r.notice, &notice); err != nil {
 		return err
 	}
-	var posted []noticeboard.Demand
-	if json.Unmarshal([]byte(notice.Data[noticeboard.DataKey]), &posted) != nil {
-		posted = nil
+	var q queue
+	if json.Unmarshal([]byte(notice.Data[noticeboard.DataKey]), &q) != nil {
+		q = nil
 	}
-	text, err := json.Marshal(merge(posted, batch, r.now()))
-	if err != nil || string(text) == notice.Data[noticeboard.DataKey] {
+	now := r.now().UTC()
+	q.expire(now)
+	for _, p := range batch {
+		p.placed = make([]noticeboard.Demand, len(p.demands))
+		for i, d := range p.demands {
+			p.placed[i] = q.place(d, now)
+		}
+	}
+	text, err := json.Marshal(q)
+	if err != nil {
 		return err
 	}
 	notice.Data = map[string]string{noticeboard.DataKey: string(text)}
 	return r.writer.Update(ctx, &notice)
-}
-
-// merge drops the demands that have expired, and adds those for which there is room. A repeated
-// demand keeps its place in the queue and takes the latest need, so that a large request that the
-// tenant has given up does not hide a small one.
-func merge(known, added []noticeboard.Demand, now time.Time) []noticeboard.Demand {
-	merged := slices.DeleteFunc(slices.Clone(known), func(d noticeboard.Demand) bool {
-		return now.Sub(d.Since) >= noticeboard.DemandLifetime
-	})
-	for _, d := range added {
-		same, inQuota, inNamespace := -1, 0, 0
-		for i, other := range merged {
-			if other.Quota == d.Quota {
-				inQuota++
-			}
-			if other.Namespace == d.Namespace {
-				inNamespace++
-			}
-			if other.Quota == d.Quota && other.Namespace == d.Namespace && other.Resource == d.Resource {
-				same = i
-			}
-		}
-		if same >= 0 {
-			merged[same].Need = d.Need
-		} else if len(merged) < maxDemands && inQuota < maxPerQuota && inNamespace < maxPerNamespace {
-			merged = append(merged, d)
-		}
-	}
-	return merged
 }

@@ -26,9 +26,10 @@ func (v validator) update(ctx context.Context, req admission.Request) admission.
 	if err := errors.Join(json.Unmarshal(req.OldObject.Raw, c.before), json.Unmarshal(req.Object.Raw, c.after)); err != nil {
 		return admission.Errored(http.StatusBadRequest, err)
 	}
+	c.before, c.after = quotaspec.Clamp(c.before), quotaspec.Clamp(c.after)
 	quotas, err := v.cached.In(ctx, req.Namespace)
-	if err == nil && c.grows() && c.check(quotas) == nil {
-		// The cache may lack a quota that is already enforced.
+	if err == nil && (c.grows() || !c.resize) && c.check(quotas) == nil {
+		// The cache may lack a quota, or a rule, that is already enforced.
 		quotas, err = v.live.In(ctx, req.Namespace)
 	}
 	if err != nil {

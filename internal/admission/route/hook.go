@@ -5,6 +5,7 @@ package route
 import (
 	"cmp"
 	"net/url"
+	"slices"
 	"strings"
 
 	registrationv1 "k8s.io/api/admissionregistration/v1"
@@ -25,12 +26,18 @@ type Hook struct {
 	Scope          registrationv1.ScopeType
 	// ObjectLabel, if set, must be on the object.
 	ObjectLabel string
+	// NamespaceLacks, if set, is a label that must not be on the namespace.
+	NamespaceLacks string
 	// When, if set, is a CEL condition that spares the fleet other requests.
 	When string
 
+	// Timeout, if set, is the seconds that the API server waits for an answer.
+	Timeout int32
+	// AfterUpgrade leaves the hook out until the endpoint has a token, and so every replica has its handler.
+	AfterUpgrade bool
 	// Optional lets a request pass, after a short wait, if the fleet does not answer.
 	Optional bool
-	// Writes says that the handler changes other objects, except in a dry run. Its path then ends in the
+	// Writes says that the handler posts demands, which lapse by themselves. Its path then ends in the
 	// endpoint's token. It must be Optional, or a failed call would show its URL to the user.
 	Writes bool
 }
@@ -73,6 +80,9 @@ func (h Hook) entry(name string, namespaces Selector, endpoint Endpoint, bundle 
 	if h.ObjectLabel != "" {
 		objects = Selector{{Key: h.ObjectLabel, Operator: "Exists"}}
 	}
+	if h.NamespaceLacks != "" {
+		namespaces = slices.Concat(namespaces, Selector{{Key: h.NamespaceLacks, Operator: "DoesNotExist"}})
+	}
 	path := h.Path
 	if h.Writes && endpoint.Token != "" {
 		path += "/" + endpoint.Token
@@ -100,6 +110,9 @@ func (h Hook) entry(name string, namespaces Selector, endpoint Endpoint, bundle 
 	}
 	if h.Optional {
 		entry.FailurePolicy, entry.TimeoutSeconds = new(registrationv1.Ignore), new(int32(optionalTimeout))
+	}
+	if h.Timeout != 0 {
+		entry.TimeoutSeconds = &h.Timeout
 	}
 	if h.Writes {
 		entry.SideEffects = new(registrationv1.SideEffectClassNoneOnDryRun)

@@ -89,6 +89,9 @@ func (t *Table) Entries(endpoint Endpoint, bundle []byte) *Entries {
 	entries, named := &Entries{endpoint: endpoint, bundle: bundle}, map[string]int{}
 	for _, id := range slices.Sorted(maps.Keys(t.routes)) {
 		r := t.routes[id]
+		if r.hook.AfterUpgrade && endpoint.Token == "" {
+			continue
+		}
 		for _, selector := range r.selectors {
 			named[r.hook.Name]++
 			entries.Append(fmt.Sprintf("%s-%d", r.hook.Name, named[r.hook.Name]), r.hook, slices.Concat(selector, exempt))

@@ -33,6 +33,14 @@ spec:
     messageExpression: >-
       'only Shardfleet may write this ' + request.kind.kind + ': ' +
       (request.kind.kind == 'QueuedWorkload' ? 'change or delete its Job' : 'ask an administrator to change the ClusterQuota')
+  # A copy from a backup would bring back a grant that other namespaces may have had since. This guards
+  # against a mistake, and so exempts no administrator.
+  - expression: >-
+      request.operation != 'CREATE' || request.resource.resource == 'queuedworkloads' ||
+      request.options.?fieldManager.orValue('') == 'shardfleet-namespace'
+    reason: Forbidden
+    messageExpression: >-
+      'only Shardfleet may write this ' + request.kind.kind + ', and makes it again by itself: leave it out of a restore'
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -33,6 +33,10 @@ spec:
       variables.exempt
     reason: Forbidden
     message: only Shardfleet may change the label shardfleet.dev/gated
+  - expression: >-
+      ['shardfleet.dev/limited', 'shardfleet.dev/drained'].all(label, variables.after[?label] == variables.before[?label]) || variables.exempt
+    reason: Forbidden
+    message: only Shardfleet may change the labels shardfleet.dev/limited and shardfleet.dev/drained
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -149,6 +149,21 @@ rules:
   - list
   - watch
 - apiGroups:
+  - resource.k8s.io
+  resources:
+  - deviceclasses
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - resource.k8s.io
+  resources:
+  - resourceclaims
+  verbs:
+  - list
+  - patch
+  - watch
+- apiGroups:
   - scheduling.k8s.io
   resources:
   - priorityclasses

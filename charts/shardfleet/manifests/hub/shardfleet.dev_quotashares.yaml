@@ -94,6 +94,10 @@ spec:
           status:
             description: Status is what it uses and wants.
             properties:
+              claimsVersion:
+                description: ClaimsVersion is the same for ResourceClaims, under a
+                  quota that charges them.
+                type: string
               hard:
                 additionalProperties:
                   anyOf:

@@ -65,7 +65,7 @@ func openBooks(v View, setAside []v1alpha1.SetAside) *books {
 	}
 	for name, terminating := range v.Namespaces {
 		h := byNamespace[name]
-		if h == nil && terminating || h != nil && (h.current || terminating && h.Status.QuotaGeneration == v.Quota.Generation) {
+		if h != nil && (h.current || terminating && h.Status.QuotaGeneration == v.Quota.Generation) {
 			continue
 		}
 		b.unreported = append(b.unreported, name)

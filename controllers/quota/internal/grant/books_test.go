@@ -152,16 +152,3 @@ func TestNativeGrantsSettleWithinTheLimit(t *testing.T) {
 		}
 	}
 }
-
-func TestADemandThatWasMetGivesWay(t *testing.T) {
-	early := noticeboard.Demand{Namespace: "early", Resource: "services", Need: one, Since: time.Unix(1, 0)}
-	late := noticeboard.Demand{Namespace: "late", Resource: "services", Need: one, Since: time.Unix(2, 0)}
-	h := &holder{QuotaShare: &v1alpha1.QuotaShare{ObjectMeta: metav1.ObjectMeta{Namespace: "early"}}}
-	var queue demandQueue
-	for i, step := range []struct{ used, first string }{{"", "early"}, {"services=1", "late"}, {"", "late"}} {
-		h.committed = list(step.used)
-		if got := queue.order([]noticeboard.Demand{late, early}, []*holder{h})[0].Namespace; got != step.first {
-			t.Errorf("step %d: %s is first", i, got)
-		}
-	}
-}

@@ -12,9 +12,13 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/quota/internal/share"
+	"github.com/shardfleet/shardfleet/internal/mirror"
 	"github.com/shardfleet/shardfleet/internal/noticeboard"
 	"github.com/shardfleet/shardfleet/internal/quotaspec"
 	"github.com/shardfleet/shardfleet/internal/setaside"
@@ -26,8 +30,8 @@ const statusInterval = time.Second
 // Hub is the API server. Its writes fail with a conflict unless the object is at the given
 // resourceVersion, and store the result in their argument.
 type Hub interface {
-	// NewestShare returns the highest resourceVersion among a quota's shares, from a consistent list.
-	NewestShare(ctx context.Context, quota string) (string, error)
+	// ListShares returns a consistent list of a quota's shares, and the list's resourceVersion.
+	ListShares(ctx context.Context, quota string) ([]*metav1.PartialObjectMetadata, string, error)
 	SaveStatus(ctx context.Context, quota *v1alpha1.ClusterQuota) error
 	// SaveShares returns an error or nil for each share.
 	SaveShares(ctx context.Context, shares []*v1alpha1.QuotaShare) []error
@@ -37,11 +41,12 @@ type Hub interface {
 type View struct {
 	Object *v1alpha1.ClusterQuota
 	Quota  *quotaspec.Quota
-	// Namespaces is those that the quota selects, each with whether it is terminating.
+	// Namespaces is those that the quota selects, each with whether it is terminating. It leaves out the drained.
 	Namespaces    map[string]bool
 	Shares        []*v1alpha1.QuotaShare
 	SharesVersion string
-	Demands       []noticeboard.Demand
+	// Demands is in the order in which they were first posted.
+	Demands []noticeboard.Demand
 
 	// Covered is true once the API server calls the webhooks for this generation. Until then,
 	// CoverageProblem may say why not.
@@ -55,16 +60,39 @@ type View struct {
 
 // Keeper runs the protocol for one quota. It is not for concurrent use.
 type Keeper struct {
-	ledger  *setaside.Ledger[*v1alpha1.ClusterQuota, *v1alpha1.QuotaShare]
-	shard   string
-	demands demandQueue
+	ledger *setaside.Ledger[*v1alpha1.ClusterQuota, *v1alpha1.QuotaShare]
+	shard  string
+	// listed is the shares that existed at listedAt.
+	listed   sets.Set[types.UID]
+	listedAt string
 }
 
 // NewKeeper returns a Keeper that signs statuses with the name of its shard.
 func NewKeeper(hub Hub, shard string) *Keeper {
-	return &Keeper{shard: shard, ledger: setaside.NewLedger(setaside.Hub[*v1alpha1.ClusterQuota, *v1alpha1.QuotaShare]{
-		Newest: hub.NewestShare, SaveStatus: hub.SaveStatus, SaveHolders: hub.SaveShares,
-	})}
+	k := &Keeper{shard: shard}
+	newest := func(ctx context.Context, quota string) (newest string, err error) {
+		shares, version, err := hub.ListShares(ctx, quota)
+		if err != nil {
+			return "", err
+		}
+		k.listed, k.listedAt = sets.New[types.UID](), version
+		for _, s := range shares {
+			if k.listed.Insert(s.UID); mirror.Older(newest, s.ResourceVersion) {
+				newest = s.ResourceVersion
+			}
+		}
+		return newest, nil
+	}
+	k.ledger = setaside.NewLedger(setaside.Hub[*v1alpha1.ClusterQuota, *v1alpha1.QuotaShare]{
+		Newest: newest, SaveStatus: hub.SaveStatus, SaveHolders: hub.SaveShares,
+	})
+	return k
+}
+
+// knownGone reports whether the last list shows that s has been deleted. A view that still has it may
+// also lack its last raise, which the newest of the remaining shares does not reveal.
+func (k *Keeper) knownGone(s *v1alpha1.QuotaShare) bool {
+	return !k.listed.Has(s.UID) && !mirror.Older(k.listedAt, s.ResourceVersion)
 }
 
 // Step brings the quota's grants and status up to date with v. It returns how soon another step is
@@ -75,18 +103,18 @@ func (k *Keeper) Step(ctx context.Context, v View) (recheck time.Duration, err e
 		return 0, err
 	}
 	trusted := k.ledger.Pool()
-	if !current || trusted.Generation != v.Quota.Generation {
+	if !current || slices.ContainsFunc(v.Shares, k.knownGone) || trusted.Generation != v.Quota.Generation {
 		return 0, share.ErrBehind
 	}
 	books := openBooks(v, trusted.Status.SetAside)
-	lower, raise := books.plan(k.demands.order(v.Demands, books.holders))
+	lower, raise := books.plan(v.Demands)
 
 	next := trusted.DeepCopy()
 	books.report(&next.Status, v, k.shard)
 	if !equality.Semantic.DeepEqual(next.Status, trusted.Status) {
 		var spacing time.Duration
 		if !raise && sameNews(&next.Status, &trusted.Status) {
-			if spacing = statusInterval; atEase(&next.Status) && atEase(&trusted.Status) {
+			if spacing = statusInterval; atEase(&next.Status) && atEase(&trusted.Status) && !books.short(v.Demands) {
 				spacing = max(spacing, v.Rest)
 			}
 		}

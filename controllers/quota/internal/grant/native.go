@@ -2,7 +2,6 @@ package grant
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,8 +14,8 @@ import (
 
 var one = *resource.NewQuantity(1, resource.DecimalSI)
 
-// targetNative sets each holder's target for the keys in hard. A create that finds no room is
-// refused and not queued, so all the headroom is handed out: first to those just refused, then evenly.
+// targetNative sets each holder's target for the keys in hard. A create that finds no room can
+// wait only for seconds, so all the headroom is handed out: first to those that wait, then evenly.
 func targetNative(hard, free resources.List, holders []*holder, demands []noticeboard.Demand) {
 	eligible := slices.DeleteFunc(slices.Clone(holders), func(h *holder) bool {
 		return h.DeletionTimestamp != nil || h.Status.State == v1alpha1.ShareBypassed
@@ -40,26 +39,12 @@ func find(holders []*holder, namespace string) *holder {
 	return nil
 }
 
-// demandQueue remembers which demands have been met. They stay posted until they expire, and would
-// otherwise take the room again as soon as the object was deleted.
-type demandQueue struct {
-	met map[string]bool
-}
-
-// order puts the oldest first, and those that were once met last.
-func (q *demandQueue) order(demands []noticeboard.Demand, holders []*holder) []noticeboard.Demand {
-	var open, met []noticeboard.Demand
-	before := q.met
-	q.met = map[string]bool{}
-	for _, d := range slices.SortedStableFunc(slices.Values(demands), func(a, b noticeboard.Demand) int { return a.Since.Compare(b.Since) }) {
-		id := fmt.Sprint(d.Namespace, "/", d.Resource, "/", d.Need.String(), "/", d.Since.UnixNano())
-		if h := find(holders, d.Namespace); before[id] || h != nil && !resources.Less(h.committed[d.Resource], d.Need) {
-			q.met[id], met = true, append(met, d)
-		} else {
-			open = append(open, d)
-		}
-	}
-	return append(open, met...)
+// short reports whether some create is waiting for a grant, and so also for totals that say if it can have one.
+func (b *books) short(demands []noticeboard.Demand) bool {
+	return slices.ContainsFunc(demands, func(d noticeboard.Demand) bool {
+		h := find(b.holders, d.Namespace)
+		return h != nil && resources.Less(h.Spec.Granted[d.Resource], d.Need)
+	})
 }
 
 func serveDemands(name corev1.ResourceName, free resource.Quantity, holders []*holder, demands []noticeboard.Demand) (map[*holder]resource.Quantity, resource.Quantity) {

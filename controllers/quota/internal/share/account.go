@@ -33,7 +33,7 @@ type account struct {
 	reserved map[types.UID]bool
 	// spare is what the grant has room for.
 	spare resources.List
-	// occupied is true while any pod or Job runs in the namespace, in scope or not.
+	// occupied is true while any consumer runs in the namespace, in scope or not.
 	occupied bool
 	// reserving is true once this step has added a reservation.
 	reserving bool
@@ -63,6 +63,7 @@ func openAccounts(namespace string, v View) ([]*account, error) {
 			QuotaGeneration:  q.Generation,
 			PodsVersion:      a.stored.Status.PodsVersion,
 			WorkloadsVersion: a.stored.Status.WorkloadsVersion,
+			ClaimsVersion:    a.stored.Status.ClaimsVersion,
 		}
 		accounts = append(accounts, a)
 	}
@@ -107,12 +108,23 @@ func (a *account) moved() bool {
 	return a.stored.Status.State != a.next.Status.State || a.stored.Status.QuotaGeneration != a.next.Status.QuotaGeneration
 }
 
-// needsFreshView reports whether v could miss a consumer that runs or is reserved: one that a
+// kinds is a choice among the kinds of consumer.
+type kinds struct{ pods, workloads, claims bool }
+
+var allKinds = kinds{true, true, true}
+
+// staleKinds returns those of which v could miss a consumer that runs or is reserved: one that a
 // predecessor saw, or one that started just before the gate was in place.
-func (a *account) needsFreshView(v View) (pods, workloads bool) {
-	closing := a.gates() && a.moved() && a.next.Status.State == v1alpha1.ShareGated
-	return closing || mirror.Older(v.PodsVersion, a.stored.Status.PodsVersion),
-		closing || mirror.Older(v.WorkloadsVersion, a.stored.Status.WorkloadsVersion)
+func (a *account) staleKinds(v View) kinds {
+	if a.opening() || a.gates() && a.moved() && a.next.Status.State == v1alpha1.ShareGated {
+		return allKinds
+	}
+	counted := &a.stored.Status
+	return kinds{
+		pods:      mirror.Older(v.PodsVersion, counted.PodsVersion),
+		workloads: mirror.Older(v.WorkloadsVersion, counted.WorkloadsVersion),
+		claims:    mirror.Older(v.ClaimsVersion, counted.ClaimsVersion),
+	}
 }
 
 // count works out usage, which reservations still stand, and what is spare.
@@ -127,10 +139,13 @@ func (a *account) count(consumers []consumer, prices *priceBook) {
 
 	for _, who := range consumers {
 		newest := &status.WorkloadsVersion
-		if who.pod != nil {
+		switch {
+		case who.pod != nil:
 			if newest = &status.PodsVersion; a.quota.InScope(who.pod) {
 				inScope++
 			}
+		case who.claim != nil:
+			newest = &status.ClaimsVersion
 		}
 		if mirror.Older(*newest, who.GetResourceVersion()) {
 			*newest = who.GetResourceVersion()
@@ -222,11 +237,11 @@ func (a *account) close(refreshTotals bool) urgency {
 	slices.SortFunc(is.Reservations, func(x, y v1alpha1.Reservation) int { return cmp.Compare(x.UID, y.UID) })
 
 	switch {
-	case a.stored.ResourceVersion == "" && a.terminating:
-		return unchanged // Nothing can be created here, and the quota's owner expects nothing.
+	case a.stored.ResourceVersion == "":
+		return unchanged // The namespace is terminating, so nothing can be created in it.
 	case a.stored.DeletionTimestamp != nil && a.mayGo() && controllerutil.RemoveFinalizer(a.next, v1alpha1.UsageFinalizer):
 		return urgent
-	case a.stored.ResourceVersion == "" || a.reserving || a.moved() || !resources.Equal(was.NativeHard, is.NativeHard):
+	case a.reserving || a.moved() || !resources.Equal(was.NativeHard, is.NativeHard):
 		return urgent
 	case !equality.Semantic.DeepEqual(front(was.Wanted), front(is.Wanted)):
 		return urgent

@@ -1,14 +1,19 @@
 package share
 
 import (
+	"cmp"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
-	"github.com/shardfleet/shardfleet/internal/quotaspec"
 	"github.com/shardfleet/shardfleet/internal/resources"
 )
 
@@ -20,21 +25,31 @@ var errInvalidSpec = errors.New("its spec is invalid")
 // decision is what to do about a namespace's waiting consumers, once the shares are saved.
 type decision struct {
 	release []*corev1.Pod
-	// withdraw is the pods that have room in some quotas and cannot get it in the others.
-	withdraw []*corev1.Pod
+	claims  []*resourcev1.ResourceClaim
+	// withdraw is the pods and claims that have room in some quotas and cannot get it in the others.
+	withdraw []metav1.Object
 	// workloads is the changed copies to write.
 	workloads []*v1alpha1.QueuedWorkload
 }
 
-// charge is what one consumer costs in one account.
+// charge is what one consumer, with the claims that it needs, costs in one account.
 type charge struct {
 	account *account
 	cost    resources.List
+	// unreserved is the members that have no room yet, and need is what they cost together.
+	unreserved []member
+	need       resources.List
 }
 
-func (c charge) covers(who consumer) bool {
+// member is a consumer, or a claim that it needs, with its own cost.
+type member struct {
+	consumer
+	cost resources.List
+}
+
+func (c charge) covered() bool {
 	a := c.account
-	return a.reserved[who.GetUID()] || a.open() && len(a.reserved) < maxReservations && resources.Fits(c.cost, a.spare)
+	return len(c.unreserved) == 0 || a.open() && len(a.reserved)+len(c.unreserved) <= maxReservations && resources.Fits(c.need, a.spare)
 }
 
 // admit reserves room for the gated consumers that fit in every account, and asks for room for the
@@ -44,21 +59,24 @@ func admit(accounts []*account, consumers []consumer, now time.Time, prices *pri
 	var d decision
 	var waiting []consumer
 	for _, who := range consumers {
-		if who.phase == gated || who.phase == parked {
+		if who.phase == gated && !who.follows || who.phase == parked {
 			waiting = append(waiting, who)
-		} else if _, labelled := who.GetLabels()[v1alpha1.WaitingLabel]; labelled && who.pod != nil && !quotaspec.Gated(who.pod) {
-			d.release = append(d.release, who.pod) // An administrator took the gate and left the label.
+		} else if who.strayGate() {
+			d.release = append(d.release, who.pod)
 		}
 	}
 	slices.SortFunc(waiting, admissionOrder)
 
-	wants := newWantLists(accounts)
+	wants, started := newWantLists(accounts), sets.New[types.UID]()
 	for _, who := range waiting {
+		if started.Has(who.GetUID()) {
+			continue // It is a claim, and came with a pod.
+		}
 		charges, waiter := chargesFor(accounts, who, prices)
-		blocked := slices.IndexFunc(charges, func(c charge) bool { return !c.covers(who) })
+		blocked := slices.IndexFunc(charges, func(c charge) bool { return !c.covered() })
 		hasRoom := waiter.fault == nil && blocked < 0
 		if hasRoom && who.phase == gated {
-			d.start(who, charges)
+			d.start(who, charges, started)
 			continue
 		}
 
@@ -76,25 +94,34 @@ func admit(accounts []*account, consumers []consumer, now time.Time, prices *pri
 		if waiter.fault == nil {
 			wants.add(who, charges, hasRoom)
 		}
-		if who.pod != nil && slices.ContainsFunc(accounts, func(a *account) bool { return a.reserved[who.GetUID()] }) {
-			d.withdraw = append(d.withdraw, who.pod)
+	}
+	for _, who := range consumers {
+		reserved := func(a *account) bool { return a.reserved[who.GetUID()] }
+		if who.phase == gated && who.workload == nil && !started.Has(who.GetUID()) && slices.ContainsFunc(accounts, reserved) {
+			d.withdraw = append(d.withdraw, who.Object)
 		}
 	}
 	return d
 }
 
-func (d *decision) start(who consumer, charges []charge) {
+func (d *decision) start(who consumer, charges []charge, started sets.Set[types.UID]) {
 	for _, c := range charges {
-		if !c.account.reserved[who.GetUID()] {
-			c.account.reserve(who, c.cost)
+		for _, m := range c.unreserved {
+			c.account.reserve(m.consumer, m.cost)
 		}
 	}
-	if who.pod != nil {
-		d.release = append(d.release, who.pod)
-		return
+	for _, m := range who.members() {
+		switch {
+		case m.pod != nil:
+			d.release = append(d.release, m.pod)
+		case m.workload != nil:
+			w := d.change(m.workload)
+			w.Status.Assignment.Charged, w.Status.QuotaWait = true, nil
+		case !started.Has(m.GetUID()):
+			d.claims = append(d.claims, m.claim)
+		}
+		started.Insert(m.GetUID())
 	}
-	w := d.change(who.workload)
-	w.Status.Assignment.Charged, w.Status.QuotaWait = true, nil
 }
 
 func (d *decision) change(w *v1alpha1.QueuedWorkload) *v1alpha1.QueuedWorkload {
@@ -107,24 +134,49 @@ func (d *decision) change(w *v1alpha1.QueuedWorkload) *v1alpha1.QueuedWorkload {
 // of free room would admit it.
 func chargesFor(accounts []*account, who consumer, prices *priceBook) ([]charge, Waiter) {
 	var charges []charge
-	waiter := Waiter{Pod: who.pod}
+	waiter := Waiter{Object: who.Object}
 	for _, a := range accounts {
 		if !a.gates() {
 			continue
 		}
 		q := a.quota
-		cost, fault := prices.of(q.Quota, who)
+		c, fault := a.chargeFor(who, prices)
 		if q.Err != nil {
 			fault = errInvalidSpec
-		} else if fault == nil && !resources.Fits(cost, q.PodHard) {
+		} else if fault == nil && !resources.Fits(c.cost, q.PodHard) {
 			fault = errTooLarge
 		}
 		if fault != nil && waiter.fault == nil {
-			waiter.quota, waiter.cost, waiter.fault = q, cost, fault
+			waiter.quota, waiter.cost, waiter.fault = q, c.cost, fault
 		}
-		if len(cost) > 0 || fault != nil {
-			charges = append(charges, charge{a, cost})
+		if len(c.cost) > 0 || fault != nil {
+			charges = append(charges, c)
 		}
 	}
 	return charges, waiter
+}
+
+func (a *account) chargeFor(who consumer, prices *priceBook) (c charge, fault error) {
+	c.account = a
+	for _, m := range who.members() {
+		cost, err := prices.of(a.quota.Quota, m)
+		c.cost, fault = sum(c.cost, cost), cmp.Or(fault, err)
+		if len(cost) > 0 && !a.reserved[m.GetUID()] {
+			c.unreserved, c.need = append(c.unreserved, member{m, cost}), sum(c.need, cost)
+		}
+	}
+	if fault == nil && who.missingClaim != nil && a.quota.ChargesClaims() {
+		fault = who.missingClaim
+	}
+	return c, fault
+}
+
+// sum changes neither list, and may return one of them.
+func sum(a, b resources.List) resources.List {
+	if len(a) == 0 {
+		return b
+	}
+	a = maps.Clone(a)
+	resources.Add(a, b)
+	return a
 }

@@ -88,7 +88,7 @@ func TestTheHandshakeWithAQueue(t *testing.T) {
 				t.Fatal(err)
 			}
 			w, prices := job(tc.status), &priceBook{}
-			consumers := consumersOf(nil, []*v1alpha1.QueuedWorkload{w}, now)
+			consumers := consumersOf(View{Workloads: []*v1alpha1.QueuedWorkload{w}, Now: now})
 			accounts[0].count(consumers, prices)
 			if d := admit(accounts, consumers, now, prices, &Outcome{}); len(d.workloads) > 0 {
 				w = d.workloads[0]

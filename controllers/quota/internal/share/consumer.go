@@ -2,10 +2,12 @@ package share
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
@@ -27,24 +29,35 @@ const (
 	running
 )
 
-// consumer is a pod, or a Job that runs on a worker. Exactly one of pod and workload is set.
+// consumer is a pod, a Job that runs on a worker, or a ResourceClaim. Exactly one of pod, workload and claim is set.
 type consumer struct {
 	metav1.Object
 	pod      *corev1.Pod
 	workload *v1alpha1.QueuedWorkload
+	claim    *resourcev1.ResourceClaim
 
 	phase    phase
 	priority int32
 	created  metav1.Time
 	// expires, unless zero, is when a running pod stops counting by time alone.
 	expires time.Time
+
+	// virtual is true of a pod that can be only on a virtual node. It never runs, and so costs nothing.
+	virtual bool
+	// claims is the claims that a gated pod needs charged, and missingClaim says that one cannot be yet.
+	claims       []consumer
+	missingClaim error
+	// follows is true of a gated claim that is charged only along with a pod.
+	follows bool
 }
 
-func consumersOf(pods []*corev1.Pod, workloads []*v1alpha1.QueuedWorkload, now time.Time) []consumer {
-	consumers := make([]consumer, 0, len(pods)+len(workloads))
-	for _, pod := range pods {
+func consumersOf(v View) []consumer {
+	consumers := make([]consumer, 0, len(v.Pods)+len(v.Workloads)+len(v.Claims))
+	for _, pod := range v.Pods {
 		c := consumer{Object: pod, pod: pod, priority: ptr.Deref(pod.Spec.Priority, 0), created: pod.CreationTimestamp}
-		switch active, until := quotaspec.Active(pod, now); {
+		c.virtual = v.VirtualNodes.Has(quotaspec.OnlyNode(pod))
+		switch active, until := quotaspec.Active(pod, v.Now); {
+		case c.virtual:
 		case active && !quotaspec.Gated(pod):
 			c.phase, c.expires = running, until
 		case active && pod.DeletionTimestamp == nil:
@@ -52,10 +65,27 @@ func consumersOf(pods []*corev1.Pod, workloads []*v1alpha1.QueuedWorkload, now t
 		}
 		consumers = append(consumers, c)
 	}
-	for _, w := range workloads {
+	for _, w := range v.Workloads {
 		consumers = append(consumers, consumer{Object: w, workload: w, phase: workloadPhase(w), priority: w.Spec.Priority, created: w.Spec.Created})
 	}
-	return consumers
+	if !v.ChargesClaims() {
+		return consumers
+	}
+	gate := !quotaspec.Bypassed(v.Namespace) && slices.ContainsFunc(v.Quotas, func(q Quota) bool { return q.GatesClaims() })
+	return withClaims(consumers, v.Claims, gate)
+}
+
+// strayGate reports whether a pod that needs no room still has the gate or its label: it is for a virtual
+// node, or an administrator took the gate and left the label.
+func (c consumer) strayGate() bool {
+	if c.pod == nil {
+		return false
+	}
+	if quotaspec.Gated(c.pod) {
+		return c.virtual
+	}
+	_, labelled := c.pod.Labels[v1alpha1.WaitingLabel]
+	return labelled
 }
 
 // Concerns reports whether a Workload uses quota or waits for it.
@@ -80,6 +110,9 @@ func (c consumer) price(q *quotaspec.Quota) (resources.List, error) {
 	if c.workload != nil {
 		return q.WorkloadCost(c.workload, c.workload.Flavors())
 	}
+	if c.claim != nil {
+		return q.ClaimCost(c.claim)
+	}
 	if !q.InScope(c.pod) {
 		return nil, nil
 	}
@@ -91,8 +124,11 @@ func (c consumer) price(q *quotaspec.Quota) (resources.List, error) {
 }
 
 func (c consumer) pods() (n int32) {
-	if c.workload == nil {
+	switch {
+	case c.pod != nil:
 		return 1
+	case c.claim != nil:
+		return 0
 	}
 	for _, set := range c.workload.Spec.PodSets {
 		n += min(set.Count, 1<<20)

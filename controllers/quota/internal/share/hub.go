@@ -9,15 +9,22 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/internal/quotaspec"
 	"github.com/shardfleet/shardfleet/internal/resources"
 )
+
+// WithdrawnAnnotation is set, to an object's resourceVersion, only to change that. No earlier version can
+// have held the value, so the write is a real change.
+const WithdrawnAnnotation = "shardfleet.dev/withdrawn"
 
 // ErrBehind means that the view is older than something already known. Try again with a newer one.
 var ErrBehind = errors.New("the view is behind the hub")
@@ -36,6 +43,7 @@ type Hub interface {
 	Shares(ctx context.Context) ([]*v1alpha1.QuotaShare, error)
 	Pods(ctx context.Context) ([]*corev1.Pod, error)
 	Workloads(ctx context.Context) ([]*v1alpha1.QueuedWorkload, error)
+	Claims(ctx context.Context) ([]*resourcev1.ResourceClaim, error)
 
 	// SaveShare and SaveNative create an object that has no resourceVersion, update any other, and
 	// store the result in their argument.
@@ -46,8 +54,10 @@ type Hub interface {
 
 	// Release removes each pod's gate, and returns an error or nil for each.
 	Release(ctx context.Context, pods []*corev1.Pod) []error
-	// Touch changes each pod's resourceVersion, which defeats any Release still on its way.
-	Touch(ctx context.Context, pods []*corev1.Pod) []error
+	// Charge marks each claim as one that may be allocated.
+	Charge(ctx context.Context, claims []*resourcev1.ResourceClaim) []error
+	// Touch changes the resourceVersion of each pod or claim, which defeats any Release or Charge still on its way.
+	Touch(ctx context.Context, objects []metav1.Object) []error
 	// SaveWorkloads updates each Workload, and leaves its argument alone.
 	SaveWorkloads(ctx context.Context, workloads []*v1alpha1.QueuedWorkload) []error
 }
@@ -67,6 +77,11 @@ type View struct {
 	PodsVersion      string
 	Workloads        []*v1alpha1.QueuedWorkload
 	WorkloadsVersion string
+	// Claims is read only if one of Quotas charges them.
+	Claims        []*resourcev1.ResourceClaim
+	ClaimsVersion string
+	// VirtualNodes names the Nodes on which no pod ever runs.
+	VirtualNodes sets.Set[string]
 
 	// Now is by the hub's clock.
 	Now time.Time
@@ -74,6 +89,11 @@ type View struct {
 	RefreshTotals bool
 	// Rushed is true while the replica admits so many pods that other writes would be in their way.
 	Rushed bool
+}
+
+// ChargesClaims reports whether the view needs Claims.
+func (v View) ChargesClaims() bool {
+	return slices.ContainsFunc(v.Quotas, func(q Quota) bool { return q.ChargesClaims() })
 }
 
 // Quota is a quota that selects the namespace.

@@ -37,11 +37,13 @@ type Keeper struct {
 	putOffAt time.Time
 	replaced replaced
 	prices   priceBook
+	// natives holds, by name, the ResourceQuotas that await a recount.
+	natives map[string]sighting
 }
 
 // NewKeeper returns the Keeper of a namespace.
 func NewKeeper(hub Hub, namespace string) *Keeper {
-	return &Keeper{hub: hub, namespace: namespace}
+	return &Keeper{hub: hub, namespace: namespace, natives: map[string]sighting{}}
 }
 
 // Step brings the namespace's shares, managed ResourceQuotas and gates up to date with v.
@@ -51,6 +53,9 @@ func (k *Keeper) Step(ctx context.Context, v View) (Outcome, error) {
 		return out, ErrBehind
 	}
 	if err := k.retire(ctx, v); err != nil {
+		return out, err
+	}
+	if err := k.createShares(ctx, &v); err != nil {
 		return out, err
 	}
 	accounts, err := openAccounts(k.namespace, v)
@@ -86,26 +91,41 @@ func (k *Keeper) Step(ctx context.Context, v View) (Outcome, error) {
 				return out, err
 			}
 		}
-		nativeErrs = append(nativeErrs, k.syncNative(ctx, a))
+		nativeErrs = append(nativeErrs, k.syncNative(ctx, a, v.Now, &out))
 	}
 	out.Admitted, err = k.openGates(ctx, accounts, decision)
 	return out, errors.Join(err, errors.Join(nativeErrs...))
 }
 
 // consumers lists from the hub whatever the view is too old for.
-func (k *Keeper) consumers(ctx context.Context, accounts []*account, v View) (_ []consumer, err error) {
-	var listPods, listWorkloads bool
+func (k *Keeper) consumers(ctx context.Context, accounts []*account, v View) ([]consumer, error) {
+	var stale kinds
 	for _, a := range accounts {
-		pods, workloads := a.needsFreshView(v)
-		listPods, listWorkloads = listPods || pods, listWorkloads || workloads
+		s := a.staleKinds(v)
+		stale = kinds{stale.pods || s.pods, stale.workloads || s.workloads, stale.claims || s.claims}
 	}
-	if listPods {
-		v.Pods, err = k.hub.Pods(ctx)
+	consumers, err := listConsumers(ctx, k.hub, v, stale)
+	if err != nil || !slices.ContainsFunc(accounts, (*account).opening) {
+		return consumers, err
 	}
-	if listWorkloads && err == nil {
-		v.Workloads, err = k.hub.Workloads(ctx)
+	if touched, err := k.defeatLateAdmissions(ctx, consumers); !touched || err != nil {
+		return consumers, err
 	}
-	return consumersOf(v.Pods, v.Workloads, v.Now), err
+	return listConsumers(ctx, k.hub, v, allKinds)
+}
+
+// listConsumers takes the stale kinds from the hub, and the others from v.
+func listConsumers(ctx context.Context, hub Hub, v View, stale kinds) (_ []consumer, err error) {
+	if stale.pods {
+		v.Pods, err = hub.Pods(ctx)
+	}
+	if stale.workloads && err == nil {
+		v.Workloads, err = hub.Workloads(ctx)
+	}
+	if stale.claims && v.ChargesClaims() && err == nil {
+		v.Claims, err = hub.Claims(ctx)
+	}
+	return consumersOf(v), err
 }
 
 // delay returns how much longer a write should be put off. A clock that has gone back holds none up.
@@ -144,16 +164,19 @@ func (k *Keeper) save(ctx context.Context, a *account, now time.Time) error {
 func (k *Keeper) openGates(ctx context.Context, accounts []*account, d decision) (released []*corev1.Pod, err error) {
 	k.replaced.turnPage()
 	release, withdraw, workloads := unreplaced(&k.replaced, d.release), unreplaced(&k.replaced, d.withdraw), unreplaced(&k.replaced, d.workloads)
+	claims := unreplaced(&k.replaced, d.claims)
 
 	_, errWithdraw := record(&k.replaced, withdraw, k.hub.Touch(ctx, withdraw))
-	if len(release) > 0 || slices.ContainsFunc(workloads, (*v1alpha1.QueuedWorkload).Admitted) {
+	if len(release)+len(claims) > 0 || slices.ContainsFunc(workloads, (*v1alpha1.QueuedWorkload).Admitted) {
 		if err := k.confirmQuotas(ctx, accounts); err != nil {
 			return nil, err
 		}
 	}
+	// A pod that reached the scheduler before its claims were charged would have to try again.
+	_, errClaims := record(&k.replaced, claims, k.hub.Charge(ctx, claims))
 	released, errRelease := record(&k.replaced, release, k.hub.Release(ctx, release))
 	_, errWorkloads := record(&k.replaced, workloads, k.hub.SaveWorkloads(ctx, workloads))
-	return released, errors.Join(errWithdraw, errRelease, errWorkloads)
+	return released, errors.Join(errWithdraw, errClaims, errRelease, errWorkloads)
 }
 
 // confirmQuotas fails if the namespace is under a quota, or a generation of one, that the view

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -17,18 +18,24 @@ import (
 	"github.com/shardfleet/shardfleet/internal/resources"
 )
 
-// recorder is a Hub that notes the shares written. A call that it does not expect panics.
+// recorder is a Hub that notes the shares and ResourceQuotas written. A call that it does not expect panics.
 type recorder struct {
 	Hub
 	namespace metav1.Object
 	saved     []*v1alpha1.QuotaShare
+	natives   []*corev1.ResourceQuota
 }
 
 func (r *recorder) Namespace(context.Context) (metav1.Object, error)                  { return r.namespace, nil }
-func (r *recorder) SaveNative(context.Context, *corev1.ResourceQuota) error           { return nil }
-func (r *recorder) Touch(context.Context, []*corev1.Pod) []error                      { return nil }
+func (r *recorder) Charge(context.Context, []*resourcev1.ResourceClaim) []error       { return nil }
+func (r *recorder) Touch(context.Context, []metav1.Object) []error                    { return nil }
 func (r *recorder) Release(context.Context, []*corev1.Pod) []error                    { return nil }
 func (r *recorder) SaveWorkloads(context.Context, []*v1alpha1.QueuedWorkload) []error { return nil }
+
+func (r *recorder) SaveNative(_ context.Context, native *corev1.ResourceQuota) error {
+	r.natives = append(r.natives, native)
+	return nil
+}
 
 func (r *recorder) SaveShare(_ context.Context, s *v1alpha1.QuotaShare) error {
 	r.saved = append(r.saved, s)
@@ -141,6 +148,34 @@ func TestNativeKeys(t *testing.T) {
 	v.Shares[0].Status.Used = resources.List{corev1.ResourceServices: one}
 	if got := saved(v).Used; !resources.Equal(got, services.Hard) {
 		t.Errorf("a terminating namespace whose ResourceQuota is gone uses %q", resources.String(got))
+	}
+}
+
+func TestAResourceQuotaIsCountedAgainOnceItIsQuietAfterAChange(t *testing.T) {
+	hub, v := &recorder{}, viewWith(live, v1alpha1.ClusterQuotaSpec{Hard: resources.List{corev1.ResourceServices: one}})
+	v.Shares[0].Spec.Granted = v.Quotas[0].NativeHard
+	v.Natives = []*corev1.ResourceQuota{{ObjectMeta: metav1.ObjectMeta{Name: v1alpha1.ResourceQuotaPrefix + "a"}}}
+	keeper := NewKeeper(hub, "")
+	for _, step := range []struct {
+		what, version string
+		after         time.Duration
+		want          string
+	}{
+		{"the limit changes", "1", 0, "services 1, shardfleet.dev/recount 0"},
+		{"that has landed", "2", 0, ""},
+		{"a Service is admitted", "3", recountAfter, ""},
+		{"nothing more is", "3", 2 * recountAfter, "services 1"},
+		{"it stays as it is", "4", 9 * recountAfter, ""},
+	} {
+		hub.natives, v.Now, v.Natives[0].ResourceVersion = nil, now.Add(step.after), step.version
+		_, err := keeper.Step(t.Context(), v)
+		var got string
+		for _, native := range hub.natives {
+			got, v.Natives[0] = resources.String(native.Spec.Hard), native
+		}
+		if err != nil || got != step.want {
+			t.Errorf("%s: wrote %q (%v), want %q", step.what, got, err, step.want)
+		}
 	}
 }
 

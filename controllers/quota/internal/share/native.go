@@ -4,8 +4,10 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -23,11 +25,40 @@ import (
 // an older one meets a conflict.
 const grantAnnotation = "shardfleet.dev/grant"
 
+// recountKey is in a managed ResourceQuota, where it limits nothing, from a change of its limits until it
+// has been quiet for recountAfter. On each change kube-controller-manager counts afresh from its caches,
+// and so forgets the objects that are just being created. Removing the key has it count once more.
+const (
+	recountKey   corev1.ResourceName = "shardfleet.dev/recount"
+	recountAfter                     = time.Second
+)
+
+// sighting is since when a ResourceQuota has been at one version.
+type sighting struct {
+	version string
+	since   time.Time
+}
+
 // unlimited is the limit of a ResourceQuota that only counts.
 var unlimited = resource.MustParse("1E")
 
 func nativeQuotaName(native *corev1.ResourceQuota) string {
 	return strings.TrimPrefix(native.Name, v1alpha1.ResourceQuotaPrefix)
+}
+
+// Limited reports whether the namespace needs managed ResourceQuotas, and has had them all in force.
+func Limited(v View) bool {
+	needed, was := false, v.Namespace.GetLabels()[v1alpha1.LimitedLabel] == "true"
+	for _, q := range v.Quotas {
+		if !q.Enforces() || len(q.NativeHard) == 0 {
+			continue
+		}
+		inForce := func(n *corev1.ResourceQuota) bool { return nativeQuotaName(n) == q.Name && len(n.Status.Hard) > 0 }
+		if needed = true; !was && !slices.ContainsFunc(v.Natives, inForce) {
+			return false
+		}
+	}
+	return needed
 }
 
 // needsNative is false for an audit of count/pods alone, which the pods themselves answer.
@@ -110,8 +141,16 @@ func (a *account) wantedNative() *corev1.ResourceQuota {
 			hard[name] = unlimited
 		}
 	}
+	if a.native != nil && (awaitsRecount(a.native) || !resources.Equal(hard, a.native.Spec.Hard)) {
+		hard[recountKey] = resource.Quantity{}
+	}
 	native.Spec = corev1.ResourceQuotaSpec{Hard: hard, Scopes: a.quota.Spec.Scopes, ScopeSelector: a.quota.Spec.ScopeSelector}
 	return native
+}
+
+func awaitsRecount(native *corev1.ResourceQuota) bool {
+	_, awaits := native.Spec.Hard[recountKey]
+	return awaits
 }
 
 func (a *account) nativeDiffers(wanted *corev1.ResourceQuota) bool {
@@ -119,7 +158,7 @@ func (a *account) nativeDiffers(wanted *corev1.ResourceQuota) bool {
 }
 
 // syncNative runs after the share is saved, so the share already answers for any higher limit.
-func (k *Keeper) syncNative(ctx context.Context, a *account) error {
+func (k *Keeper) syncNative(ctx context.Context, a *account, now time.Time, out *Outcome) error {
 	if a.terminating || a.native == nil && !a.needsNative() {
 		return nil
 	}
@@ -137,5 +176,19 @@ func (k *Keeper) syncNative(ctx context.Context, a *account) error {
 	if a.nativeDiffers(wanted) {
 		return k.hub.SaveNative(ctx, wanted)
 	}
-	return nil
+	if !awaitsRecount(a.native) {
+		delete(k.natives, a.native.Name)
+		return nil
+	}
+	seen := k.natives[a.native.Name]
+	if seen.version != a.native.ResourceVersion || seen.since.After(now) {
+		seen = sighting{a.native.ResourceVersion, now}
+		k.natives[a.native.Name] = seen
+	}
+	if left := recountAfter - now.Sub(seen.since); left > 0 {
+		out.RecheckIn(left)
+		return nil
+	}
+	delete(wanted.Spec.Hard, recountKey)
+	return k.hub.SaveNative(ctx, wanted)
 }

@@ -53,6 +53,22 @@ func (k *Keeper) confirmDeselected(ctx context.Context, name string, s *v1alpha1
 	return err
 }
 
+// Drained reports whether the namespace is terminating, and nothing in it runs or can start any more.
+func Drained(ctx context.Context, hub Hub, v View) (bool, error) {
+	if v.Namespace.GetDeletionTimestamp() == nil {
+		return false, nil
+	}
+	if v.Namespace.GetLabels()[v1alpha1.DrainedLabel] == "true" {
+		return true, nil
+	}
+	busy := func(who consumer) bool { return who.phase == running || who.phase == gated }
+	if len(v.Quotas) == 0 || slices.ContainsFunc(consumersOf(v), busy) {
+		return false, nil
+	}
+	consumers, err := listConsumers(ctx, hub, v, allKinds)
+	return err == nil && !slices.ContainsFunc(consumers, busy), err
+}
+
 // confirmMayGo fails if a share is about to go with its usage, and the cache has yet to show that
 // its namespace is terminating. There no new share would follow, and that usage would count as free.
 func (k *Keeper) confirmMayGo(ctx context.Context, a *account) error {

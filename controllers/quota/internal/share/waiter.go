@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/shardfleet/shardfleet/internal/events"
 	"github.com/shardfleet/shardfleet/internal/resources"
@@ -13,9 +14,10 @@ import (
 
 var errTooLarge = errors.New("the pod costs more than the limit")
 
-// Waiter is a pod that stays at the gate, and a quota that keeps it there.
+// Waiter is a consumer that is not admitted, and a quota that holds it back.
 type Waiter struct {
-	Pod *corev1.Pod
+	// Object is a pod or a ResourceClaim, in an [Outcome].
+	Object metav1.Object
 
 	quota Quota
 	cost  resources.List

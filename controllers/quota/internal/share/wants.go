@@ -57,12 +57,12 @@ func (w *wantLists) add(who consumer, charges []charge, hasRoom bool) {
 			resources.Take(w.likely[a], c.cost)
 		}
 		othersHaveRoom := len(unlikely) == 0 || len(unlikely) == 1 && unlikely[0].account == a
-		if !a.open() || a.reserved[who.GetUID()] || !first && !othersHaveRoom && !hasRoom {
+		if !a.open() || len(c.unreserved) == 0 || !first && !othersHaveRoom && !hasRoom {
 			continue
 		}
-		w.list(listing{a, class}, who, c.cost)
-		if resources.Fits(c.cost, a.spare) {
-			resources.Take(a.spare, c.cost) // It was granted for this consumer, not for a later one.
+		w.list(listing{a, class}, who, c.need)
+		if resources.Fits(c.need, a.spare) {
+			resources.Take(a.spare, c.need) // It was granted for this consumer, not for a later one.
 		}
 	}
 }

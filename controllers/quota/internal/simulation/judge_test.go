@@ -7,35 +7,57 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
-	"github.com/shardfleet/shardfleet/internal/quotaspec"
 )
 
 // The judge adds plain integers, in thousandths, and shares no arithmetic with the product.
 type usage map[corev1.ResourceName]int64
 
-func costOf(pod *corev1.Pod) usage {
+// An object is a pod or a claim.
+type object = metav1.Object
+
+func costOf(obj object) usage {
+	if claim, ok := obj.(*resourcev1.ResourceClaim); ok {
+		return usage{gpu: 1000 * claim.Spec.Devices.Requests[0].Exactly.Count}
+	}
 	cost := usage{}
-	for name, request := range pod.Spec.Containers[0].Resources.Requests {
+	for name, request := range obj.(*corev1.Pod).Spec.Containers[0].Resources.Requests {
 		cost["requests."+name] = request.MilliValue()
 	}
 	return cost
+}
+
+func held(obj object) bool {
+	if pod, ok := obj.(*corev1.Pod); ok {
+		return len(pod.Spec.SchedulingGates) > 0
+	}
+	return len(obj.GetAnnotations()) == 0
 }
 
 func (w *world) selects(quota *v1alpha1.ClusterQuota, namespace string) bool {
 	return slices.ContainsFunc(w.namespaces, func(ns *corev1.Namespace) bool { return ns.Name == namespace && ns.Labels[quota.Name] != "" })
 }
 
-func (w *world) running() []*corev1.Pod {
-	return filter(w.pods.latest().objects, func(pod *corev1.Pod) bool { return !quotaspec.Gated(pod) })
+func (w *world) objects() (all []object) {
+	for _, pod := range w.pods.latest().objects {
+		all = append(all, pod)
+	}
+	for _, claim := range w.claims.latest().objects {
+		all = append(all, claim)
+	}
+	return all
 }
 
-func (w *world) sum(quota *v1alpha1.ClusterQuota, pods []*corev1.Pod) usage {
+func (w *world) running() []object { return slices.DeleteFunc(w.objects(), held) }
+
+func (w *world) sum(quota *v1alpha1.ClusterQuota, objects []object) usage {
 	sum := usage{}
-	for _, pod := range pods {
-		if w.selects(quota, pod.Namespace) {
-			for name, n := range costOf(pod) {
+	for _, obj := range objects {
+		if w.selects(quota, obj.GetNamespace()) {
+			for name, n := range costOf(obj) {
 				sum[name] += n
 			}
 		}
@@ -43,10 +65,10 @@ func (w *world) sum(quota *v1alpha1.ClusterQuota, pods []*corev1.Pod) usage {
 	return sum
 }
 
-// fits reports whether quota has room for pod beside others.
-func (w *world) fits(quota *v1alpha1.ClusterQuota, pod *corev1.Pod, others []*corev1.Pod) bool {
+// fits reports whether quota has room for added beside others.
+func (w *world) fits(quota *v1alpha1.ClusterQuota, added, others []object) bool {
 	taken := w.sum(quota, others)
-	for name, n := range w.sum(quota, []*corev1.Pod{pod}) {
+	for name, n := range w.sum(quota, added) {
 		if limit := quota.Spec.Hard[name]; taken[name]+n > limit.MilliValue() {
 			return false
 		}
@@ -72,20 +94,24 @@ func (w *world) enforced() []*v1alpha1.ClusterQuota {
 	return filter(w.quotas.latest().objects, func(q *v1alpha1.ClusterQuota) bool { return w.binding[q.Name] == q.Generation })
 }
 
-// judgeRelease checks the promise itself, and that the pod does not start by luck.
-func (w *world) judgeRelease(pod *corev1.Pod) {
+// judgeAdmission checks the promise itself, and that obj does not start by luck.
+func (w *world) judgeAdmission(obj object) {
 	for _, quota := range w.enforced() {
-		if !w.selects(quota, pod.Namespace) {
+		if !w.selects(quota, obj.GetNamespace()) {
 			continue
 		}
-		if w.judged++; !w.fits(quota, pod, w.running()) {
-			w.breach("%s started with %v, although %s had %v of %v in use", pod.Name, costOf(pod), quota.Name, w.sum(quota, w.running()), limits(quota))
+		if w.judged++; !w.fits(quota, []object{obj}, w.running()) {
+			w.breach("%s started with %v, although %s had %v of %v in use", obj.GetName(), costOf(obj), quota.Name, w.sum(quota, w.running()), limits(quota))
 		}
-		reserved := slices.ContainsFunc(in(pod.Namespace, w.shares.latest().objects), func(s *v1alpha1.QuotaShare) bool {
-			return s.Name == quota.Name && slices.ContainsFunc(s.Status.Reservations, func(r v1alpha1.Reservation) bool { return r.UID == pod.UID })
+		shares := filter(in(obj.GetNamespace(), w.shares.latest().objects), func(s *v1alpha1.QuotaShare) bool { return s.Name == quota.Name })
+		if len(shares) == 0 || shares[0].Status.State == "" {
+			shares = w.stripped // Its room is safe until a new share reports.
+		}
+		reserved := slices.ContainsFunc(shares, func(s *v1alpha1.QuotaShare) bool {
+			return s.Name == quota.Name && slices.ContainsFunc(s.Status.Reservations, func(r v1alpha1.Reservation) bool { return r.UID == obj.GetUID() })
 		})
 		if !reserved {
-			w.breach("%s started with no room reserved in %s", pod.Name, quota.Name)
+			w.breach("%s started with no room reserved in %s", obj.GetName(), quota.Name)
 		}
 	}
 }
@@ -113,11 +139,11 @@ func (w *world) judgeShare(before, after *v1alpha1.QuotaShare) {
 	}
 }
 
-// admitted returns the pods of a share's namespace that run, or that a late gate removal could start.
-func (w *world) admitted(s *v1alpha1.QuotaShare) []*corev1.Pod {
-	return filter(in(s.Namespace, w.pods.latest().objects), func(pod *corev1.Pod) bool {
-		return !quotaspec.Gated(pod) || slices.ContainsFunc(s.Status.Reservations, func(r v1alpha1.Reservation) bool {
-			return r.UID == pod.UID && r.ResourceVersion == pod.ResourceVersion
+// admitted returns what runs in a share's namespace, or what a late write could start.
+func (w *world) admitted(s *v1alpha1.QuotaShare) []object {
+	return filter(in(s.Namespace, w.objects()), func(obj object) bool {
+		return !held(obj) || slices.ContainsFunc(s.Status.Reservations, func(r v1alpha1.Reservation) bool {
+			return r.UID == obj.GetUID() && r.ResourceVersion == obj.GetResourceVersion()
 		})
 	})
 }

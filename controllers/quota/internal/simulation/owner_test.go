@@ -9,12 +9,13 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/quota/internal/grant"
 	"github.com/shardfleet/shardfleet/controllers/quota/internal/share"
-	"github.com/shardfleet/shardfleet/internal/mirror"
 	"github.com/shardfleet/shardfleet/internal/quotaspec"
 )
 
@@ -26,7 +27,7 @@ type owner struct {
 	quota     string
 
 	// How far each of its caches has come, as an index into the table's history.
-	seenQuotas, seenShares, seenPods int
+	seenQuotas, seenShares, seenPods, seenClaims int
 	// stuck stops its watch on shares, while the others go on, for as long as there are faults.
 	stuck bool
 
@@ -44,7 +45,7 @@ func (o *owner) restart() {
 	recent := func(length int) int { return max(0, length-1-o.rand.IntN(8)) }
 	o.stuck = o.faulty && o.namespace == nil && o.chance(o.weather.stuck)
 	o.seenQuotas, o.seenShares, o.seenPods = recent(len(o.quotas.history)), recent(len(o.shares.history)), recent(len(o.pods.history))
-	o.busy = false
+	o.seenClaims, o.busy = recent(len(o.claims.history)), false
 	o.resume, o.stop = iter.Pull(func(pause func(struct{}) bool) {
 		o.pause = pause
 		step := o.quotaSteps()
@@ -90,6 +91,10 @@ func (o *owner) namespaceSteps() func() {
 			Namespace: o.namespace, Now: o.now, Rushed: o.faulty && o.version%2 == 0,
 			Shares: in(o.namespace.Name, shares.objects), SharesVersion: shares.version,
 			Pods: in(o.namespace.Name, pods.objects), PodsVersion: pods.version,
+		}
+		claims := cached(o.world, &o.claims, &o.seenClaims)
+		if v.Claims, v.ClaimsVersion = in(o.namespace.Name, claims.objects), claims.version; o.sabotage.freshClaims {
+			v.ClaimsVersion = o.claims.latest().version
 		}
 		if o.sabotage.freshPods {
 			v.PodsVersion = o.pods.latest().version
@@ -184,20 +189,22 @@ func (o *owner) Pods(context.Context) ([]*corev1.Pod, error) {
 	return in(o.namespace.Name, o.pods.latest().objects), err
 }
 
-func (o *owner) NewestShare(_ context.Context, quota string) (newest string, err error) {
-	err = o.call()
+func (o *owner) ListShares(_ context.Context, quota string) (shares []*metav1.PartialObjectMetadata, version string, err error) {
+	if err = o.call(); o.sabotage.consistentList {
+		return nil, "", err
+	}
 	for _, s := range o.shares.latest().objects {
-		if s.Name == quota && mirror.Older(newest, s.ResourceVersion) && !o.sabotage.consistentList {
-			newest = s.ResourceVersion
+		if s.Name == quota {
+			shares = append(shares, &metav1.PartialObjectMetadata{ObjectMeta: s.ObjectMeta})
 		}
 	}
-	return newest, err
+	return shares, o.shares.latest().version, err
 }
 
 func (o *owner) SaveShare(_ context.Context, s *v1alpha1.QuotaShare) error {
 	sent := s.DeepCopy()
 	err := o.write(func() error { return o.saveShare(sent) })
-	s.ResourceVersion = sent.ResourceVersion
+	s.UID, s.ResourceVersion = sent.UID, sent.ResourceVersion
 	return err
 }
 
@@ -216,16 +223,35 @@ func (o *owner) Release(_ context.Context, pods []*corev1.Pod) []error {
 	return each(pods, func(pod *corev1.Pod) error { return o.write(func() error { return o.release(pod) }) })
 }
 
-func (o *owner) Touch(_ context.Context, pods []*corev1.Pod) []error {
-	return each(pods, func(like *corev1.Pod) error {
+func (o *owner) Touch(_ context.Context, objects []metav1.Object) []error {
+	return each(objects, func(like metav1.Object) error {
 		return o.write(func() error {
-			pod, err := o.pods.current(like, false)
-			if err == nil {
-				o.pods.put(o.nextVersion(), pod.DeepCopy())
+			switch _, isClaim := like.(*resourcev1.ResourceClaim); {
+			case o.sabotage.touch:
+				return nil
+			case isClaim:
+				return touch(o.world, &o.claims, like)
 			}
-			return err
+			return touch(o.world, &o.pods, like)
 		})
 	})
+}
+
+func touch[T client.Object](w *world, t *table[T], like metav1.Object) error {
+	obj, err := t.current(like, false)
+	if err == nil {
+		t.put(w.nextVersion(), obj.DeepCopyObject().(T))
+	}
+	return err
+}
+
+func (o *owner) Claims(context.Context) ([]*resourcev1.ResourceClaim, error) {
+	err := o.call()
+	return in(o.namespace.Name, o.claims.latest().objects), err
+}
+
+func (o *owner) Charge(_ context.Context, claims []*resourcev1.ResourceClaim) []error {
+	return each(claims, func(claim *resourcev1.ResourceClaim) error { return o.write(func() error { return o.charge(claim) }) })
 }
 
 // A Job is admitted by the same steps as a pod, so no schedule has any.

@@ -54,11 +54,13 @@ func TestPromisesHoldUnderEverySchedule(t *testing.T) {
 
 func TestEachSafeguardIsNeeded(t *testing.T) {
 	for name, s := range map[string]sabotage{
-		"compare-and-swap on the set-aside":        {setAside: true},
-		"compare-and-swap on shares":               {shareVersion: true},
-		"the pod's version on gate removal":        {podVersion: true},
-		"the consistent list after a takeover":     {consistentList: true},
-		"a view of pods as new as a predecessor's": {freshPods: true},
+		"compare-and-swap on the set-aside":               {setAside: true},
+		"compare-and-swap on shares":                      {shareVersion: true},
+		"the pod's version on gate removal":               {podVersion: true},
+		"the consistent list after a takeover":            {consistentList: true},
+		"a view of pods as new as a predecessor's":        {freshPods: true},
+		"a view of claims as new as a predecessor's":      {freshClaims: true},
+		"changing what waits, before a new share reports": {touch: true},
 	} {
 		t.Run("without "+name, func(t *testing.T) {
 			t.Parallel()
@@ -94,8 +96,8 @@ func (w *world) run() error {
 		if len(w.waiting()) == 0 {
 			return nil
 		}
-		for _, pod := range w.running() {
-			w.pods.remove(w.nextVersion(), pod)
+		for _, obj := range w.running() {
+			w.end(obj)
 		}
 	}
 }
@@ -125,6 +127,8 @@ func (w *world) storm() (owners []*owner) {
 			w.disturb()
 		case w.chance(w.weather.edit):
 			w.edit()
+		case w.chance(w.weather.strip):
+			w.strip()
 		case w.chance(w.weather.restart):
 			o.restart()
 			o.finishStep()
@@ -147,20 +151,23 @@ func stopAll(owners []*owner) {
 	}
 }
 
-// settle runs one owner of each key until a round writes nothing.
+// settle runs one owner of each key until two rounds write nothing, as the first may only put a write off.
 func (w *world) settle(owners []*owner) error {
 	for _, o := range owners {
 		if o.busy {
 			o.finishStep()
 		}
 	}
+	quiet := 0
 	for range 50 {
 		before := w.version
 		w.now = w.now.Add(2 * time.Second)
 		for _, o := range owners[:len(owners)/2] {
 			o.finishStep()
 		}
-		if w.version == before {
+		if quiet++; w.version != before {
+			quiet = 0
+		} else if quiet == 2 {
 			return nil
 		}
 	}
@@ -185,13 +192,24 @@ func (w *world) checkTotals() error {
 	return nil
 }
 
-func (w *world) fitsAll(pod *corev1.Pod, others []*corev1.Pod) bool {
-	return !slices.ContainsFunc(w.quotas.latest().objects, func(quota *v1alpha1.ClusterQuota) bool { return !w.fits(quota, pod, others) })
+func (w *world) fitsAll(added, others []object) bool {
+	return !slices.ContainsFunc(w.quotas.latest().objects, func(quota *v1alpha1.ClusterQuota) bool { return !w.fits(quota, added, others) })
+}
+
+// group returns a pod, and its claim if that is yet to be charged.
+func (w *world) group(pod *corev1.Pod) []object {
+	group := []object{pod}
+	for _, claim := range w.claims.latest().objects {
+		if held(claim) && slices.Contains(w.users(claim), pod) {
+			group = append(group, claim)
+		}
+	}
+	return group
 }
 
 // waiting returns the gated pods that could ever start, in the order of admission.
 func (w *world) waiting() []*corev1.Pod {
-	pods := filter(w.pods.latest().objects, func(pod *corev1.Pod) bool { return quotaspec.Gated(pod) && w.fitsAll(pod, nil) })
+	pods := filter(w.pods.latest().objects, func(pod *corev1.Pod) bool { return quotaspec.Gated(pod) && w.fitsAll(w.group(pod), nil) })
 	slices.SortFunc(pods, func(a, b *corev1.Pod) int {
 		return cmp.Or(cmp.Compare(*b.Spec.Priority, *a.Spec.Priority), a.CreationTimestamp.Compare(b.CreationTimestamp.Time),
 			cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
@@ -199,14 +217,20 @@ func (w *world) waiting() []*corev1.Pod {
 	return pods
 }
 
-// checkNothingIdle fails if a pod waits although it would fit with room held for all before it.
+// checkNothingIdle fails if a pod waits although it would fit with room held for all before it, and for
+// each claim that waits by itself.
 func (w *world) checkNothingIdle() error {
 	ahead := w.running()
+	for _, claim := range w.claims.latest().objects {
+		if users := w.users(claim); held(claim) && (len(users) == 0 || len(filter(users, quotaspec.Gated)) < len(users)) {
+			ahead = append(ahead, claim)
+		}
+	}
 	for _, pod := range w.waiting() {
-		if w.fitsAll(pod, ahead) {
+		if w.fitsAll(w.group(pod), ahead) {
 			return fmt.Errorf("P4: %s/%s waits although there is room for %v", pod.Namespace, pod.Name, costOf(pod))
 		}
-		ahead = append(ahead, pod)
+		ahead = append(ahead, w.group(pod)...)
 	}
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -32,6 +33,10 @@ var (
 	errNotFound = apierrors.NewNotFound(schema.GroupResource{}, "")
 	errTimeout  = errors.New("no answer")
 )
+
+var classes = quotaspec.NewDeviceClasses([]*resourcev1.DeviceClass{
+	{ObjectMeta: metav1.ObjectMeta{Name: "gpu"}, Spec: resourcev1.DeviceClassSpec{ExtendedResourceName: new("example.com/gpu")}},
+})
 
 // table is one kind's objects at every resourceVersion. Stored objects are never changed.
 type table[T metav1.Object] struct {
@@ -98,13 +103,15 @@ func in[T metav1.Object](namespace string, objects []T) []T {
 
 // sabotage names safeguards that the model takes away from the protocol.
 type sabotage struct {
-	setAside, shareVersion, podVersion, consistentList, freshPods bool
+	setAside, shareVersion, podVersion, consistentList, freshPods, freshClaims, touch bool
 }
 
 // weather is how often each fault comes, in percent. Each seed has its own: a few frequent faults
 // reach corners that an even mix of all does not.
 type weather struct {
-	lag, stuck, late, restart, edit int
+	lag, stuck, late, restart, edit, strip int
+	// claims is how many of the pods take their GPU through a claim.
+	claims int
 }
 
 // world is the API server and its users.
@@ -122,9 +129,13 @@ type world struct {
 	quotas     table[*v1alpha1.ClusterQuota]
 	shares     table[*v1alpha1.QuotaShare]
 	pods       table[*corev1.Pod]
+	claims     table[*resourcev1.ResourceClaim]
 	compiled   map[string]*quotaspec.Quota
 	// binding is each quota's generation that has been Enforced.
 	binding map[string]int64
+
+	// stripped is the last state of each share that was deleted.
+	stripped []*v1alpha1.QuotaShare
 
 	judged    int // admissions under an Enforced quota
 	violation error
@@ -137,9 +148,11 @@ func newWorld(seed uint64, s sabotage) *world {
 	}
 	w.shares.latest()
 	w.pods.latest()
+	w.claims.latest()
 	w.weather = weather{
 		lag: pick(w, []int{0, 20, 70}), stuck: pick(w, []int{0, 50}), late: pick(w, []int{0, 10, 30}),
 		restart: pick(w, []int{0, 10, 25}), edit: pick(w, []int{0, 5, 15}),
+		strip: pick(w, []int{0, 0, 5}), claims: pick(w, []int{0, 0, 60}),
 	}
 	// Some schedules have a second quota, over the same namespaces or all but one.
 	names := []string{"department", "team"}[:pick(w, []int{1, 1, 2})]
@@ -179,7 +192,7 @@ func (w *world) setLimits(quota *v1alpha1.ClusterQuota) {
 func (w *world) compile(quota *v1alpha1.ClusterQuota) *quotaspec.Quota {
 	key := quota.Name + strconv.FormatInt(quota.Generation, 10)
 	if w.compiled[key] == nil {
-		w.compiled[key] = quotaspec.Compile(quota, "fleet")
+		w.compiled[key] = quotaspec.Compile(quota, "fleet").With(classes)
 	}
 	return w.compiled[key]
 }
@@ -190,7 +203,7 @@ func (w *world) createPod() {
 		requests["example.com/gpu"] = amount(1)
 	}
 	version := w.nextVersion()
-	w.pods.put(version, &corev1.Pod{
+	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: pick(w, w.namespaces).Name, Name: "pod-" + version, UID: types.UID(version),
 			CreationTimestamp: metav1.NewTime(w.now).Rfc3339Copy(),
@@ -200,7 +213,35 @@ func (w *world) createPod() {
 			SchedulingGates: []corev1.PodSchedulingGate{{Name: v1alpha1.QuotaGate}},
 			Containers:      []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: requests}}},
 		},
-	})
+	}
+	if w.chance(w.weather.claims) {
+		// Pods of a namespace often share a claim.
+		claim := &metav1.ObjectMeta{Namespace: pod.Namespace, Name: fmt.Sprint("claim-", w.rand.IntN(2))}
+		if _, i := w.claims.find(claim); i < 0 {
+			w.createClaim(claim)
+		}
+		pod.Spec.ResourceClaims = []corev1.PodResourceClaim{{ResourceClaimName: &claim.Name}}
+	}
+	w.pods.put(w.nextVersion(), pod)
+}
+
+// createClaim makes a claim, in place of any of that name.
+func (w *world) createClaim(name metav1.Object) {
+	version := w.nextVersion()
+	claim := &resourcev1.ResourceClaim{ObjectMeta: metav1.ObjectMeta{
+		Namespace: name.GetNamespace(), Name: name.GetName(), UID: types.UID(version), CreationTimestamp: metav1.NewTime(w.now).Rfc3339Copy(),
+	}}
+	claim.Spec.Devices.Requests = []resourcev1.DeviceRequest{{Exactly: &resourcev1.ExactDeviceRequest{DeviceClassName: "gpu", Count: 1 + w.rand.Int64N(2)}}}
+	w.claims.put(version, claim)
+}
+
+// strip deletes a share, and gives its finalizer no say.
+func (w *world) strip() {
+	if shares := w.shares.latest().objects; len(shares) > 0 {
+		s := pick(w, shares)
+		w.shares.remove(w.nextVersion(), s)
+		w.stripped = append(w.stripped, s)
+	}
 }
 
 // disturb is one act of a tenant or an administrator.
@@ -209,13 +250,30 @@ func (w *world) disturb() {
 	switch {
 	case w.chance(3):
 		w.setLimits(pick(w, w.quotas.latest().objects))
+	case len(w.claims.latest().objects) > 0 && w.chance(20):
+		w.createClaim(pick(w, w.claims.latest().objects))
 	case len(pods) < 3 || len(pods) < 8 && w.chance(50):
 		w.createPod()
 	case len(w.running()) > 0 && w.chance(80):
-		w.pods.remove(w.nextVersion(), pick(w, w.running()))
+		w.end(pick(w, w.running()))
 	default:
 		w.pods.remove(w.nextVersion(), pick(w, pods))
 	}
+}
+
+// end deletes a pod. A claim is made anew, since pods may wait for one of its name.
+func (w *world) end(obj object) {
+	if pod, ok := obj.(*corev1.Pod); ok {
+		w.pods.remove(w.nextVersion(), pod)
+	} else if w.claims.remove(w.nextVersion(), obj.(*resourcev1.ResourceClaim)); len(w.users(obj)) > 0 {
+		w.createClaim(obj)
+	}
+}
+
+func (w *world) users(claim object) []*corev1.Pod {
+	return filter(in(claim.GetNamespace(), w.pods.latest().objects), func(pod *corev1.Pod) bool {
+		return len(pod.Spec.ResourceClaims) > 0 && *pod.Spec.ResourceClaims[0].ResourceClaimName == claim.GetName()
+	})
 }
 
 // edit changes a pod, as any controller may.
@@ -230,10 +288,22 @@ func (w *world) release(like *corev1.Pod) error {
 	if err != nil || !quotaspec.Gated(pod) {
 		return err
 	}
-	w.judgeRelease(pod)
+	w.judgeAdmission(pod)
 	pod = pod.DeepCopy()
 	pod.Spec.SchedulingGates = nil
 	w.pods.put(w.nextVersion(), pod)
+	return nil
+}
+
+func (w *world) charge(like *resourcev1.ResourceClaim) error {
+	claim, err := w.claims.current(like, false)
+	if err != nil {
+		return err
+	}
+	w.judgeAdmission(claim)
+	claim = claim.DeepCopy()
+	claim.Annotations = map[string]string{v1alpha1.ChargedAnnotation: string(claim.UID)}
+	w.claims.put(w.nextVersion(), claim)
 	return nil
 }
 
@@ -257,7 +327,11 @@ func (w *world) saveShare(s *v1alpha1.QuotaShare) error {
 	if err != nil && (s.ResourceVersion != "" || !apierrors.IsNotFound(err)) {
 		return err
 	}
-	w.shares.put(w.nextVersion(), s)
+	version := w.nextVersion()
+	if before == nil {
+		s.UID = types.UID(version)
+	}
+	w.shares.put(version, s)
 	if before != nil {
 		w.judgeShare(before, s)
 	}
