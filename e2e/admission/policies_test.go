@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -68,6 +69,7 @@ func TestWhileTheFleetIsDown(t *testing.T) {
 	t.Run("a tenant cannot change the fleet's namespace labels", o.testNamespaceLabels)
 	t.Run("a tenant cannot change which quotas select a namespace", o.testNamespaceSelection)
 	t.Run("no pod starts in a namespace that lacks its label", o.testBackstop)
+	t.Run("nor is anything else that is counted created there", o.testObjectBackstop)
 	t.Run("the namespace controller removes managed objects", o.testNamespaceDeletion)
 	t.Run("the documented bypass works", o.testBypass)
 	t.Run("nothing is blocked without the CRD", o.testWithoutCRD)
@@ -199,6 +201,29 @@ func (o outage) testBackstop(t *testing.T) {
 		fleettest.Must(t, o.admin.Patch(t.Context(), namespace(name), controlplane.MergePatch(`{"metadata":{"annotations":{"example.com/owner":"owner-12"}}}`)))
 		o.createPod(t, newPod(name), false)
 	}
+}
+
+func (o outage) testObjectBackstop(t *testing.T) {
+	quota := ownerQuota("objects", "configmaps", "9", "services.nodeports", "9", "requests.storage", "9Gi", "count/serviceaccounts", "9")
+	o.create(t, quota, ownerNamespace("objects", "objects"))
+	in := metav1.ObjectMeta{Namespace: "objects", GenerateName: "object-"}
+	counted := []client.Object{
+		&corev1.ConfigMap{ObjectMeta: in}, &corev1.ServiceAccount{ObjectMeta: in}, newClaim("objects", "1Gi"),
+		&corev1.Service{ObjectMeta: in, Spec: corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone}},
+	}
+	o.createPod(t, newPod("objects"), false)
+
+	// It stands for a quota that was in force when the fleet went down.
+	meta.SetStatusCondition(&quota.Status.Conditions, metav1.Condition{Type: v1alpha1.ClusterQuotaEnforced, Status: metav1.ConditionTrue, Reason: v1alpha1.ReasonEnforcing})
+	fleettest.Must(t, o.admin.Status().Update(t.Context(), quota))
+	for _, obj := range counted {
+		fleettest.Eventually(t, fmt.Sprintf("a %T to be refused", obj), func(ctx context.Context) error {
+			return refused(o.tenant.Create(ctx, obj.DeepCopyObject().(client.Object), client.DryRunAll), "which Shardfleet has not gated yet")
+		})
+	}
+	fleettest.Must(t, o.tenant.Create(t.Context(), &corev1.Secret{ObjectMeta: in}))
+	o.createPod(t, newPod("objects"), false)
+	o.create(t, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "other", Name: "unselected"}})
 }
 
 func (o outage) testNamespaceDeletion(t *testing.T) {

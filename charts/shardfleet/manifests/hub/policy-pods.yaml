@@ -126,19 +126,23 @@ spec:
   validationActions: [Deny]
 ---
 # A webhook cannot select namespaces by annotation, so it relies on a label that the fleet sets. This
-# policy keeps pods from starting while that label is missing. It exempts nobody, as the gate does not.
+# policy keeps pods from starting, and other counted objects from being created, while that label is
+# missing. It exempts nobody, as the gate does not.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
   name: shardfleet-pod-backstop
   labels: {shardfleet.dev/policy: "true"}
 spec:
-  # With Fail, a missing CRD would stop every pod in the cluster.
+  # With Fail, a missing CRD would stop every create in the cluster.
   failurePolicy: Ignore
   paramKind: {apiVersion: shardfleet.dev/v1alpha1, kind: ClusterQuota}
   matchConstraints:
     resourceRules:
-    - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
+    - {apiGroups: ["*"], apiVersions: ["*"], operations: [CREATE], resources: ["*"], scope: Namespaced}
+    # These come too often to be tried against each quota.
+    excludeResourceRules:
+    - {apiGroups: ["", events.k8s.io, authorization.k8s.io], apiVersions: ["*"], operations: [CREATE], resources: [events, localsubjectaccessreviews]}
     namespaceSelector:
       matchExpressions:
       - {key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system, shardfleet-system]}
@@ -166,13 +170,28 @@ spec:
         k in ['services', 'services.nodeports', 'services.loadbalancers', 'secrets', 'configmaps',
           'persistentvolumeclaims', 'replicationcontrollers', 'resourcequotas', 'requests.storage'] ||
         k.startsWith('count/') || k.contains('.storageclass.storage.k8s.io/') || k.endsWith('.deviceclass.resource.k8s.io/devices')))
+  - name: resource
+    expression: "request.resource.resource + (request.resource.group == '' ? '' : '.' + request.resource.group)"
+  - name: countsObject
+    expression: >-
+      params.spec.?hard.orValue({}).exists(k, k == 'count/' + variables.resource || k == variables.resource && k != 'pods' ||
+        variables.resource == 'services' && k.startsWith('services.') ||
+        variables.resource == 'persistentvolumeclaims' && (k == 'requests.storage' || k.contains('.storageclass.storage.k8s.io/')) ||
+        variables.resource == 'resourceclaims.resource.k8s.io' && k.endsWith('.deviceclass.resource.k8s.io/devices'))
   # A faulty selector selects nothing, so the label would never come.
   - name: faulty
     expression: params.?status.?conditions.orValue([]).exists(c, c.type == 'Enforced' && c.reason == 'InvalidSpec')
   validations:
   - expression: >-
-      !variables.selected || !variables.limitsPods || variables.faulty ||
+      variables.resource != 'pods' || !variables.selected || !variables.limitsPods || variables.faulty ||
       object.spec.?schedulingGates.orValue([]).exists(g, g.name == 'shardfleet.dev/quota')
+    reason: Forbidden
+    messageExpression: >-
+      'ClusterQuota "' + params.metadata.name + '" selects this namespace, which Shardfleet has not gated yet: try again shortly'
+  # A quota with no condition is not in force yet, and what is applied along with it should not fail.
+  - expression: >-
+      variables.labels[?'shardfleet.dev/gated'].orValue('') == 'true' || !variables.countsObject || !variables.selected ||
+      variables.faulty || size(params.?status.?conditions.orValue([])) == 0
     reason: Forbidden
     messageExpression: >-
       'ClusterQuota "' + params.metadata.name + '" selects this namespace, which Shardfleet has not gated yet: try again shortly'
@@ -186,7 +205,7 @@ spec:
   policyName: shardfleet-pod-backstop
   validationActions: [Deny]
   paramRef:
-    # Each quota that this selects costs every new pod an evaluation.
+    # Each quota that this selects costs every new object an evaluation.
     selector:
       matchExpressions:
       - {key: shardfleet.dev/labels-only, operator: NotIn, values: ["true"]}
