@@ -33,7 +33,7 @@ func narrow(selector *metav1.LabelSelector) (changed bool) {
 			return false
 		}
 		if term.Key == corev1.LabelMetadataName && term.Operator == metav1.LabelSelectorOpNotIn {
-			selector.MatchExpressions[i].Values = append(term.Values, managedNamespace)
+			selector.MatchExpressions[i].Values = slices.Concat(term.Values, []string{managedNamespace})
 		}
 	}
 	selector.MatchExpressions = slices.Insert(selector.MatchExpressions, 0, metav1.LabelSelectorRequirement{Key: managedLabel, Operator: metav1.LabelSelectorOpDoesNotExist})
