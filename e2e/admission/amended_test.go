@@ -94,7 +94,7 @@ func (r registration) testAddedTerms(t *testing.T) {
 
 	r.create(t, teamNamespace("a-2", "a"))
 	label := func(value string) {
-		fleettest.Must(t, r.tenant.Patch(t.Context(), namespace("a-2"), controlplane.MergePatch(fmt.Sprintf(`{"metadata":{"labels":{%q:%s}}}`, managedLabel, value))))
+		fleettest.Must(t, r.tenant.Patch(t.Context(), namespace("a-2"), controlplane.MergePatch(`{"metadata":{"labels":{%q:%s}}}`, managedLabel, value)))
 	}
 	label(`"true"`)
 	r.awaitProblem(t, `exempts namespace "a-2" from ClusterQuota "a" (!`+managedLabel+`)`)

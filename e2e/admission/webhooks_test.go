@@ -32,7 +32,7 @@ func TestWebhooks(t *testing.T) {
 	t.Run("an admitted pod cannot grow", h.testResize)
 	t.Run("an admitted pod cannot move into a scope", h.testScopeChange)
 	t.Run("an admitted pod cannot change what a rule charges", h.testRuleChange)
-	t.Run("a refused create becomes a demand", h.testDemand)
+	t.Run("a create waits while room is moved", h.testDemand)
 	t.Run("whoever may view a namespace may read its shares", h.testViewRole)
 }
 
