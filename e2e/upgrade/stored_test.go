@@ -43,7 +43,7 @@ func (f *fixture) stored(ctx context.Context, kinds []client.Object) (contents, 
 			return nil, err
 		}
 		for _, obj := range list.Items {
-			if !slices.ContainsFunc([]tenant{busy, busyHub}, func(t tenant) bool { return t.owns(&obj) || obj.GetName() == t.name }) {
+			if !slices.ContainsFunc([]tenant{busy, busyHub, growing}, func(t tenant) bool { return t.owns(&obj) || obj.GetName() == t.name }) {
 				found[obj.GetUID()] = obj
 			}
 		}

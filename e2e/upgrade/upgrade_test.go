@@ -48,6 +48,7 @@ func TestUpgrade(t *testing.T) {
 	written := f.record(func(r *history.Recorder) { r.Keep(f.Hub, kindsOf(crds)...) })
 	replicas := f.LaunchN(3)
 	must(t, f.JoinWorkers(ctx))
+	f.createGrowingQuota()
 	f.createTenants()
 	f.createStandingWork()
 	f.beginRollout()
@@ -64,19 +65,28 @@ func TestUpgrade(t *testing.T) {
 	t.Log("The hub gets the new manifests, and the workers keep the release's")
 	must(t, f.Hub.ApplyDir(ctx, filepath.Join(manifests, "hub")))
 	load.awaitProgress()
+	f.addNewcomer()
+
+	// The webhooks' owner goes first, so that old replicas have to serve what a new one registers.
+	registrar := f.Settle().Owner(keyof.Webhooks())
+	first := slices.IndexFunc(replicas, func(r *fleet.Replica) bool { return r.Name == registrar })
+	replicas[0], replicas[first] = replicas[first], replicas[0]
 
 	var upgraded []string
-	mixed := false
-	for _, old := range slices.Backward(replicas) {
+	var sharedLimits, sharedWebhooks bool
+	for _, old := range replicas {
 		t.Logf("%s is replaced", old.Name)
 		f.Stop(old)
 		f.Launch(fleet.ReplicaSpec{Name: old.Name, Binary: program})
 		upgraded = append(upgraded, old.Name)
-		mixed = sharedByVersions(f.Settle(), upgraded) || mixed
+		owners := f.Settle()
+		sharedLimits = sharedLimits || sharedByVersions(owners, upgraded)
+		sharedWebhooks = sharedWebhooks || len(upgraded) < len(replicas) && slices.Contains(upgraded, owners.Owner(keyof.Webhooks()))
 		load.awaitProgress()
+		f.addNewcomer()
 	}
-	if !mixed {
-		t.Error("the two versions never shared a limit, so this run shows nothing about that")
+	if !sharedLimits || !sharedWebhooks {
+		t.Errorf("the run shows too little: the two versions shared limits: %t, and the webhooks: %t", sharedLimits, sharedWebhooks)
 	}
 	_ = load.stop()
 
