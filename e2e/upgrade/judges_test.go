@@ -88,7 +88,7 @@ func TestEachJudgeCanFail(t *testing.T) {
 		"a rollout goes on":      {rollout(config(stableConfig), config(canaryConfig)), ""},
 		"a rollout goes back":    {rollout(config(stableConfig), config(canaryConfig), config(stableConfig), config(canaryConfig)), "has had"},
 		"a config goes":          {rollout(config(stableConfig), gone(config(stableConfig)), config(canaryConfig)), "nothing"},
-		"a worker refuses":       {judgeAccounts([]audit.Request{{Worker: "worker-1", Resource: "pods", Code: http.StatusForbidden}}), "pods"},
+		"a worker refuses":       {judgeAccounts([]audit.Request{{Worker: "worker-1", Resource: "jobs", Code: http.StatusForbidden}}), "jobs"},
 		"a schema grows":         {schema(`{properties: {mode: {type: string, enum: [a, b, c]}, more: {}}}`), ""},
 		"a kind goes":            {judgeCRDs(schemas{queue(`{}`).GroupVersionKind(): {}}, nil), "no longer served"},
 		"a field goes":           {schema(`{}`), "Kind.list[] has lost .mode"},

@@ -32,6 +32,8 @@ type load struct {
 	// stop returns the errors of the requests that failed.
 	stop         func() error
 	podsReplaced atomic.Int32
+	// counting is held to create or delete ConfigMaps. ResourceQuota can miss a create that races with a deletion.
+	counting sync.Mutex
 }
 
 func (f *fixture) startLoad() *load {
@@ -77,6 +79,8 @@ func (l *load) replacePods(ctx context.Context, step int) error {
 }
 
 func (l *load) addConfigMaps(ctx context.Context, step int) error {
+	l.counting.Lock()
+	defer l.counting.Unlock()
 	err := l.Hub.Client.Create(ctx, &corev1.ConfigMap{ObjectMeta: named(busy.namespace(step), fmt.Sprintf("map-%05d", step))})
 	// ResourceQuota's admission answers with a conflict when its status changes under it.
 	if apierrors.IsConflict(err) || apierrors.IsForbidden(err) && strings.Contains(strings.ToLower(err.Error()), "quota") {
@@ -96,14 +100,35 @@ func (l *load) completed(t tenant) int {
 	return len(slices.DeleteFunc(current[*batchv1.Job](l.fixture, t, hub), func(job *batchv1.Job) bool { return !has(job, batchv1.JobComplete) }))
 }
 
-// awaitProgress waits until the fleet, as it now is, has given away all the room of each limit once more.
-func (l *load) awaitProgress() {
+// freeConfigMaps deletes two, and returns them once the ResourceQuotas have counted what is left.
+func (l *load) freeConfigMaps() []*corev1.ConfigMap {
 	l.t.Helper()
+	l.counting.Lock()
+	defer l.counting.Unlock()
 	freed := current[*corev1.ConfigMap](l.fixture, busy, hub)
 	freed = freed[:min(len(freed), 2)]
 	for _, configMap := range freed {
 		must(l.t, l.Hub.Client.Delete(l.t.Context(), configMap))
+		fleettest.Eventually(l.t, "a recount of "+configMap.Namespace, func(ctx context.Context) error {
+			var (
+				left  corev1.ConfigMapList
+				quota corev1.ResourceQuota
+			)
+			err := errors.Join(l.Hub.Client.List(ctx, &left, client.InNamespace(configMap.Namespace)),
+				l.Hub.Client.Get(ctx, client.ObjectKey{Namespace: configMap.Namespace, Name: "shardfleet-" + busy.name}, &quota))
+			if used := quota.Status.Used[corev1.ResourceConfigMaps]; err == nil && used.Value() != int64(len(left.Items)) {
+				return fmt.Errorf("it has %d ConfigMaps, and its ResourceQuota counts %s", len(left.Items), &used)
+			}
+			return err
+		})
 	}
+	return freed
+}
+
+// awaitProgress waits until the fleet, as it now is, has given away all the room of each limit once more.
+func (l *load) awaitProgress() {
+	l.t.Helper()
+	freed := l.freeConfigMaps()
 	pods, onWorkers, onHub := int(l.podsReplaced.Load()), l.completed(busy), l.completed(busyHub)
 	fleettest.Eventually(l.t, "the load to make progress", func(context.Context) (err error) {
 		configMaps := slices.DeleteFunc(current[*corev1.ConfigMap](l.fixture, busy, hub), func(c *corev1.ConfigMap) bool {

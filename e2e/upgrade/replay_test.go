@@ -90,10 +90,12 @@ func judgeStarts(changes []history.Change) (err error) {
 	return err
 }
 
-// judgeAccounts fails on any refusal by a worker, since a replica may hide one by trying again.
+// judgeAccounts fails on any refusal by a worker, since a replica may hide one by trying again. The
+// exception is a right that the release did not grant, and that the fleet asks for and then does without.
 func judgeAccounts(requests []audit.Request) (err error) {
 	for _, r := range requests {
-		if r.Worker != "" && (r.Code == http.StatusForbidden || r.Code == http.StatusUnauthorized) {
+		optional := r.Verb == "list" && r.Resource == "pods"
+		if r.Worker != "" && !optional && (r.Code == http.StatusForbidden || r.Code == http.StatusUnauthorized) {
 			err = errors.Join(err, fmt.Errorf("%s", r))
 		}
 	}
