@@ -38,10 +38,11 @@ const (
 
 // Defaults of a ClusterQueue's policies, which the API server fills in.
 const (
-	DefaultStartTimeout      = 30 * time.Minute
-	DefaultMaxAttempts       = 5
-	DefaultLostWorkerTimeout = 15 * time.Minute
-	DefaultFailedRetention   = 24 * time.Hour
+	DefaultStartTimeout       = 30 * time.Minute
+	DefaultMaxAttempts        = 5
+	DefaultLostWorkerTimeout  = 15 * time.Minute
+	DefaultFailedRetention    = 24 * time.Hour
+	DefaultSucceededRetention = 24 * time.Hour
 )
 
 // QueueingStrategy says whether a Job may pass an earlier one that does not fit.
@@ -234,7 +235,7 @@ type StartPolicy struct {
 // Retention is how long finished copies stay on workers.
 type Retention struct {
 	// Succeeded applies to a Job that completed.
-	// +kubebuilder:default="0s"
+	// +kubebuilder:default="24h"
 	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('0s')",message="must be a duration that is not negative, such as 1h"
 	// +optional
 	Succeeded *metav1.Duration `json:"succeeded,omitempty"`

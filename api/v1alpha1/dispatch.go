@@ -10,6 +10,14 @@ const (
 	AttemptLabel = "shardfleet.dev/attempt"
 )
 
+// What a copy says of the hub's Job, by which an edit is told from a change that nobody made.
+const (
+	// JobRevisionAnnotation holds the revision of the Job that the copy is up to date with.
+	JobRevisionAnnotation = "shardfleet.dev/job-revision"
+	// TemplatesHashAnnotation identifies the pod templates that the copy was made from.
+	TemplatesHashAnnotation = "shardfleet.dev/templates-hash"
+)
+
 // WorkerAnnotation names the RemoteCluster on which a hub Job runs or has finished.
 const WorkerAnnotation = "shardfleet.dev/worker"
 
@@ -32,6 +40,8 @@ const (
 const (
 	// ReasonRejected means that the worker refused the copy.
 	ReasonRejected = "Rejected"
+	// ReasonDeclined means that the worker cannot take the Job as things are, through no fault of the Job.
+	ReasonDeclined = "Declined"
 	// ReasonStartTimeout means that the pods were not all ready in time.
 	ReasonStartTimeout = "StartTimeout"
 	// ReasonAttemptsExhausted means that as many attempts have failed as the queue allows.

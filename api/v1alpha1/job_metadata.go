@@ -20,6 +20,14 @@ const (
 	InjectedAnnotation = "shardfleet.dev/injected"
 )
 
+// A namespace's Jobs are watched only while it has a LocalQueue, a Workload or QueuedJobsLabel.
+const (
+	// BeforeQueueLabel is "true" on a Job that was created before its LocalQueue.
+	BeforeQueueLabel = "shardfleet.dev/created-before-queue"
+	// QueuedJobsLabel is "true" on a namespace that has had such a Job.
+	QueuedJobsLabel = "shardfleet.dev/queued-jobs"
+)
+
 const (
 	// KueueQueueLabel stands for [QueueLabel] in a namespace that has [AcceptKueueLabel].
 	KueueQueueLabel = "kueue.x-k8s.io/queue-name"

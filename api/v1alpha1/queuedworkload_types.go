@@ -1,6 +1,8 @@
 package v1alpha1
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -22,9 +24,12 @@ const (
 	QueuePartitionLabel = "shardfleet.dev/queue-partition"
 	// ClusterPartitionLabel holds the partition of a Workload's worker, while it has one.
 	ClusterPartitionLabel = "shardfleet.dev/cluster-partition"
-	// CopyFinalizer keeps a Workload until its copy is gone or given up.
+	// CopyFinalizer keeps a Workload until its copy is gone or given up, or its pods on the hub have gone.
 	CopyFinalizer = "shardfleet.dev/copy"
 )
+
+// MaxAvoidClusters is the most names that [QueuedWorkloadStatus] holds in AvoidClusters.
+const MaxAvoidClusters = 1000
 
 // QueuedWorkload is the fleet's record of one queued Job. Only the fleet writes it: the owners of
 // its namespace, its queue and its worker in turn. Status is no subresource, so a decision and a
@@ -50,12 +55,15 @@ type QueuedWorkload struct {
 }
 
 // QueuedWorkloadSpec is written by the namespace's owner. While there is an assignment, only
-// Suspended and LostWorker change.
+// JobRevision, Suspended and LostWorker change.
 type QueuedWorkloadSpec struct {
 	// Job is the object that the user applied.
 	Job JobReference `json:"job"`
 	// SpecHash identifies the Job's spec as it was priced. No other spec is ever started.
 	SpecHash string `json:"specHash"`
+	// JobRevision changes with each edit of a Job for workers, which its worker's owner then passes on.
+	// +optional
+	JobRevision string `json:"jobRevision,omitempty"`
 
 	// LocalQueue is the queue that the Job names.
 	LocalQueue string `json:"localQueue"`
@@ -174,11 +182,19 @@ type QueuedWorkloadStatus struct {
 	// FailedStarts counts the attempts that were rejected or not ready in time.
 	// +optional
 	FailedStarts int32 `json:"failedStarts,omitempty"`
-	// AvoidClusters is the workers on which those were, the latest last. Others are preferred.
+	// AvoidClusters is the workers on which those were, or that declined the Job, the latest last. Others
+	// are preferred.
 	// +listType=atomic
-	// +kubebuilder:validation:MaxItems=8
+	// +kubebuilder:validation:MaxItems=1000
 	// +optional
 	AvoidClusters []string `json:"avoidClusters,omitempty"`
+	// Declined is why the last worker could not take the Job, until one does. That is no failed start.
+	// +optional
+	Declined string `json:"declined,omitempty"`
+
+	// Progress is set by the worker's owner before it takes a copy back. The next copy goes on from there.
+	// +optional
+	Progress *Progress `json:"progress,omitempty"`
 
 	// Outcome is set once, by whoever sees the Job end. It frees all quota, and is final.
 	// +optional
@@ -209,14 +225,14 @@ type Assignment struct {
 	// ClusterID is set with CopyUID, to the ID of the cluster that holds the copy.
 	// +optional
 	ClusterID types.UID `json:"clusterID,omitempty"`
-	// Dispatched is when CopyUID was set, by the hub's clock. The start timeout runs from then.
+	// Dispatched is when the start timeout began, by the hub's clock: when CopyUID was set, a suspended
+	// copy was resumed, or pods on the hub stopped waiting for a quota. Absent, it began at Time.
 	// +optional
 	Dispatched *metav1.Time `json:"dispatched,omitempty"`
-	// Started is set by the worker's owner once all the copy's pods have been ready.
+	// Started is set once all the Job's pods have been ready.
 	// +optional
 	Started bool `json:"started,omitempty"`
-	// Problem is what the worker's owner last told the user about a copy that it cannot reach, or that
-	// does not start.
+	// Problem is what the user was last told about the attempt, such as why its pods do not start.
 	// +optional
 	Problem string `json:"problem,omitempty"`
 
@@ -232,6 +248,10 @@ type PodSetAssignment struct {
 	// Flavor may be empty for a pod set that needs nothing which the queue limits.
 	// +optional
 	Flavor string `json:"flavor,omitempty"`
+	// Count is how many pods it holds room for, once that is fewer than were priced.
+	// +kubebuilder:validation:Minimum=0
+	// +optional
+	Count *int32 `json:"count,omitempty"`
 	// Usage is what the whole pod set takes from that flavor.
 	// +optional
 	Usage corev1.ResourceList `json:"usage,omitempty"`
@@ -286,6 +306,17 @@ type QuotaWait struct {
 	Preempting bool `json:"preempting,omitempty"`
 }
 
+// Progress is the completions of a batch/v1 Job.
+type Progress struct {
+	// Cluster is the worker on which it last ran.
+	Cluster string `json:"cluster"`
+	// Succeeded is how many there are.
+	Succeeded int32 `json:"succeeded"`
+	// CompletedIndexes says which, for an Indexed Job.
+	// +optional
+	CompletedIndexes string `json:"completedIndexes,omitempty"`
+}
+
 // Result is how a Job ended.
 //
 // +kubebuilder:validation:Enum=Succeeded;Failed
@@ -322,6 +353,21 @@ func (w *QueuedWorkload) Admitted() bool { return w.Reserving() && w.Status.Assi
 // Pending reports whether it waits for an assignment.
 func (w *QueuedWorkload) Pending() bool {
 	return w.Status.Assignment == nil && w.Status.Outcome == nil && !w.Spec.Suspended && w.DeletionTimestamp == nil
+}
+
+// HeldPodSets returns the pod sets, each with as many pods as the Workload now needs room for.
+func (w *QueuedWorkload) HeldPodSets() []PodSet {
+	sets := w.Spec.PodSets
+	if w.Status.Assignment == nil {
+		return sets
+	}
+	for _, given := range w.Status.Assignment.PodSets {
+		if i := slices.IndexFunc(sets, func(set PodSet) bool { return set.Name == given.Name }); i >= 0 && given.Count != nil {
+			sets = slices.Clone(sets)
+			sets[i].Count = *given.Count
+		}
+	}
+	return sets
 }
 
 // Flavors returns, by pod set, the flavors that the Workload has, or waits for room in.

@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
-	"slices"
 	"strings"
 	"time"
 
@@ -22,7 +20,6 @@ import (
 	"github.com/shardfleet/shardfleet/internal/jobkind"
 	"github.com/shardfleet/shardfleet/internal/worker"
 	"github.com/shardfleet/shardfleet/internal/workload"
-	"github.com/shardfleet/shardfleet/shard"
 )
 
 // firstGeneration is that of a copy which has been neither started nor deleted.
@@ -40,10 +37,17 @@ func (r *round) readCopy(ctx context.Context) error {
 	case workload.Absent(err, r.name().Name):
 	case r.workload.Status.Assignment.CopyUID == "" && (apierrors.IsNotFound(err) || apierrors.IsForbidden(err)):
 		// The worker lacks the kind, or the account the right to it. Creating the copy will say so.
+	case apierrors.IsNotFound(err) && r.kindIsGone(ctx):
+		// Deleting a CRD deletes its objects.
 	default:
 		return worker.Explain("get the "+r.workload.Spec.Job.Kind, err)
 	}
 	return nil
+}
+
+func (r *round) kindIsGone(ctx context.Context) bool {
+	resource, err := r.session.Discover(ctx, r.jobKind())
+	return err == nil && resource.Empty()
 }
 
 func (r *round) create(ctx context.Context) (*attempt.Step, error) {
@@ -72,7 +76,7 @@ func (r *round) create(ctx context.Context) (*attempt.Step, error) {
 		}
 	case apierrors.IsNotFound(err) && !workload.Absent(err, r.workload.Namespace):
 		ref := r.workload.Spec.Job
-		return new(attempt.Rejected(r.state(), fmt.Sprintf("it does not serve %s %s; install that kind's CRD and controller there", ref.APIVersion, ref.Kind))), nil
+		return new(attempt.Declined(r.state(), fmt.Sprintf("it does not serve %s %s; install that kind's CRD and controller there", ref.APIVersion, ref.Kind))), nil
 	}
 	return r.afterFailure("create the copy", err)
 }
@@ -105,11 +109,15 @@ func (r *round) newCopy() (jobkind.Job, error) {
 		return nil, err
 	}
 	jobkind.UsePrices(job, r.workload.Spec.PodSets)
-	hash, err := workHash(r.job)
-	if err != nil {
+	jobkind.MarkPods(job, r.workload.Spec.Job.UID)
+	work, errWork := workHash(r.job)
+	templates, errTemplates := templatesHash(r.job)
+	if err := errors.Join(errWork, errTemplates); err != nil {
 		return nil, err
 	}
-	jobkind.Annotate(job, v1alpha1.WorkHashAnnotation, hash)
+	jobkind.Annotate(job, v1alpha1.WorkHashAnnotation, work)
+	jobkind.Annotate(job, v1alpha1.TemplatesHashAnnotation, templates)
+	jobkind.Annotate(job, v1alpha1.JobRevisionAnnotation, jobkind.Revision(r.job))
 	r.stamp(job)
 	return job, nil
 }
@@ -117,39 +125,57 @@ func (r *round) newCopy() (jobkind.Job, error) {
 // stamp ties a copy to this hub, this Job and this attempt.
 func (r *round) stamp(job jobkind.Job) {
 	stamp := workload.StampFor(r.workload)
-	job.Object().SetLabels(labels.Merge(job.Object().GetLabels(), labels.Set{
-		v1alpha1.OriginLabel:           r.session.Origin,
-		v1alpha1.JobUIDLabel:           string(r.workload.Spec.Job.UID),
-		v1alpha1.RemoteClusterUIDLabel: string(r.session.UID),
-		v1alpha1.WorkloadUIDLabel:      string(stamp.UID),
-		v1alpha1.AttemptLabel:          stamp.Attempt,
-	}))
+	ours := labels.Merge(r.ownership(), labels.Set{v1alpha1.WorkloadUIDLabel: string(stamp.UID), v1alpha1.AttemptLabel: stamp.Attempt})
+	job.Object().SetLabels(labels.Merge(job.Object().GetLabels(), ours))
 	jobkind.Annotate(job, v1alpha1.WorkloadAnnotation, stamp.Name)
 }
 
-func (r *round) start(ctx context.Context) (*attempt.Step, error) {
-	type operation struct {
-		Op    string `json:"op"`
-		Path  string `json:"path"`
-		Value any    `json:"value"`
+func (r *round) ownership() labels.Set {
+	return labels.Set{
+		v1alpha1.OriginLabel:           r.session.Origin,
+		v1alpha1.JobUIDLabel:           string(r.workload.Spec.Job.UID),
+		v1alpha1.RemoteClusterUIDLabel: string(r.session.UID),
 	}
-	uid := r.workload.Status.Assignment.CopyUID
+}
+
+// operation is one of a JSON patch.
+type operation struct {
+	Op    string `json:"op"`
+	Path  string `json:"path"`
+	Value any    `json:"value"`
+}
+
+// whileUntouched returns a patch that fails unless the recorded copy has been neither started nor deleted.
+func (r *round) whileUntouched(change operation) (client.Patch, error) {
 	patch, err := json.Marshal([]operation{
-		{"test", "/metadata/uid", uid},
+		{"test", "/metadata/uid", r.workload.Status.Assignment.CopyUID},
 		{"test", "/metadata/generation", firstGeneration},
-		{"replace", jobkind.SuspendPointer(r.workerCopy), false},
+		change,
 	})
+	return client.RawPatch(types.JSONPatchType, patch), err
+}
+
+// stillUntouched tells a refusal of such a patch from a failed test, which is answered alike.
+func (r *round) stillUntouched(ctx context.Context) bool {
+	if r.readCopy(ctx) != nil {
+		return false
+	}
+	c := r.state().Copy
+	return c != nil && c.UID == r.workload.Status.Assignment.CopyUID && c.Untouched
+}
+
+func (r *round) start(ctx context.Context) (*attempt.Step, error) {
+	if err := r.carryProgress(ctx); err != nil {
+		return nil, err
+	}
+	patch, err := r.whileUntouched(operation{"replace", jobkind.SuspendPointer(r.workerCopy), false})
 	if err != nil {
 		return nil, err
 	}
 	started := jobkind.Clone(r.workerCopy)
-	if err := r.session.Client.Patch(ctx, started.Object(), client.RawPatch(types.JSONPatchType, patch), client.FieldOwner(workload.ClusterManager)); err != nil {
-		// A failed test is answered as a refusal would be. Only the copy can tell them apart.
-		if err := r.readCopy(ctx); err != nil {
-			return nil, err
-		}
-		if c := r.state().Copy; c == nil || c.UID != uid || !c.Untouched {
-			return nil, nil
+	if err := r.session.Client.Patch(ctx, started.Object(), patch, client.FieldOwner(workload.ClusterManager)); err != nil {
+		if !r.stillUntouched(ctx) {
+			return nil, errChanged
 		}
 		return r.afterFailure("start the copy", err)
 	}
@@ -162,32 +188,12 @@ func (r *round) start(ctx context.Context) (*attempt.Step, error) {
 	return next, r.checkReferences(ctx)
 }
 
-// afterFailure tells a worker's refusal, which ends the attempt, from a fault that may pass.
-func (r *round) afterFailure(action string, err error) (*attempt.Step, error) {
-	if errors.Is(err, shard.ErrFenced) {
-		return nil, errChanged
-	}
-	explained := worker.Explain(action, err)
-	why := explained.Message
-	// Only the API server's own words are repeated. A proxy's may hold credentials.
-	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && !apierrors.IsUnexpectedServerError(err) && !apierrors.IsUnauthorized(err) {
-		code := int(status.Status().Code)
-		if why = status.Status().Message; code/100 == 4 && !slices.Contains([]int{http.StatusRequestTimeout, http.StatusTooManyRequests}, code) {
-			return new(attempt.Rejected(r.state(), why)), nil
-		}
-	}
-	if step := attempt.Stalled(r.state(), why); step.Action != attempt.Wait {
-		return &step, nil
-	}
-	return nil, explained
-}
-
 func (r *round) deleteCopy(ctx context.Context, policy metav1.DeletionPropagation) error {
 	obj := r.workerCopy.Object()
 	err := r.session.Client.Delete(ctx, jobkind.Clone(r.workerCopy).Object(),
 		client.Preconditions{UID: new(obj.GetUID()), ResourceVersion: new(obj.GetResourceVersion())}, client.PropagationPolicy(policy))
 	switch {
-	case apierrors.IsConflict(err), apierrors.IsNotFound(err), errors.Is(err, shard.ErrFenced):
+	case lostRace(err):
 		return errChanged
 	case err != nil:
 		return worker.Explain("delete the copy", err)

@@ -8,12 +8,17 @@ import (
 	"strings"
 	"time"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/shardfleet/shardfleet/internal/events"
+	"github.com/shardfleet/shardfleet/internal/jobkind"
 	"github.com/shardfleet/shardfleet/internal/worker"
 	"github.com/shardfleet/shardfleet/internal/workload"
 )
@@ -42,11 +47,11 @@ func (r *round) diagnose(ctx context.Context) error {
 
 // missing asks for metadata alone, and takes an object that it may not read to be there.
 func (r *round) missing(ctx context.Context) string {
-	sets, err := r.workerCopy.PodSets()
+	podSets, err := r.workerCopy.PodSets()
 	if err != nil {
 		return ""
 	}
-	needed := slices.DeleteFunc(referencesOf(sets), func(ref reference) bool { return ref.kind == kindSecret && !r.opts.CheckSecrets })
+	needed := slices.DeleteFunc(referencesOf(podSets), func(ref reference) bool { return ref.kind == kindSecret && !r.opts.CheckSecrets })
 	var lacking []string
 	for _, ref := range needed[:min(len(needed), maxReferences)] {
 		obj := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: ref.kind}}
@@ -68,22 +73,42 @@ func (r *round) warning(ctx context.Context) string {
 		log.FromContext(ctx).V(1).Info("Cannot diagnose a Job", "job", r.name().String(), "err", worker.Explain("list Events", err))
 		return ""
 	}
-	latest := latestWarning(events.Items, r.workerCopy.Object())
+	latest := latestWarning(events.Items, r.family(ctx))
 	if latest == nil {
 		return ""
 	}
 	return fmt.Sprintf("worker %q reports %s for %s %s: %s", r.workerName, latest.Reason, latest.InvolvedObject.Kind, latest.InvolvedObject.Name, latest.Message)
 }
 
-// latestWarning knows a copy's pods and child Jobs by their names, which spares the right to read pods.
-func latestWarning(events []corev1.Event, workerCopy client.Object) *corev1.Event {
+// family returns the UIDs of the copy and of as many of its pods and child Jobs as the worker will list.
+// Names would not do: the pods of "train" and of "train-2" can be named alike.
+func (r *round) family(ctx context.Context) sets.Set[types.UID] {
+	family := sets.New(r.workerCopy.Object().GetUID())
+	descendants, err := workload.Descendants(r.workload)
+	if err != nil {
+		return family
+	}
+	kinds := []schema.GroupVersionKind{corev1.SchemeGroupVersion.WithKind("PodList")}
+	if r.kind != jobkind.Batch {
+		kinds = append(kinds, batchv1.SchemeGroupVersion.WithKind("JobList"))
+	}
+	for _, kind := range kinds {
+		var list metav1.PartialObjectMetadataList
+		list.SetGroupVersionKind(kind)
+		if err := r.session.Client.List(ctx, &list, append(descendants, client.Limit(maxWarnings))...); err != nil {
+			log.FromContext(ctx).V(1).Info("Cannot diagnose a Job", "job", r.name().String(), "err", worker.Explain("get a "+kind.Kind, err))
+		}
+		for _, item := range list.Items {
+			family.Insert(item.UID)
+		}
+	}
+	return family
+}
+
+func latestWarning(events []corev1.Event, about sets.Set[types.UID]) *corev1.Event {
 	var latest *corev1.Event
 	for i := range events {
-		e := &events[i]
-		about := e.InvolvedObject
-		child := (about.Kind == "Pod" || about.Kind == "Job") &&
-			strings.HasPrefix(about.Name, workerCopy.GetName()+"-") && !e.CreationTimestamp.Time.Before(workerCopy.GetCreationTimestamp().Time)
-		if (about.UID == workerCopy.GetUID() || child) && (latest == nil || lastSeen(e).After(lastSeen(latest))) {
+		if e := &events[i]; about.Has(e.InvolvedObject.UID) && (latest == nil || lastSeen(e).After(lastSeen(latest))) {
 			latest = e
 		}
 	}

@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/yaml"
 
 	"github.com/shardfleet/shardfleet/internal/jobkind"
@@ -39,25 +39,16 @@ spec:
 }
 
 func TestLatestWarning(t *testing.T) {
-	at := func(second int64) metav1.Time { return metav1.NewTime(time.Unix(second, 0)) }
-	event := func(kind, name string, uid types.UID, created, last int64) corev1.Event {
-		return corev1.Event{
-			ObjectMeta:     metav1.ObjectMeta{CreationTimestamp: at(created)},
-			InvolvedObject: corev1.ObjectReference{Kind: kind, Name: name, UID: uid}, LastTimestamp: at(last),
-		}
+	event := func(name string, uid types.UID, last int64) corev1.Event {
+		return corev1.Event{InvolvedObject: corev1.ObjectReference{Name: name, UID: uid}, LastTimestamp: metav1.NewTime(time.Unix(last, 0))}
 	}
-	workerCopy := &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Name: "train", UID: "copy", CreationTimestamp: at(10)}}
-	unrelated := []corev1.Event{
-		event("Job", "train", "earlier", 5, 99),
-		event("Pod", "train-early", "", 5, 99),
-		event("Pod", "trainer-abcde", "", 20, 99),
-		event("Service", "train-0", "", 20, 99),
-	}
-	if got := latestWarning(unrelated, workerCopy); got != nil {
+	family := sets.New[types.UID]("copy", "pod")
+	unrelated := []corev1.Event{event("train", "earlier", 99), event("train-2-abcde", "of train-2", 99), event("train-0", "", 99)}
+	if got := latestWarning(unrelated, family); got != nil {
 		t.Errorf("got a warning about %v", got.InvolvedObject)
 	}
-	events := slices.Concat(unrelated, []corev1.Event{event("Job", "train", "copy", 11, 30), event("Pod", "train-abcde", "", 12, 20)})
-	if got := latestWarning(events, workerCopy); got == nil || got.InvolvedObject.UID != "copy" {
+	events := slices.Concat(unrelated, []corev1.Event{event("train", "copy", 30), event("train-abcde", "pod", 20)})
+	if got := latestWarning(events, family); got == nil || got.InvolvedObject.UID != "copy" {
 		t.Errorf("got %v, want the one that was last repeated", got)
 	}
 }

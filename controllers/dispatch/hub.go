@@ -1,9 +1,11 @@
 package dispatch
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -17,9 +19,6 @@ import (
 	"github.com/shardfleet/shardfleet/internal/jobkind"
 	"github.com/shardfleet/shardfleet/internal/workload"
 )
-
-// maxAvoided is the most that the API lets AvoidClusters hold.
-const maxAvoided = 8
 
 // update changes the Workload, at the resourceVersion that was read.
 func (r *round) update(ctx context.Context, change func(*v1alpha1.QueuedWorkload)) error {
@@ -116,13 +115,16 @@ func (r *round) release(ctx context.Context, step attempt.Step) error {
 	}
 	err := r.update(ctx, func(w *v1alpha1.QueuedWorkload) {
 		w.Unassign()
-		if step.Action != attempt.Retry {
-			return
+		switch status := &w.Status; step.Action {
+		case attempt.Retry:
+			status.FailedStarts++
+			r.avoidWorker(status, step.After)
+		case attempt.Decline:
+			if status.Declined = clip(step.Message); step.After > 0 {
+				status.AvoidClusters = nil // After the rest, every worker is tried again without another.
+			}
+			r.avoidWorker(status, step.After)
 		}
-		w.Status.FailedStarts++
-		w.Status.NotBefore = new(metav1.NewTime(r.replica.HubTime().Add(step.After)))
-		avoid := append(slices.DeleteFunc(w.Status.AvoidClusters, func(name string) bool { return name == r.workerName }), r.workerName)
-		w.Status.AvoidClusters = avoid[max(0, len(avoid)-maxAvoided):]
 	})
 	if err != nil || step.Reason == "" {
 		return err
@@ -131,12 +133,24 @@ func (r *round) release(ctx context.Context, step attempt.Step) error {
 	switch {
 	case step.Action == attempt.Retry:
 		r.warn(ctx, step.Reason, fmt.Sprintf("%.900s; trying again in %s", step.Message, step.After))
+	case step.Action == attempt.Decline:
+		// The same worker may decline it many times, and for the same cause.
+		occasion := fmt.Sprint(events.Round(r.workload.Spec.Created, r.replica.HubTime()), "/", r.workerName)
+		r.announce(ctx, events.Event{Warning: true, Reason: step.Reason, Message: step.Message, Occasion: occasion})
 	case step.Reason == v1alpha1.ReasonWorkerLost:
 		r.warn(ctx, "Requeued", step.Message)
 	default:
 		r.announce(ctx, events.Event{Reason: "TakenBack", Message: fmt.Sprintf("left worker %q (%s): %s", r.workerName, step.Reason, step.Message)})
 	}
 	return nil
+}
+
+func (r *round) avoidWorker(status *v1alpha1.QueuedWorkloadStatus, backoff time.Duration) {
+	if backoff > 0 {
+		status.NotBefore = new(metav1.NewTime(r.replica.HubTime().Add(backoff)))
+	}
+	avoid := append(slices.DeleteFunc(status.AvoidClusters, func(name string) bool { return name == r.workerName }), r.workerName)
+	status.AvoidClusters = avoid[max(0, len(avoid)-v1alpha1.MaxAvoidClusters):]
 }
 
 // showWaiting takes the copy's status off a hub Job that may run again.
@@ -172,11 +186,11 @@ func (r *round) tell(ctx context.Context, reason, problem string) error {
 
 // announce writes an Event about the hub's Job, if it can.
 func (r *round) announce(ctx context.Context, e events.Event) {
-	if r.job == nil {
+	if r.job == nil && !r.disabled {
 		return
 	}
 	e.About = events.Job(r.workload)
-	e.Occasion = fmt.Sprint(r.workload.UID, "/", r.workload.Status.Attempt, "/", r.worker.LostSince.Unix(), "/", e.Message)
+	e.Occasion = cmp.Or(e.Occasion, fmt.Sprint(r.workload.UID, "/", r.workload.Status.Attempt, "/", r.worker.LostSince.Unix(), "/", e.Message))
 	writer := events.Writer{Replica: r.replica, Controller: v1alpha1.Dispatcher, Manager: workload.ClusterManager}
 	if err := writer.Write(ctx, e); err != nil {
 		log.FromContext(ctx).V(1).Info("Cannot write an Event", "job", r.name().String(), "reason", e.Reason, "err", err)

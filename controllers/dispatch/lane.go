@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -38,6 +40,8 @@ type lane struct {
 	queue  workqueue.TypedRateLimitingInterface[client.ObjectKey]
 	// written holds the resourceVersions that this lane has written and the cache has yet to show.
 	written sync.Map
+	// keepAfter is nil, or as in [attempt.Policy].
+	keepAfter atomic.Pointer[time.Time]
 }
 
 // serve is the controller's [worker.Service].
@@ -62,6 +66,7 @@ func (c *controller) serve(ctx context.Context, session worker.Session) {
 
 	fenced := c.replica.Reconciler(func(reconcile.Request) shard.Key { return keyof.Cluster(session.Name) }, l)
 	var running sync.WaitGroup
+	running.Go(func() { l.limitRetention(ctx) })
 	for range laneWidth {
 		running.Go(func() {
 			for l.next(ctx, fenced) {
@@ -135,6 +140,8 @@ func (l *lane) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.
 
 	r.session, r.connected = &l.session, l.opened
 	r.worker.ClusterID, r.worker.LostSince = l.session.ClusterID, time.Time{}
+	r.policy.KeepAfter = ptr.Deref(l.keepAfter.Load(), time.Time{})
+	r.retrying = l.queue.NumRequeues(req.NamespacedName) > 0
 	read := r.workload.ResourceVersion
 	start := time.Now()
 	after, err := r.run(ctx)

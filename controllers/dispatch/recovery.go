@@ -2,12 +2,10 @@ package dispatch
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -15,9 +13,7 @@ import (
 	"github.com/shardfleet/shardfleet/controllers/dispatch/internal/attempt"
 	"github.com/shardfleet/shardfleet/internal/events"
 	"github.com/shardfleet/shardfleet/internal/jobkind"
-	"github.com/shardfleet/shardfleet/internal/worker"
 	"github.com/shardfleet/shardfleet/internal/workload"
-	"github.com/shardfleet/shardfleet/shard"
 )
 
 // recovery is what a round knows that matters only after the hub was restored from a backup.
@@ -37,6 +33,15 @@ func workHash(job jobkind.Job) (string, error) {
 		return "", err
 	}
 	return jobkind.SpecHash(bare)
+}
+
+// templatesHash is the same for both too.
+func templatesHash(job jobkind.Job) (string, error) {
+	bare, err := jobkind.Copy(job, nil)
+	if err != nil {
+		return "", err
+	}
+	return jobkind.TemplatesHash(bare)
 }
 
 func (r *round) copyDoesWorkOf(job jobkind.Job) bool {
@@ -88,15 +93,7 @@ func disown(job jobkind.Job) {
 func (r *round) restamp(ctx context.Context, change func(jobkind.Job)) error {
 	job := jobkind.Clone(r.workerCopy)
 	change(job)
-	patch := client.MergeFromWithOptions(r.workerCopy.Object(), client.MergeFromWithOptimisticLock{})
-	switch err := r.session.Client.Patch(ctx, job.Object(), patch, client.FieldOwner(workload.ClusterManager)); {
-	case apierrors.IsConflict(err), apierrors.IsNotFound(err), errors.Is(err, shard.ErrFenced):
-		return errChanged
-	case err != nil:
-		return worker.Explain("label the copy", err)
-	}
-	r.workerCopy = job
-	return nil
+	return explainUnlessChanged("label the copy", r.patchCopy(ctx, job))
 }
 
 // noteGivenUp comes before a copy is left on a lost worker. Its Workload may be gone by the time that the

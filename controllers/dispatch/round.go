@@ -25,7 +25,7 @@ import (
 const (
 	roundTimeout = time.Minute
 	// maxSteps is more than any round takes, unless a server keeps undoing its writes.
-	maxSteps = 8
+	maxSteps = 12
 )
 
 // errChanged means that nothing is wrong, but something changed after it was read.
@@ -42,12 +42,19 @@ type round struct {
 	workerName string
 	worker     attempt.Worker
 	policy     attempt.Policy
+	// retrying means that the last round failed, and may have left something undone.
+	retrying bool
 
-	kind jobkind.Kind
+	// kind is nil if it is disabled and no copy has been read.
+	kind     jobkind.Kind
+	disabled bool
 	// job and workerCopy are nil as in [attempt.State].
 	job, workerCopy jobkind.Job
 	// reported means that the copy's status, as read, has been offered to the hub.
 	reported bool
+	// pods is nil until they have been listed.
+	pods     *podList
+	revision revision
 
 	recovery
 }
@@ -99,6 +106,9 @@ func describe(cluster *v1alpha1.RemoteCluster) attempt.Worker {
 func (r *round) run(ctx context.Context) (time.Duration, error) {
 	ctx, cancel := context.WithTimeout(ctx, roundTimeout)
 	defer cancel()
+	if left := attempt.Retained(r.workload, r.worker, r.policy, r.replica.HubTime()); left > 0 && !r.retrying {
+		return left, nil
+	}
 	if err := r.read(ctx); err != nil {
 		return 0, err
 	}
@@ -127,7 +137,7 @@ func (r *round) read(ctx context.Context) error {
 	ref := r.workload.Spec.Job
 	var enabled bool
 	if r.kind, enabled = jobkind.Enabled(r.opts.jobKinds).Lookup(ref.APIVersion, ref.Kind); !enabled {
-		return fmt.Errorf("the job kind %s is not enabled on this replica", ref.Kind)
+		return r.readDisabled(ctx)
 	}
 	if r.session != nil && r.workload.Status.Assignment.CopyUID == "" {
 		// Nobody reports the status of a copy that is not recorded, so the order does not matter.
@@ -164,25 +174,37 @@ func (r *round) name() client.ObjectKey {
 }
 
 func (r *round) state() attempt.State {
-	s := attempt.State{Workload: r.workload, Worker: r.worker, Policy: r.policy, Now: r.replica.HubTime()}
+	s := attempt.State{Workload: r.workload, Worker: r.worker, Policy: r.policy, Now: r.replica.HubTime(), Pods: r.podsLeft(), Disabled: r.disabled}
 	if r.workerCopy != nil {
 		obj := r.workerCopy.Object()
 		s.Copy = &attempt.Copy{
 			Progress: progressOf(r.workerCopy), UID: obj.GetUID(), Claim: r.claim(obj),
 			Untouched: obj.GetGeneration() == firstGeneration && r.workerCopy.Suspended(),
 			Deleting:  obj.GetDeletionTimestamp() != nil,
-			Ready:     r.workerCopy.PodsReady(),
-			Strange:   r.strange(obj), Adoptable: r.adoptable(),
+			Ready:     jobkind.ReadyBeyond(r.workerCopy, r.workload.Status.Progress), Unsaved: r.unsaved(),
+			Suspended: r.workerCopy.Suspended(), Needs: jobkind.Needs(r.workerCopy),
+			Outdated: r.job != nil && r.outdated(), Unapplied: r.revision.unapplied,
+			Strange: r.strange(obj), Adoptable: r.adoptable(),
 		}
 		s.Restored = r.restored()
+	}
+	if r.disabled {
+		// The Workload is all that tells of the Job's deletion or end.
+		ended := r.workload.Status.Outcome != nil
+		if r.workload.DeletionTimestamp == nil {
+			s.Job = &attempt.Job{Progress: attempt.Progress{Finished: ended}}
+		}
+		if s.Copy != nil {
+			s.Copy.Finished, s.Copy.Strange = ended, false
+		}
 	}
 	if r.job != nil {
 		hash, err := jobkind.SpecHash(r.job)
 		s.Job = &attempt.Job{
 			Progress: progressOf(r.job), Suspended: jobkind.Held(r.job),
 			Edited:  err != nil || hash != r.workload.Spec.SpecHash,
-			RanHere: r.ranHere(),
-			Behind:  r.workerCopy != nil && !r.reported && !equality.Semantic.DeepEqual(r.job.Object(), r.showingCopy().Object()),
+			RanHere: r.ranHere(), OutlivedByPods: r.kind != jobkind.Batch,
+			Behind: r.workerCopy != nil && !r.reported && !equality.Semantic.DeepEqual(r.job.Object(), r.showingCopy().Object()),
 		}
 	}
 	return s
@@ -211,6 +233,18 @@ func (r *round) take(ctx context.Context, step attempt.Step) (*attempt.Step, err
 		return &step, nil
 	case attempt.Diagnose:
 		return &attempt.Step{Action: attempt.Wait, After: step.After}, r.diagnose(ctx)
+	case attempt.FindPods:
+		return nil, r.findPods(ctx)
+	case attempt.StopPods:
+		return &attempt.Step{Action: attempt.Wait, After: step.After}, r.stopPods(ctx)
+	case attempt.Revise:
+		return nil, r.revise(ctx)
+	case attempt.Resume:
+		return nil, r.resume(ctx)
+	case attempt.SaveProgress:
+		return nil, r.saveProgress(ctx)
+	case attempt.Hold:
+		return nil, r.update(ctx, func(w *v1alpha1.QueuedWorkload) { workload.Hold(w, step.Counts) })
 	case attempt.Create:
 		return r.create(ctx)
 	case attempt.Start:
@@ -227,7 +261,7 @@ func (r *round) take(ctx context.Context, step attempt.Step) (*attempt.Step, err
 		return nil, r.report(ctx)
 	case attempt.Conclude:
 		return nil, r.conclude(ctx)
-	case attempt.Release, attempt.Retry:
+	case attempt.Release, attempt.Retry, attempt.Decline:
 		return nil, r.release(ctx, step)
 	case attempt.Tell:
 		return nil, r.tell(ctx, step.Reason, step.Message)
@@ -237,6 +271,7 @@ func (r *round) take(ctx context.Context, step attempt.Step) (*attempt.Step, err
 		return nil, r.update(ctx, func(w *v1alpha1.QueuedWorkload) {
 			a := w.Status.Assignment
 			a.CopyUID, a.ClusterID, a.Dispatched = r.workerCopy.Object().GetUID(), r.worker.ClusterID, new(metav1.NewTime(r.replica.HubTime()))
+			w.Status.Declined = ""
 		})
 	case attempt.MarkStarted:
 		return nil, r.update(ctx, func(w *v1alpha1.QueuedWorkload) { w.Status.Assignment.Started, w.Status.Assignment.Problem = true, "" })

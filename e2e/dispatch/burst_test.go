@@ -215,7 +215,7 @@ func (f *fixture) submitBurst(first, count int, job func(int) *batchv1.Job) {
 func (f *fixture) prepareBurst() {
 	tenant := map[string]string{"team": "burst"}
 	queue := clusterQueue("burst", strconv.Itoa(queueCPUs))
-	queue.Spec.Retention.Failed = duration(2 * time.Second)
+	queue.Spec.Retention = v1alpha1.Retention{Succeeded: duration(0), Failed: duration(2 * time.Second)}
 	quota := &v1alpha1.ClusterQuota{ObjectMeta: metav1.ObjectMeta{Name: "burst"}}
 	quota.Spec.Selector.Labels = &metav1.LabelSelector{MatchLabels: tenant}
 	quota.Spec.Hard = corev1.ResourceList{corev1.ResourceRequestsMemory: *resource.NewQuantity(quotaGibibytes<<30, resource.BinarySI)}

@@ -1,6 +1,8 @@
 package dispatch
 
 import (
+	"errors"
+	"path/filepath"
 	"testing"
 
 	"github.com/shardfleet/shardfleet/e2e/internal/proxy"
@@ -8,8 +10,11 @@ import (
 
 // TestDispatch shares one hub, two workers and one replica among all that needs no burst.
 func TestDispatch(t *testing.T) {
-	f := start(t, 2, "--enable-jobset", "--start-backoff=100ms", "--worker-probe-interval=1s", "--collect-interval=0")
-	f.installJobSet(f.Hub, f.Workers[0])
+	kinds, err := filepath.Abs("../../examples/jobs/job-kinds.yaml")
+	must(t, err)
+	f := start(t, 2, "--enable-jobset", "--job-kinds-file="+kinds, "--start-backoff=100ms", "--worker-probe-interval=1s", "--collect-interval=0")
+	must(t, errors.Join(f.Hub.StartJobSet(t.Context()), f.Workers[0].StartJobSet(t.Context())))
+	f.installPyTorch()
 	f.LaunchN(1)
 	link := proxy.NewTCP(t, f.Workers[0].Addr)
 	f.join(f.Workers[0], link.Addr)
@@ -17,22 +22,28 @@ func TestDispatch(t *testing.T) {
 
 	f.run("healthy", func(f *fixture) {
 		for name, test := range map[string]func(*fixture){
-			"a Job runs once and leaves nothing":        testSuccess,
-			"an Indexed Job reports its indexes":        testIndexed,
-			"a failed Job is kept for its retention":    testFailure,
-			"a deadline is reported":                    testDeadline,
-			"a TTL on the hub ends retention":           testTTL,
-			"a second attempt keeps status valid":       testSecondAttempt,
-			"suspend, resume, edit and delete":          testUserChanges,
-			"a Job is made again under its name":        testSameName,
-			"a namesake is not touched":                 testNamesake,
-			"a missing namespace is a rejection":        testMissingNamespace,
-			"a denied start is a rejection":             testDeniedStart,
-			"a Job that is not ready goes elsewhere":    testStartTimeout,
-			"what a Job lacks is reported":              testMissingReferences,
-			"a copy that vanishes does not run again":   testVanishedCopy,
-			"a JobSet runs where its CRD is":            testJobSet,
-			"a worker without the CRD rejects a JobSet": testJobSetRejected,
+			"a Job runs once and keeps its logs":          testSuccess,
+			"an Indexed Job reports its indexes":          testIndexed,
+			"a failed Job is kept for its retention":      testFailure,
+			"a deadline is reported":                      testDeadline,
+			"a TTL on the hub ends retention":             testTTL,
+			"a second attempt keeps status valid":         testSecondAttempt,
+			"suspend, resume, edit and delete":            testUserChanges,
+			"a Job is made again under its name":          testSameName,
+			"a namesake is not touched":                   testNamesake,
+			"a missing namespace costs no attempt":        testMissingNamespace,
+			"a denied start is a rejection":               testDeniedStart,
+			"a Job that is not ready goes elsewhere":      testStartTimeout,
+			"what a Job lacks is reported":                testMissingReferences,
+			"a copy that vanishes does not run again":     testVanishedCopy,
+			"a JobSet runs where its CRD is":              testJobSet,
+			"an edit reaches the copy":                    testEditsReachTheCopy,
+			"finished indexes free their room":            testFinishedIndexes,
+			"a second attempt keeps the first's progress": testProgressIsKept,
+			"a new default is no edit":                    testNewDefault,
+			"a change on the worker is undone":            testCopyChangedOnWorker,
+			"a worker's quota costs no attempt":           testWorkersQuota,
+			"a failed job's other ranks are stopped":      testFailedRanks,
 		} {
 			f.run(name, func(f *fixture) {
 				f.t.Parallel()
@@ -40,10 +51,12 @@ func TestDispatch(t *testing.T) {
 			})
 		}
 	})
+	f.run("a CRD comes and goes", testCRDComesAndGoes)
 	f.run("credentials rotate", func(f *fixture) { testRotation(f, link) })
 	f.run("a worker hangs", func(f *fixture) { testHungWorker(f, link) })
 	f.run("a worker is lost", func(f *fixture) { testLostWorker(f, link) })
 	f.run("a worker leaves", func(f *fixture) { testDeletionPolicies(f, link) })
+	f.run("a kind is disabled", testDisabledKind)
 	f.run("options", testOptions)
 	f.judge()
 }

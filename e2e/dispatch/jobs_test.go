@@ -141,9 +141,10 @@ func (f *fixture) awaitWorkload(job client.Object, what string, wanted func(*v1a
 	return found
 }
 
-// awaitRest waits until a Job has ended and left its worker, and checks how many attempts that took.
+// awaitRest ends the retention of successes, waits until a Job has ended and left its worker, and checks how many attempts that took.
 func (f *fixture) awaitRest(job client.Object, attempts int32) {
 	f.t.Helper()
+	f.editQueue(`{"retention":{"succeeded":"0s"}}`)
 	w := f.awaitWorkload(job, "to come to rest", func(w *v1alpha1.QueuedWorkload) bool {
 		return w.Status.Outcome != nil && w.Status.Assignment == nil && len(w.Finalizers) == 0
 	})

@@ -1,20 +1,17 @@
 package dispatch
 
 import (
-	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/e2e/internal/binaries"
-	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
 )
 
-// The hub and the first worker have JobSet's own CRD. The test plays its controller.
+// The hub and the first worker run JobSet's operator.
 
 type object = unstructured.Unstructured
 
@@ -35,25 +32,6 @@ spec:
             containers: [{name: main, image: none, resources: {requests: {cpu: "1"}}}]
 `
 
-func (f *fixture) installJobSet(clusters ...*controlplane.Cluster) {
-	f.t.Helper()
-	dir, err := binaries.JobSetCRDs(f.t.Context())
-	must(f.t, err)
-	for _, cluster := range clusters {
-		must(f.t, cluster.ApplyDir(f.t.Context(), dir))
-	}
-}
-
-func (f *fixture) submitJobSet(worker *controlplane.Cluster) *object {
-	f.t.Helper()
-	set := &object{}
-	must(f.t, yaml.Unmarshal([]byte(jobSet), set))
-	set.SetNamespace(f.name)
-	set.SetAnnotations(map[string]string{v1alpha1.ClusterSelectorAnnotation: nameLabel + "=" + worker.Name})
-	f.Create(f.Hub, set)
-	return set
-}
-
 func field(obj *object, path ...string) any {
 	value, _, _ := unstructured.NestedFieldNoCopy(obj.Object, path...)
 	return value
@@ -72,19 +50,15 @@ func has(kind, reason string) func(*object) bool {
 }
 
 func testJobSet(f *fixture) {
-	f.tenant()
+	f.tenant(attempts(1))
 	worker := f.Workers[0]
-	set := f.submitJobSet(worker)
-	report := func(workerCopy *object, ready, succeeded int, more string) {
-		patch := fmt.Appendf(nil, `{"status":{"replicatedJobsStatus":[{"name":"workers","ready":%d,"active":%[1]d,"succeeded":%d,"failed":0,"suspended":0}]%s}}`, ready, succeeded, more)
-		must(f.t, worker.Client.Status().Patch(f.t.Context(), workerCopy, client.RawPatch(types.MergePatchType, patch)))
-	}
+	set := f.submitObject(jobSet)
 	run := func() *object {
+		f.awaitStart(set, worker)
 		workerCopy := await(f, worker, set, "to be started", func(c *object) bool { return field(c, "spec", "suspend") == false })
-		report(workerCopy, 2, 0, "")
-		f.awaitWorkload(set, "to start", func(w *v1alpha1.QueuedWorkload) bool { return w.Admitted() && w.Status.Assignment.Started })
 		await(f, f.Hub, set, "to run", func(set *object) bool {
-			return set.GetAnnotations()[v1alpha1.WorkerAnnotation] == worker.Name && dump(field(set, "status")) == dump(field(workerCopy, "status"))
+			return set.GetAnnotations()[v1alpha1.WorkerAnnotation] == worker.Name &&
+				dump(field(set, "status", "replicatedJobsStatus")) == dump(field(workerCopy, "status", "replicatedJobsStatus"))
 		})
 		return workerCopy
 	}
@@ -99,11 +73,17 @@ func testJobSet(f *fixture) {
 	f.Patch(f.Hub, set, `{"spec":{"suspend":false}}`)
 
 	workerCopy = run()
-	report(workerCopy, 0, 2, `,"terminalState":"Completed","conditions":[{"type":"Completed","status":"True","reason":"AllJobsCompleted",
-		"message":"","observedGeneration":2,"lastTransitionTime":"2026-01-01T00:00:00Z"}]`)
+	pods, err := f.podsOn(f.t.Context(), worker)
+	must(f.t, err)
+	f.Patch(worker, &pods[0], `{"metadata":{"annotations":{%q:"1ms"}}}`, runFor)
+	f.awaitHeldCPUs(1)
+	f.Patch(worker, &pods[1], `{"metadata":{"annotations":{%q:"1ms"}}}`, runFor)
 	await(f, f.Hub, set, "to complete", has("Completed", "AllJobsCompleted"))
+	f.awaitReserving(0)
+	f.expectKept(worker, f.awaitPhase(worker, pods[0].Name, corev1.PodSucceeded))
+	f.Patch(f.Hub, set, `{"spec":{"ttlSecondsAfterFinished":1}}`)
+	f.awaitGone(f.Hub, set)
 	f.awaitGone(worker, workerCopy)
-	f.awaitRest(set, 2)
 
 	// What is left of a JobSet that the hub no longer has is collected.
 	leftover := &object{}
@@ -115,12 +95,24 @@ func testJobSet(f *fixture) {
 	f.awaitGone(worker, leftover)
 }
 
-func testJobSetRejected(f *fixture) {
-	f.tenant(attempts(2))
-	set := f.submitJobSet(f.Workers[1])
-	f.awaitEvent(set, v1alpha1.ReasonRejected, "does not serve jobset.x-k8s.io/v1alpha2 JobSet")
-	if set = await(f, f.Hub, set, "to fail", has("Failed", v1alpha1.ReasonAttemptsExhausted)); field(set, "status", "terminalState") != "Failed" {
+// testCRDComesAndGoes uses the second worker, which has no operator.
+func testCRDComesAndGoes(f *fixture) {
+	f.tenant(attempts(1))
+	worker := f.Workers[1]
+	set := f.submitObject(jobSet, func(set *object) {
+		set.SetAnnotations(map[string]string{v1alpha1.ClusterSelectorAnnotation: nameLabel + "=" + worker.Name})
+	})
+	f.awaitEvent(set, v1alpha1.ReasonDeclined, "does not serve jobset.x-k8s.io/v1alpha2 JobSet")
+	crds, err := binaries.JobSetCRDs(f.t.Context())
+	must(f.t, err)
+	must(f.t, worker.ApplyDir(f.t.Context(), crds))
+	await(f, worker, set, "to be started", func(c *object) bool { return field(c, "spec", "suspend") == false })
+
+	crd := &object{}
+	must(f.t, yaml.Unmarshal([]byte(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: jobsets.jobset.x-k8s.io}}`), crd))
+	f.remove(worker, crd)
+	if set = await(f, f.Hub, set, "to fail", has("Failed", v1alpha1.ReasonCopyLost)); field(set, "status", "terminalState") != "Failed" {
 		f.t.Errorf("the JobSet's status is %s", dump(field(set, "status")))
 	}
-	f.awaitRest(set, 2)
+	f.awaitReserving(0)
 }

@@ -10,11 +10,12 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
-	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
+	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
 )
 
 func attempts(n int32) func(*v1alpha1.ClusterQueueSpec) {
@@ -43,13 +44,50 @@ func testNamesake(f *fixture) {
 	f.expectKept(worker, namesake)
 }
 
+// awaitStart waits for a Job to start on a worker, and checks that no attempt has failed.
+func (f *fixture) awaitStart(job client.Object, worker *controlplane.Cluster) {
+	f.t.Helper()
+	w := f.awaitWorkload(job, "to start", func(w *v1alpha1.QueuedWorkload) bool { return w.Admitted() && w.Status.Assignment.Started })
+	if f.workerOf(w) != worker || w.Status.FailedStarts > 0 || w.Status.Declined != "" {
+		f.t.Errorf("want a start on %s at no cost, got %s", worker.Name, dump(w.Status))
+	}
+}
+
 func testMissingNamespace(f *fixture) {
-	f.tenantOnHub(attempts(3))
+	f.tenantOnHub(attempts(1))
 	job := f.submit("homeless")
 	for _, worker := range f.Workers {
-		f.awaitEvent(job, v1alpha1.ReasonRejected, worker.Name, `namespaces "`+f.name+`" not found`)
+		f.awaitEvent(job, v1alpha1.ReasonDeclined, worker.Name, `namespaces "`+f.name+`" not found`)
 	}
-	f.expectExhausted(job, 3, "not found")
+	f.Create(f.Workers[1], namespace(f.name))
+	f.awaitStart(job, f.Workers[1])
+}
+
+// No controller counts the worker's quotas, so the test writes the status that one would.
+func testWorkersQuota(f *fixture) {
+	f.tenant(attempts(1))
+	worker := f.Workers[1]
+	quota := &corev1.ResourceQuota{ObjectMeta: metav1.ObjectMeta{Namespace: f.name, Name: "jobs"}}
+	quota.Spec.Hard = corev1.ResourceList{"count/jobs.batch": resource.MustParse("1")}
+	f.Create(worker, quota)
+	count := func(used string) {
+		must(f.t, worker.Client.Status().Patch(f.t.Context(), quota, controlplane.MergePatch(`{"status":{"hard":{"count/jobs.batch":"1"},"used":%s}}`, used)))
+	}
+	count("null")
+	f.eventually("the quota to apply", func(ctx context.Context) error {
+		if worker.Client.Create(ctx, newJob(f.name, "probe"), client.DryRunAll) == nil {
+			return errors.New("a Job is admitted")
+		}
+		return nil
+	})
+
+	job := f.submit("patient", on(worker))
+	f.awaitWorkload(job, "to be admitted", (*v1alpha1.QueuedWorkload).Admitted)
+	f.expectHolding(job, 1)
+	count(`{"count/jobs.batch":"1"}`)
+	f.awaitEvent(job, v1alpha1.ReasonDeclined, "exceeded quota")
+	count(`{"count/jobs.batch":"0"}`)
+	f.awaitStart(job, worker)
 }
 
 func testDeniedStart(f *fixture) {
@@ -136,6 +174,12 @@ func testMissingReferences(f *fixture) {
 		InvolvedObject: corev1.ObjectReference{Kind: "Pod", Namespace: f.name, Name: pod.Name, UID: pod.UID},
 		Type:           corev1.EventTypeWarning, Reason: "FailedMount", Message: `secret "key" not found`, LastTimestamp: metav1.NewTime(time.Now()),
 	})
+	// A later warning about a Job whose name begins alike is not this one's.
+	f.Create(worker, &corev1.Event{
+		ObjectMeta:     metav1.ObjectMeta{Namespace: f.name, Name: "alike"},
+		InvolvedObject: corev1.ObjectReference{Kind: "Pod", Namespace: f.name, Name: "secretive-2-abcde", UID: "another"},
+		Type:           corev1.EventTypeWarning, Reason: "Failed", LastTimestamp: metav1.NewTime(time.Now().Add(time.Hour)),
+	})
 	f.awaitEvent(other, "NotReady", pod.Name, `secret "key" not found`)
 
 	f.editQueue(`{"start":{"timeout":"1s"}}`)
@@ -153,14 +197,10 @@ func testVanishedCopy(f *fixture) {
 }
 
 func testOptions(f *fixture) {
-	worker, meta := f.Workers[1], metav1.ObjectMeta{Name: "options"}
-	f.Create(worker, &rbacv1.ClusterRole{ObjectMeta: meta, Rules: []rbacv1.PolicyRule{
-		{APIGroups: []string{""}, Resources: []string{"namespaces"}, Verbs: []string{"create"}},
-		{APIGroups: []string{""}, Resources: []string{"secrets"}, Verbs: []string{"get"}},
-	}}, &rbacv1.ClusterRoleBinding{
-		ObjectMeta: meta, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: meta.Name},
-		Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: fleet.Namespace, Name: fleet.Name}},
-	})
+	worker := f.Workers[1]
+	f.grant(worker, "options",
+		rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"namespaces"}, Verbs: []string{"create"}},
+		rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"secrets"}, Verbs: []string{"get"}})
 	f.replaceReplica(func() {}, "--create-worker-namespaces", "--check-worker-secrets")
 
 	f.tenantOnHub()

@@ -1,8 +1,6 @@
 package dispatch
 
 import (
-	"time"
-
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 	batchv1 "k8s.io/api/batch/v1"
@@ -13,8 +11,6 @@ import (
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
 )
-
-func keepAll(q *v1alpha1.ClusterQueueSpec) { q.Retention.Succeeded = duration(time.Hour) }
 
 // expectAsLocal compares a finished hub Job's status with the one that the worker's own controller wrote.
 func (f *fixture) expectAsLocal(job *batchv1.Job, worker *controlplane.Cluster) {
@@ -53,10 +49,12 @@ func testSuccess(f *fixture) {
 	if job = f.awaitCondition(job, batchv1.JobComplete, ""); job.Status.Succeeded != 1 || job.Annotations[v1alpha1.WorkerAnnotation] != worker.Name {
 		f.t.Errorf("the Job is %s", dump(job))
 	}
+	f.awaitReserving(0)
+	f.expectKept(worker, pod)
+	f.editQueue(`{"retention":{"succeeded":"0s"}}`)
 	f.awaitGone(worker, workerCopy)
 	f.awaitGone(worker, pod)
 	f.awaitRest(job, 1)
-	f.awaitReserving(0)
 
 	var pods corev1.PodList
 	must(f.t, f.Hub.Client.List(f.t.Context(), &pods, client.InNamespace(f.name)))
@@ -106,7 +104,7 @@ func testDeadline(f *fixture) {
 }
 
 func testTTL(f *fixture) {
-	f.tenant(keepAll)
+	f.tenant()
 	worker := f.Workers[1]
 	job := f.submit("short-lived", on(worker), brief)
 	f.expectAsLocal(f.awaitCondition(job, batchv1.JobComplete, ""), worker)
@@ -132,7 +130,7 @@ func testSecondAttempt(f *fixture) {
 	f.editQueue(`{"stopPolicy":"None"}`)
 
 	worker, workerCopy = f.awaitRunning(job, 2)
-	for range 3 {
+	for range 2 {
 		f.endPod(worker, workerCopy, corev1.PodSucceeded)
 	}
 	if last := f.awaitCondition(job, batchv1.JobComplete, "").Status; last.Succeeded != 3 || last.Failed != 1 || !last.StartTime.Equal(first.Status.StartTime) {
@@ -169,8 +167,10 @@ func testUserChanges(f *fixture) {
 	worker, workerCopy = f.awaitRunning(job, 2)
 
 	// Five pods do not fit, and do not run.
-	f.Patch(f.Hub, job, `{"spec":{"parallelism":5}}`)
+	f.Patch(f.Hub, job, `{"spec":{"suspend":true}}`)
 	f.awaitGone(worker, workerCopy)
+	f.awaitCondition(job, batchv1.JobSuspended, "JobSuspended")
+	f.Patch(f.Hub, job, `{"spec":{"parallelism":5,"suspend":false}}`)
 	f.awaitWorkload(job, "to wait at its new price", func(w *v1alpha1.QueuedWorkload) bool { return w.Pending() && w.Spec.PodSets[0].Count == 5 })
 	f.Patch(f.Hub, job, `{"spec":{"parallelism":2}}`)
 	w := f.awaitWorkload(job, "to run two pods", func(w *v1alpha1.QueuedWorkload) bool { return w.Admitted() && w.Status.Assignment.Started })
@@ -188,7 +188,7 @@ func testUserChanges(f *fixture) {
 }
 
 func testSameName(f *fixture) {
-	f.tenant(keepAll)
+	f.tenant()
 	worker := f.Workers[1]
 	first := f.submit("again", on(worker), brief)
 	f.awaitCondition(first, batchv1.JobComplete, "")

@@ -225,3 +225,14 @@ func condition(job *batchv1.Job, kind batchv1.JobConditionType) *batchv1.JobCond
 	}
 	return nil
 }
+
+func (x *tenant) awaitWebhook() {
+	x.t.Helper()
+	fleettest.Eventually(x.t, "the webhook to be called", func(ctx context.Context) error {
+		job := x.job("probe")
+		if err := x.user.Create(ctx, job, client.DryRunAll); err != nil || job.Spec.ManagedBy != nil || *job.Spec.Suspend {
+			return err
+		}
+		return errors.New("the Job is as it was written")
+	})
+}

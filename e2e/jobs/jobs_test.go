@@ -1,7 +1,6 @@
 package jobs
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -13,7 +12,6 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/e2e/internal/audit"
@@ -39,13 +37,7 @@ func TestJobs(t *testing.T) {
 	unseen := early.submit("unseen")
 	env.LaunchN(2)
 	fleettest.Must(t, env.JoinWorkers(t.Context()))
-	fleettest.Eventually(t, "the webhook to be called", func(ctx context.Context) error {
-		job := early.job("probe")
-		if err := early.user.Create(ctx, job, client.DryRunAll); err != nil || job.Spec.ManagedBy != nil {
-			return err
-		}
-		return errors.New("managedBy is not set")
-	})
+	early.awaitWebhook()
 
 	t.Run("each", func(t *testing.T) {
 		for name, test := range map[string]func(*tenant){
@@ -54,6 +46,7 @@ func TestJobs(t *testing.T) {
 			"worker-edits": testEditsOnWorker, "local-queue": testLocalQueue, "burst": testBurst,
 			"hub-turns": testTurnsOnHub, "hub-edits": testEditsOnHub, "hub-timeout": testStartTimeoutOnHub,
 			"hub-rejection": testRejectionOnHub, "jobset": testJobSet, "configured": testConfiguredKind,
+			"misplaced": testMisplacedQueue, "absurd": testAbsurdAmounts, "shown": testWaitIsShown,
 		} {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()

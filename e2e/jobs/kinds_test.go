@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -16,14 +17,15 @@ import (
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
 )
 
-// No controller runs for these kinds, so the tests write the status that one would.
+// The tests here are of how kinds are read, with their real CRDs. TestRoomOnTheHub runs their operators.
 
-const podTemplate = `{spec: {containers: [{name: work, image: work, resources: {requests: {cpu: "1"}}}]}}`
+const podTemplate = `{metadata: {labels: {app: a}}, spec: {restartPolicy: Never, tolerations: [{key: own, operator: Exists}],
+	containers: [{name: pytorch, image: work, resources: {requests: {cpu: "1"}}}]}}`
 
 func (x *tenant) object(text string) *unstructured.Unstructured {
 	x.t.Helper()
 	obj := &unstructured.Unstructured{}
-	fleettest.Must(x.t, yaml.Unmarshal([]byte(strings.ReplaceAll(text, "POD", podTemplate)), obj))
+	fleettest.Must(x.t, yaml.Unmarshal([]byte(strings.ReplaceAll(text, "POD", strings.ReplaceAll(podTemplate, "\n\t", " "))), obj))
 	obj.SetNamespace(x.name)
 	obj.SetLabels(map[string]string{v1alpha1.QueueLabel: queueName})
 	return obj
@@ -88,7 +90,8 @@ spec:
 
 func testConfiguredKind(x *tenant) {
 	t, ctx := x.t, x.t.Context()
-	fleettest.Must(t, x.env.Hub.ApplyDir(ctx, "testdata"))
+	crd, err := binaries.PyTorchJobCRD(ctx)
+	fleettest.Must(t, errors.Join(err, x.env.Hub.ApplyDir(ctx, "testdata"), x.env.Hub.ApplyFile(ctx, crd)))
 	x.install(x.clusterQueue(v1alpha1.RunOnWorkers, "0"), x.localQueue())
 	const text = `{apiVersion: kubeflow.org/v1, kind: PyTorchJob, metadata: {name: train}, spec: {pytorchReplicaSpecs: {Worker: {replicas: %s, template: POD}}}}`
 	x.refused(x.user.Create(ctx, x.object(fmt.Sprintf(text, "many"))), `spec.pytorchReplicaSpecs.Worker.replicas is "many"`)

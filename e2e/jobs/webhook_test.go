@@ -75,6 +75,11 @@ func testKueueLabel(x *tenant) {
 		x.t.Errorf("the earlier Job was changed: %v", before)
 	}
 	fleettest.Must(x.t, x.lacksWorkload(before)(x.t.Context()))
+
+	old := x.submit("annotated", func(j *batchv1.Job) {
+		j.Labels, j.Annotations, j.Spec.Suspend = nil, map[string]string{v1alpha1.KueueQueueLabel: queueName}, new(true)
+	})
+	x.awaitWorkload("queued by Kueue's old annotation", old, func(w *workload) bool { return queued(w) && !w.Spec.Suspended })
 }
 
 func testRights(x *tenant) {

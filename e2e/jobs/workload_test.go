@@ -130,11 +130,7 @@ func testDeletion(x *tenant) {
 func testQuotaWait(x *tenant) {
 	x.install(x.clusterQueue(v1alpha1.RunOnWorkers, "9"), x.localQueue())
 	fleettest.Must(x.t, x.env.Workers[0].Client.Create(x.t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: x.name}}))
-	quota := &v1alpha1.ClusterQuota{ObjectMeta: metav1.ObjectMeta{Name: x.name}}
-	quota.Spec.Selector.Labels = &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: x.name}}
-	quota.Spec.Hard = map[corev1.ResourceName]resource.Quantity{corev1.ResourceRequestsCPU: resource.MustParse("1")}
-	x.install(quota)
-	x.await("the quota to be enforced", quota, func() bool { return meta.IsStatusConditionTrue(quota.Status.Conditions, "Enforced") })
+	quota := x.enforceOneCPU()
 
 	first := x.submit("first")
 	x.awaitWorkload("admitted", first, (*workload).Admitted)
@@ -159,9 +155,9 @@ func testEditsOnWorker(x *tenant) {
 	}
 
 	holdCopy(`["example.com/hold"]`)
-	x.patch(job, `{"spec":{"parallelism":4}}`)
+	x.patch(job, `{"spec":{"suspend":true}}`)
 	x.awaitWorkload("evicted", job, func(w *workload) bool { return w.Reserving() && w.Status.Assignment.Eviction != nil })
-	fleettest.Consistently(t, time.Second, "the old price to stand while the copy does", func(ctx context.Context) error {
+	fleettest.Consistently(t, time.Second, "the room to be held while the copy is there", func(ctx context.Context) error {
 		w, err := x.workloadOf(ctx, job)
 		if err == nil && (!w.Reserving() || w.Spec.PodSets[0].Count != 1) {
 			err = errors.New("it has changed")
@@ -169,6 +165,8 @@ func testEditsOnWorker(x *tenant) {
 		return err
 	})
 	holdCopy("null")
+	x.awaitWorkload("suspended", job, func(w *workload) bool { return w.Spec.Suspended && !w.Reserving() })
+	x.patch(job, `{"spec":{"parallelism":4,"suspend":false}}`)
 	x.awaitWorkload("waiting at its new price", job, func(w *workload) bool { return w.Pending() && w.Spec.PodSets[0].Count == 4 })
 
 	x.patch(job, `{"spec":{"parallelism":2}}`)
@@ -213,4 +211,14 @@ func testLocalQueue(x *tenant) {
 	x.await("the Jobs to be drained", local, func() bool {
 		return local.Status.PendingWorkloads == 3 && local.Status.FlavorsReservation[0].Resources.Cpu().IsZero()
 	})
+}
+
+func (x *tenant) enforceOneCPU() *v1alpha1.ClusterQuota {
+	x.t.Helper()
+	quota := &v1alpha1.ClusterQuota{ObjectMeta: metav1.ObjectMeta{Name: x.name}}
+	quota.Spec.Selector.Labels = &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: x.name}}
+	quota.Spec.Hard = map[corev1.ResourceName]resource.Quantity{corev1.ResourceRequestsCPU: resource.MustParse("1")}
+	x.install(quota)
+	x.await("the quota to be enforced", quota, func() bool { return meta.IsStatusConditionTrue(quota.Status.Conditions, "Enforced") })
+	return quota
 }

@@ -64,6 +64,7 @@ func Setup(mgr manager.Manager, replica *shard.Replica, opts Options) error {
 	demand.Register(authenticatingServer{server, certificates.Accepts}, cached, live, demands)
 	demand.RegisterGuard(server, cached, live)
 	jobs.Register(server, opts.Kinds, mgr.GetCache(), live)
+	jobs.RegisterWriter(authenticatingServer{server, certificates.Accepts}, mgr.GetCache(), mgr.GetClient())
 	registrar.RegisterProbe(server)
 
 	specs := &specWatch{cache: mgr.GetCache(), changed: registration.Wake}

@@ -7,6 +7,7 @@ const (
 	ReasonNoPriorityClass = "PriorityClassDoesNotExist"
 	ReasonRunsElsewhere   = "QueueRunsElsewhere"
 	ReasonInvalidJob      = "InvalidJob"
+	ReasonKindDisabled    = "KindDisabled"
 )
 
 // Why a queue holds a Job back.
@@ -36,4 +37,16 @@ const (
 const (
 	ReasonMissingReference = "MissingReference"
 	ReasonNotReady         = "NotReady"
+)
+
+// What befalls a Job that has started.
+const (
+	// ReasonEditNotApplied means that the copy runs on without an edit of the hub's Job.
+	ReasonEditNotApplied = "EditNotApplied"
+	// ReasonCopyChanged means that someone changed the copy on its worker, and that this was undone.
+	ReasonCopyChanged = "CopyChanged"
+	// ReasonProgressLost means that a new copy cannot go on from the completions of an earlier one.
+	ReasonProgressLost = "ProgressLost"
+	// ReasonPodsRemain means that a Job has ended or is gone, and holds room for pods that have not.
+	ReasonPodsRemain = "PodsRemain"
 )

@@ -56,13 +56,13 @@ func checkPod(summary *v1alpha1.NodeSummary, requests resources.List) error {
 			resources.Set(needs, name, amount)
 		}
 	}
-	if slices.ContainsFunc(summary.LargestNodes, func(node v1alpha1.NodeShape) bool { return resources.Fits(needs, node.Allocatable) }) {
+	if slices.ContainsFunc(summary.LargestNodes, func(node v1alpha1.NodeShape) bool { return resources.Fits(needs, resources.Clamp(node.Allocatable)) }) {
 		return nil
 	}
 
 	most := resources.List{}
 	for _, node := range summary.LargestNodes {
-		resources.Raise(most, node.Allocatable)
+		resources.Raise(most, resources.Clamp(node.Allocatable))
 	}
 	short := resources.Short(needs, most)
 	if len(short) == 0 {

@@ -1,10 +1,8 @@
 package jobkind
 
 import (
-	"cmp"
 	"fmt"
-	"strconv"
-	"strings"
+	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -49,6 +47,9 @@ func (batchJob) Kind() Kind              { return Batch }
 func (b batchJob) Object() client.Object { return b.job }
 
 func (b batchJob) PodSets() ([]PodSet, error) {
+	if err := checkAmounts(&b.job.Spec.Template.Spec); err != nil {
+		return nil, err
+	}
 	return []PodSet{{Name: mainPodSet, Count: b.count(), Template: &b.job.Spec.Template}}, nil
 }
 
@@ -82,29 +83,11 @@ func (b batchJob) SetManagedBy(controller string) {
 }
 
 func (b batchJob) PodsReady() bool {
-	status := &b.job.Status
-	done := status.Succeeded
-	if uncounted := status.UncountedTerminatedPods; uncounted != nil {
-		done += int32(len(uncounted.Succeeded)) //nolint:gosec // The Job controller lists a few hundred at most.
-	}
 	// Without completions, no pod is replaced after the first success.
-	if b.job.Spec.Completions == nil && done > 0 {
+	if b.job.Spec.Completions == nil && b.done() > 0 {
 		return true
 	}
-	return ptr.Deref(status.Ready, 0)+done+countIndexes(ptr.Deref(status.FailedIndexes, "")) >= b.count()
-}
-
-// countIndexes counts a list such as "1,3-5".
-func countIndexes(text string) (n int32) {
-	for run := range strings.SplitSeq(text, ",") {
-		from, to, _ := strings.Cut(run, "-")
-		first, errFirst := strconv.ParseInt(from, 10, 32)
-		last, errLast := strconv.ParseInt(cmp.Or(to, from), 10, 32)
-		if errFirst == nil && errLast == nil {
-			n += int32(last - first + 1)
-		}
-	}
-	return n
+	return ptr.Deref(b.job.Status.Ready, 0)+b.done() >= b.count()
 }
 
 func (b batchJob) Stopped() bool {
@@ -131,6 +114,12 @@ func (b batchJob) Outcome() (v1alpha1.Result, bool) {
 	}
 	return "", false
 }
+
+// MayHavePods is false since Kubernetes 1.31, which lets no Job finish before its pods.
+func (batchJob) MayHavePods() bool { return false }
+
+// Expiry leaves it to kube-controller-manager, which removes a Job whoever manages it.
+func (batchJob) Expiry() (time.Time, bool) { return time.Time{}, false }
 
 func (b batchJob) has(condition batchv1.JobConditionType) bool {
 	for _, c := range b.job.Status.Conditions {

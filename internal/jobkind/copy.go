@@ -7,6 +7,7 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
@@ -36,12 +37,20 @@ func Copy(hub Job, flavors []v1alpha1.PodSetAssignment) (Job, error) {
 	from, to := hub.Object(), job.Object()
 	to.SetNamespace(from.GetNamespace())
 	to.SetName(from.GetName())
-	to.SetLabels(portable(from.GetLabels(), argoInstanceLabel, batchv1.ControllerUidLabel, "controller-uid"))
-	to.SetAnnotations(portable(from.GetAnnotations(), corev1.LastAppliedConfigAnnotation))
+	to.SetLabels(copyLabels(from))
+	to.SetAnnotations(copyAnnotations(from))
 	if _, err := addFlavors(job, flavors); err != nil {
 		return job, err
 	}
 	return job, nil
+}
+
+func copyLabels(hub metav1.Object) map[string]string {
+	return portable(hub.GetLabels(), argoInstanceLabel, batchv1.ControllerUidLabel, "controller-uid")
+}
+
+func copyAnnotations(hub metav1.Object) map[string]string {
+	return portable(hub.GetAnnotations(), corev1.LastAppliedConfigAnnotation)
 }
 
 func portable(metadata map[string]string, omit ...string) map[string]string {

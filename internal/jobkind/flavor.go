@@ -21,9 +21,11 @@ type addition struct {
 
 // injection is the value of [v1alpha1.InjectedAnnotation].
 type injection struct {
-	Attempt  int32               `json:"attempt"`
-	PodSets  map[string]addition `json:"podSets,omitempty"`
-	Released bool                `json:"released,omitempty"`
+	Attempt int32               `json:"attempt"`
+	PodSets map[string]addition `json:"podSets,omitempty"`
+	// Marked means that the pod templates were given their [PodLabel].
+	Marked   bool `json:"marked,omitempty"`
+	Released bool `json:"released,omitempty"`
 }
 
 // addFlavors adds each flavor's node labels and tolerations to its pod set. It fails if a pod set
@@ -82,14 +84,45 @@ func Inject(job Job, attempt int32, flavors []v1alpha1.PodSetAssignment) error {
 	}
 	// The label lets ClusterQuotas charge the pods in their flavor.
 	for _, flavor := range flavors {
-		if job.setFlavorLabel(flavor.Name, flavor.Flavor); flavor.Flavor != "" {
+		if job.setPodLabel(flavor.Name, v1alpha1.FlavorLabel, flavor.Flavor); flavor.Flavor != "" {
 			added := additions[flavor.Name]
 			added.Flavor = flavor.Flavor
 			additions[flavor.Name] = added
 		}
 	}
-	return injection{Attempt: attempt, PodSets: additions}.write(job)
+	marked := MarkPods(job, job.Object().GetUID())
+	return injection{Attempt: attempt, PodSets: additions, Marked: marked}.write(job)
 }
+
+// KeepInjected gives job what [Inject] added to its earlier version. An update from the user's own
+// manifest lacks that, and the templates of a running Job cannot change.
+func KeepInjected(job, earlier Job) error {
+	record := injectionOf(earlier)
+	if record.empty() {
+		return nil
+	}
+	sets, err := earlier.PodSets()
+	if err != nil {
+		return err
+	}
+	var flavors []v1alpha1.PodSetAssignment
+	for _, set := range sets {
+		added := record.PodSets[set.Name]
+		nodeLabels := maps.Clone(set.Template.Spec.NodeSelector)
+		maps.DeleteFunc(nodeLabels, func(key, _ string) bool { return !slices.Contains(added.NodeLabels, key) })
+		flavors = append(flavors, v1alpha1.PodSetAssignment{Name: set.Name, NodeLabels: nodeLabels, Tolerations: added.Tolerations})
+		if added.Flavor != "" {
+			job.setPodLabel(set.Name, v1alpha1.FlavorLabel, added.Flavor)
+		}
+	}
+	if record.Marked {
+		MarkPods(job, earlier.Object().GetUID())
+	}
+	_, err = addFlavors(job, flavors)
+	return err
+}
+
+func (i injection) empty() bool { return len(i.PodSets) == 0 && !i.Marked }
 
 // Release is [Restore] with a record that attempt is over. It therefore changes even a Job that
 // never started, which makes a late start fail.
@@ -125,9 +158,9 @@ func injectionOf(job Job) injection {
 
 // Restore takes out what [Inject] added, and keeps the user's edits since.
 func Restore(job Job) error {
-	additions := injectionOf(job).PodSets
+	record := injectionOf(job)
 	Annotate(job, v1alpha1.InjectedAnnotation, "")
-	if len(additions) == 0 {
+	if record.empty() {
 		return nil
 	}
 	sets, err := job.PodSets()
@@ -135,21 +168,37 @@ func Restore(job Job) error {
 		return err
 	}
 	for _, set := range sets {
-		added, ok := additions[set.Name]
-		if !ok {
-			continue
+		if record.Marked {
+			job.setPodLabel(set.Name, podLabelOf(job), "")
 		}
-		job.setFlavorLabel(set.Name, "")
-		selector := maps.Clone(set.Template.Spec.NodeSelector)
-		maps.DeleteFunc(selector, func(key, _ string) bool { return slices.Contains(added.NodeLabels, key) })
-		tolerations := slices.DeleteFunc(slices.Clone(set.Template.Spec.Tolerations), func(t corev1.Toleration) bool {
-			return holds(added.Tolerations, t)
-		})
-		if err := job.SetPlacement(set.Name, selector, tolerations); err != nil {
-			return err
+		if added, ok := record.PodSets[set.Name]; ok {
+			if err := added.remove(job, set); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
+}
+
+// HasChildJobs reports whether job's controller has made batch/v1 Jobs that bear what [Inject] added.
+func HasChildJobs(job Job) bool { return job.Kind() == JobSet && !injectionOf(job).empty() }
+
+// RestoreChild takes out of one such Job what was added to its parent. A JobSet's Jobs outlast its
+// suspension, and its controller only ever adds to their templates.
+func RestoreChild(parent, child Job) error {
+	sets, err := child.PodSets()
+	if err != nil {
+		return err
+	}
+	return injectionOf(parent).PodSets[child.Object().GetLabels()[replicatedJobLabel]].remove(child, sets[0])
+}
+
+func (a addition) remove(job Job, set PodSet) error {
+	job.setPodLabel(set.Name, v1alpha1.FlavorLabel, "")
+	selector := maps.Clone(set.Template.Spec.NodeSelector)
+	maps.DeleteFunc(selector, func(key, _ string) bool { return slices.Contains(a.NodeLabels, key) })
+	tolerations := slices.DeleteFunc(slices.Clone(set.Template.Spec.Tolerations), func(t corev1.Toleration) bool { return holds(a.Tolerations, t) })
+	return job.SetPlacement(set.Name, selector, tolerations)
 }
 
 // Annotate sets an annotation, or removes it if value is empty.

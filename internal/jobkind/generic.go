@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -117,13 +118,16 @@ func (f foundPodSet) read() (PodSet, error) {
 		return PodSet{}, fmt.Errorf("%d pods are too many", count)
 	}
 	set := PodSet{Name: f.name, Count: int32(count), Template: &corev1.PodTemplateSpec{}}
+	if err := checkAmountTexts(f.template, false); err != nil {
+		return PodSet{}, err
+	}
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(f.template, set.Template); err != nil {
 		return PodSet{}, fmt.Errorf("%s is not a pod template: %w", f.paths.Template, err)
 	}
 	if len(set.Template.Spec.Containers) == 0 {
 		return PodSet{}, fmt.Errorf("%s has no spec.containers", f.paths.Template)
 	}
-	return set, nil
+	return set, checkAmounts(&set.Template.Spec)
 }
 
 // SetPlacement changes the two fields alone, so that fields newer than this program survive.
@@ -187,10 +191,29 @@ func (g genericJob) Outcome() (v1alpha1.Result, bool) {
 	return "", false
 }
 
-func (g genericJob) has(condition string) bool {
-	return slices.ContainsFunc(conditionsPath.objects(g.obj.Object), func(c object) bool {
-		return c["type"] == condition && c["status"] == string(corev1.ConditionTrue)
-	})
+// MayHavePods expects what PyTorchJob does, which fails with one pod and leaves the others running.
+func (g genericJob) MayHavePods() bool {
+	result, _ := g.Outcome()
+	return result == v1alpha1.ResultFailed
+}
+
+func (g genericJob) Expiry() (time.Time, bool) {
+	result, finished := g.Outcome()
+	seconds, set := g.def.TTL.get(g.obj.Object).(int64)
+	text, _ := g.trueCondition(g.finalCondition(result))["lastTransitionTime"].(string)
+	ended, err := time.Parse(time.RFC3339, text)
+	return ended.Add(time.Duration(min(seconds, math.MaxInt32)) * time.Second), finished && set && seconds >= 0 && err == nil
+}
+
+func (g genericJob) has(condition string) bool { return g.trueCondition(condition) != nil }
+
+func (g genericJob) trueCondition(kind string) object {
+	for _, c := range conditionsPath.objects(g.obj.Object) {
+		if c["type"] == kind && c["status"] == string(corev1.ConditionTrue) {
+			return c
+		}
+	}
+	return nil
 }
 
 func (g genericJob) work() any {

@@ -27,7 +27,7 @@ type Job interface {
 	Object() client.Object
 
 	// PodSets returns the pods that run at one time. It fails if the object has none, or is not
-	// shaped as its kind's definition says.
+	// shaped as its kind's definition says, or if an amount is negative or absurd.
 	PodSets() ([]PodSet, error)
 	// SetPlacement replaces the node selector and tolerations of one pod set's template.
 	SetPlacement(podSet string, nodeSelector map[string]string, tolerations []corev1.Toleration) error
@@ -48,13 +48,24 @@ type Job interface {
 	// Outcome returns the result as soon as it is decided, which cannot be undone, and is empty
 	// before. Pods may remain until finished is true as well.
 	Outcome() (result v1alpha1.Result, finished bool)
+	// MayHavePods reports whether a finished Job's status leaves it open that some of its pods still run.
+	MayHavePods() bool
+	// Expiry returns when a finished Job has outlived its time to live, if it has one that only the
+	// kind's own controller would honour.
+	Expiry() (at time.Time, expires bool)
 	// Abort writes the status that has the kind's own controller stop an undecided Job, as failed.
 	Abort(reason, message string, now time.Time)
 
 	relay
 
-	// setFlavorLabel sets [v1alpha1.FlavorLabel] on one pod set's template, or removes it if flavor is empty.
-	setFlavorLabel(podSet, flavor string)
+	// need returns what is left to run of one of the Job's pod sets.
+	need(set PodSet) Need
+	// labelsPods reports whether the kind's controller puts the Job's UID on its pods, under [PodLabel].
+	labelsPods() bool
+	// setPodLabel sets a label on one pod set's template, or removes it if value is empty.
+	setPodLabel(podSet, key, value string)
+	// useTemplates replaces the pod templates with those of a Job of the same kind.
+	useTemplates(from Job)
 	// setAmounts gives one pod set's containers the requests and limits of those in like.
 	setAmounts(podSet string, like *corev1.PodSpec)
 	// work returns the spec, less the fields that say when or by whom it is run or removed.

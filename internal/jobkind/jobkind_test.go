@@ -42,6 +42,9 @@ func TestPodSets(t *testing.T) {
 		"but not all of them":             {torch, `{}`, "has no pod template"},
 		"a count may not be negative":     {torch, `{pytorchReplicaSpecs: {Worker: {replicas: -1, template: POD}}}`, "not a number of pods"},
 		"a template must have containers": {torch, `{pytorchReplicaSpecs: {Worker: {template: {containers: []}}}}`, "no spec.containers"},
+		"an amount may not be absurd":     {Batch, `{template: {spec: {overhead: {cpu: "1e5000000"}}}}`, "cpu is out of range"},
+		"nor slow to parse":               {torch, `{pytorchReplicaSpecs: {Worker: {template: {spec: {containers: [{resources: {limits: {cpu: "1e-999999999"}}}]}}}}}`, "exponent of two digits"},
+		"wherever it stands":              {torch, `{pytorchReplicaSpecs: {Worker: {template: {spec: {volumes: [{emptyDir: {sizeLimit: "1e-999999999"}}]}}}}}`, "exponent of two digits"},
 		"a template must be well-typed":   {torch, `{pytorchReplicaSpecs: {Worker: {template: {spec: {containers: 1}}}}}`, "not a pod template"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -94,7 +97,7 @@ func TestProgress(t *testing.T) {
 }
 
 func TestFlavorsComeAndGoWithoutChangingTheHash(t *testing.T) {
-	const onHub = `metadata: {annotations: {shardfleet.dev/run-on: Hub}}, `
+	const onHub = `metadata: {uid: job, annotations: {shardfleet.dev/run-on: Hub}}, `
 	for podSet, job := range map[string]Job{
 		"main":   read(t, Batch, onHub+`spec: {template: POD}`),
 		"a":      read(t, JobSet, onHub+`spec: {replicatedJobs: [{name: a, template: {spec: {template: POD}}}]}`),
@@ -115,12 +118,17 @@ func TestFlavorsComeAndGoWithoutChangingTheHash(t *testing.T) {
 			}
 			hash, own := look(nil)
 			job.SetSuspended(true)
+			manifest := Clone(job)
 			injectedHash, injected := look(Inject(job, 2, flavor(map[string]string{"disk": "ssd", "pool": "spot"})))
 			if len(injected.NodeSelector) != 2 || len(injected.Tolerations) != 2 {
 				t.Errorf("with its flavor, the pod is %+v", injected)
 			}
 			if sets, _ := job.PodSets(); sets[0].Template.Labels[v1alpha1.FlavorLabel] != "spot" {
 				t.Errorf("with its flavor, the pod has the labels %v", sets[0].Template.Labels)
+			}
+			errKeep := KeepInjected(manifest, job)
+			if again, _ := manifest.PodSets(); errKeep != nil || !cmp.Equal(again[0].Template.Spec, injected) || len(again[0].Template.Labels) == 0 {
+				t.Errorf("applied again, the pod is %+v (%v)", again[0].Template, errKeep)
 			}
 			if _, err := addFlavors(Clone(job), flavor(map[string]string{"pool": "other"})); err == nil {
 				t.Error("a flavor overrode the pod's selector")

@@ -22,6 +22,10 @@ var JobSet Kind = jobSetKind{&definition{
 const (
 	replicatedJobs       fieldPath = "spec.replicatedJobs"
 	replicatedJobsStatus fieldPath = "status.replicatedJobsStatus"
+
+	// A JobSet's controller puts these on its Jobs and their pods.
+	jobSetUIDLabel     = "jobset.sigs.k8s.io/jobset-uid"
+	replicatedJobLabel = "jobset.sigs.k8s.io/replicatedjob-name"
 )
 
 // jobSetKind adds to its definition what no condition tells.
@@ -51,8 +55,11 @@ func (j jobSetJob) PodsReady() bool {
 	})
 }
 
-func (j jobSetJob) Stopped() bool {
-	return j.genericJob.Stopped() && !slices.ContainsFunc(replicatedJobsStatus.objects(j.obj.Object), func(status object) bool {
+func (j jobSetJob) Stopped() bool { return j.genericJob.Stopped() && !j.MayHavePods() }
+
+// MayHavePods cannot count pods that are terminating, which the status leaves out.
+func (j jobSetJob) MayHavePods() bool {
+	return slices.ContainsFunc(replicatedJobsStatus.objects(j.obj.Object), func(status object) bool {
 		active, _ := status["active"].(int64)
 		return active > 0
 	})

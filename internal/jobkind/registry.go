@@ -45,6 +45,11 @@ func (r *Registry) find(groupKind schema.GroupKind) (Kind, bool) {
 	return nil, false
 }
 
+// Disabled stands for a kind that is not enabled. Nothing can be read of its objects but their metadata.
+func Disabled(kind schema.GroupVersionKind, resource string) Kind {
+	return &definition{APIVersion: kind.GroupVersion().String(), Kind: kind.Kind, Resource: resource}
+}
+
 // Option carries a Registry in a controller's public Options, which embed it under an unexported
 // name. It has no exported method, so it adds nothing to their API.
 type Option struct{ kinds *Registry }

@@ -26,8 +26,8 @@ func (b batchJob) ShowCopy(workerCopy Job, now time.Time) {
 
 	if workerCopy.Suspended() {
 		b.setCondition(batchv1.JobSuspended, corev1.ConditionTrue, "SuspendedOnWorker", "Job was suspended on its worker", now)
-	} else if b.has(batchv1.JobSuspended) {
-		b.setCondition(batchv1.JobSuspended, corev1.ConditionFalse, "JobResumed", "Job resumed", now)
+	} else {
+		b.dropSuspended()
 	}
 	for _, c := range from.Conditions {
 		if c.Type != batchv1.JobSuspended {
@@ -41,12 +41,9 @@ func (b batchJob) ShowCopy(workerCopy Job, now time.Time) {
 
 func (b batchJob) ShowWaiting(now time.Time) {
 	b.showNoPods()
-	// The next attempt starts from the beginning.
+	// The next attempt keeps what has succeeded, and tries again what has failed.
 	status := &b.job.Status
-	status.CompletedIndexes, status.FailedIndexes = "", nil
-	if b.elastic() {
-		status.Succeeded = 0
-	}
+	status.FailedIndexes = nil
 	if b.Suspended() {
 		status.StartTime = nil
 	}
@@ -59,11 +56,16 @@ func (b batchJob) ShowOutcome(outcome *v1alpha1.Outcome) {
 	if finished {
 		return
 	}
-	if b.has(batchv1.JobSuspended) && !b.Suspended() {
-		b.setCondition(batchv1.JobSuspended, corev1.ConditionFalse, reasonOf(outcome), "", outcome.Time.Time)
+	if !b.Suspended() {
+		b.dropSuspended()
 	}
 	b.setResult(cmp.Or(decided, outcome.Result), reasonOf(outcome), outcome.Message, outcome.Time.Time)
 	b.finish(outcome.Time)
+}
+
+// dropSuspended does not set the condition to false, which Argo CD reads as the end of the Job.
+func (b batchJob) dropSuspended() {
+	b.job.Status.Conditions = slices.DeleteFunc(b.job.Status.Conditions, func(c batchv1.JobCondition) bool { return c.Type == batchv1.JobSuspended })
 }
 
 // setResult sets a final condition. One that is decided keeps the reason that it was decided for.

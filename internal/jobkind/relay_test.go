@@ -95,10 +95,10 @@ func TestShow(t *testing.T) {
 			`status: {startTime: ` + early + `, completionTime: ` + late + `, ` + noPods + `,
 				conditions: [{type: SuccessCriteriaMet, status: "True", reason: SuccessPolicy}, {type: Complete, status: "True", reason: SuccessPolicy, ` + then + `}]}`,
 		},
-		"a waiting Job has no pods and no indexes": {
+		"a waiting Job has no pods, and keeps its finished indexes": {
 			`status: {active: 2, ready: 2, succeeded: 1, completedIndexes: "0", startTime: ` + early + `}`,
 			func(job Job) { job.ShowWaiting(now) },
-			`status: {succeeded: 1, startTime: ` + early + `, ` + noPods + `,
+			`status: {succeeded: 1, completedIndexes: "0", startTime: ` + early + `, ` + noPods + `,
 				conditions: [{type: Suspended, status: "True", reason: Queued, message: Job is waiting in its queue, ` + then + `}]}`,
 		},
 	} {

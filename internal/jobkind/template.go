@@ -3,9 +3,11 @@ package jobkind
 import (
 	"slices"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 )
@@ -56,24 +58,38 @@ func amountsOf(spec *corev1.PodSpec, container string) (corev1.ResourceRequireme
 	return corev1.ResourceRequirements{}, false
 }
 
-func (b batchJob) setFlavorLabel(_, flavor string) {
-	if delete(b.job.Spec.Template.Labels, v1alpha1.FlavorLabel); flavor != "" {
-		metav1.SetMetaDataLabel(&b.job.Spec.Template.ObjectMeta, v1alpha1.FlavorLabel, flavor)
+func (b batchJob) useTemplates(from Job) {
+	b.job.Spec.Template = *mustBe[*batchv1.Job](from.Object()).Spec.Template.DeepCopy()
+}
+
+func (g genericJob) useTemplates(from Job) {
+	other := genericJob{g.def, mustBe[*unstructured.Unstructured](from.Object())}
+	found, _ := g.find()
+	for _, f := range found {
+		if template := other.template(f.name); template != nil {
+			f.paths.Template.set(f.root, runtime.DeepCopyJSON(template))
+		}
 	}
 }
 
-func (g genericJob) setFlavorLabel(podSet, flavor string) {
+func (b batchJob) setPodLabel(_, key, value string) {
+	if delete(b.job.Spec.Template.Labels, key); value != "" {
+		metav1.SetMetaDataLabel(&b.job.Spec.Template.ObjectMeta, key, value)
+	}
+}
+
+func (g genericJob) setPodLabel(podSet, key, value string) {
 	template := g.template(podSet)
-	if template != nil && flavor != "" {
-		_ = unstructured.SetNestedField(template, flavor, "metadata", "labels", v1alpha1.FlavorLabel)
+	if template != nil && value != "" {
+		_ = unstructured.SetNestedField(template, value, "metadata", "labels", key)
 		return
 	}
 	labels, _ := fieldPath("metadata.labels").get(template).(object)
-	if _, has := labels[v1alpha1.FlavorLabel]; !has {
+	if _, has := labels[key]; !has {
 		return
 	}
 	// What was added to hold the label goes with it, or the spec would seem edited.
-	if delete(labels, v1alpha1.FlavorLabel); len(labels) == 0 {
+	if delete(labels, key); len(labels) == 0 {
 		unstructured.RemoveNestedField(template, "metadata", "labels")
 	}
 	if metadata, _ := template["metadata"].(object); len(metadata) == 0 {

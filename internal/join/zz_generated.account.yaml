@@ -30,9 +30,17 @@ rules:
 - apiGroups: [batch]
   resources: [jobs]
   verbs: [get, list, watch, create, patch, delete]
+# A new copy is told what earlier ones completed.
+- apiGroups: [batch]
+  resources: [jobs/status]
+  verbs: [patch]
 - apiGroups: [jobset.x-k8s.io]
   resources: [jobsets]
   verbs: [get, list, watch, create, patch, delete]
+# A Job holds its room until its pods have gone, and the pods that a failed Job leaves running are stopped.
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [list, patch, delete]
 # It tells a Job's user what the worker lacks, and what the worker warns of. It reads no Secret.
 - apiGroups: [""]
   resources: [configmaps, persistentvolumeclaims]

@@ -16,7 +16,7 @@ import (
 // flavors given by pod set. Like [Quota.Cost] it returns a cost even with an error, which may also be that of [Quota.CheckRequests].
 func (q *Quota) WorkloadCost(w *v1alpha1.QueuedWorkload, flavors map[string]string) (total resources.List, fault error) {
 	total = resources.List{}
-	for _, set := range w.Spec.PodSets {
+	for _, set := range w.HeldPodSets() {
 		pod := &corev1.Pod{ObjectMeta: set.Template.ObjectMeta, Spec: set.Template.Spec}
 		pod.Labels = labels.Merge(pod.Labels, labels.Set{v1alpha1.FlavorLabel: flavors[set.Name]})
 		if pod.Namespace = w.Namespace; isBestEffort(pod) {

@@ -3,6 +3,7 @@ package resources
 import (
 	"maps"
 	"math"
+	"regexp"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 )
@@ -21,6 +22,12 @@ func Bounded(q resource.Quantity) bool {
 	scale := q.AsDec().Scale()
 	return -maxExponent <= scale && scale <= maxExponent
 }
+
+var longAmount = regexp.MustCompile(`^\s*[+-]?([0-9.]{41}|[0-9.]*[eE][+-]?[0-9.]{3})`)
+
+// SlowToParse reports whether text starts as an amount with so many digits, or such an exponent, that
+// parsing it could take seconds.
+func SlowToParse(text string) bool { return longAmount.MatchString(text) }
 
 // Clamp returns list with each amount that is not [Bounded] replaced by the nearest that is. It returns
 // list itself if there is none.

@@ -7,13 +7,13 @@ package worker
 import (
 	"context"
 	"errors"
+	"net/http"
 	"sync"
 	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
@@ -55,6 +55,10 @@ type Connection struct {
 	// end sent: pass them through Explain before showing them.
 	Client client.WithWatch
 
+	// config and http are what Client is made from.
+	config *rest.Config
+	http   *http.Client
+
 	excesses *excesses
 	refusals *refusals
 
@@ -75,23 +79,19 @@ func Open(ctx context.Context, config *rest.Config, opts Options) (*Connection, 
 	excesses := &excesses{}
 	refusals := &refusals{next: httpClient.Transport, byPath: map[string]refusal{}}
 	httpClient.Transport = bounded{refusals, excesses}
-	tuner := newTuner(opts)
-	limited, err := client.NewWithWatch(&rest.Config{
-		Host:        alias,
-		UserAgent:   opts.UserAgent,
-		RateLimiter: tuner,
-	}, client.Options{HTTPClient: httpClient, Scheme: decodable(), Mapper: kinds(opts.Kinds)})
-	if err != nil {
+	c := &Connection{excesses: excesses, refusals: refusals, tuner: newTuner(opts), http: httpClient}
+	c.config = &rest.Config{Host: alias, UserAgent: opts.UserAgent, RateLimiter: c.tuner}
+	if c.Client, err = c.ClientFor(opts.Kinds.All()...); err != nil {
 		return nil, err
 	}
 	once := *httpClient
-	clock := &clock{next: once.Transport}
-	once.Transport = noRetry{clock}
-	prober, err := client.New(&rest.Config{Host: alias, UserAgent: opts.UserAgent, QPS: -1}, client.Options{HTTPClient: &once, Scheme: decodable(), Mapper: kinds(nil)})
+	c.clock = &clock{next: once.Transport}
+	once.Transport = noRetry{c.clock}
+	c.prober, err = client.New(&rest.Config{Host: alias, UserAgent: opts.UserAgent, QPS: -1}, client.Options{HTTPClient: &once, Scheme: decodable(), Mapper: kinds()})
 	if err != nil {
 		return nil, err
 	}
-	return &Connection{Client: limited, excesses: excesses, refusals: refusals, prober: prober, tuner: tuner, clock: clock}, nil
+	return c, nil
 }
 
 // Probe returns the ID of the cluster at the other end. Unlike a health endpoint, it also proves
@@ -122,17 +122,3 @@ var decodable = sync.OnceValue(func() *runtime.Scheme {
 	utilruntime.Must(errors.Join(corev1.AddToScheme(scheme), batchv1.AddToScheme(scheme), authenticationv1.AddToScheme(scheme)))
 	return scheme
 })
-
-// kinds lists what the fleet uses on a worker. Discovery would cost requests that no context bounds.
-func kinds(jobs *jobkind.Registry) meta.RESTMapper {
-	mapper := meta.NewDefaultRESTMapper(nil)
-	mapper.Add(corev1.SchemeGroupVersion.WithKind("Node"), meta.RESTScopeRoot)
-	mapper.Add(corev1.SchemeGroupVersion.WithKind("Namespace"), meta.RESTScopeRoot)
-	for _, kind := range []string{"ConfigMap", "Event", "PersistentVolumeClaim", "Secret", "ServiceAccount"} {
-		mapper.Add(corev1.SchemeGroupVersion.WithKind(kind), meta.RESTScopeNamespace)
-	}
-	for _, kind := range jobs.All() {
-		mapper.AddSpecific(kind.GroupVersionKind(), kind.GroupVersionResource(), kind.GroupVersionResource(), meta.RESTScopeNamespace)
-	}
-	return mapper
-}

@@ -33,9 +33,13 @@ func StampFor(w *v1alpha1.QueuedWorkload) Stamp {
 }
 
 // Wants reports whether the copy with this stamp and UID is, or may yet become, that of w's assignment.
+// Once its UID is recorded, losing a label does not make it garbage.
 func Wants(w *v1alpha1.QueuedWorkload, stamp Stamp, uid types.UID) bool {
 	a := w.Status.Assignment
-	return a != nil && stamp == StampFor(w) && (a.CopyUID == "" || a.CopyUID == uid)
+	if a == nil || a.CopyUID == "" {
+		return a != nil && stamp == StampFor(w)
+	}
+	return a.CopyUID == uid && (stamp.UID == "" || Remembers(w, stamp))
 }
 
 // Remembers reports whether the stamp is that of one of w's attempts so far. After a restore of the hub

@@ -16,7 +16,7 @@ metadata:
 rules:
 {{- range . }}
 {{- $group := splitList "/" .apiVersion | first | quote }}
-- {apiGroups: [{{ $group }}], resources: [{{ quote .resource }}], verbs: [get, list, watch, patch]}
+- {apiGroups: [{{ $group }}], resources: [{{ quote .resource }}], verbs: [get, list, watch, patch, delete]}
 - {apiGroups: [{{ $group }}], resources: [{{ .resource }}/status, {{ .resource }}/finalizers], verbs: [update]}
 {{- end }}
 ---

@@ -11,11 +11,14 @@ func intakeScope(r Request) (s scope, ok bool) {
 	switch r.Resource {
 	case "limitranges", "priorityclasses", "runtimeclasses":
 		return scope{}, !r.IsWrite()
+	case "namespaces":
+		// Whichever replica reviews a Job that has no LocalQueue marks its namespace.
+		return scope{}, r.Query.Get("fieldManager") == "shardfleet-webhook"
 	case "localqueues":
 		return owner, r.IsWrite()
 	case "jobs", "jobsets", "queuedworkloads":
 		// A deletion takes no field manager.
-		if r.Query.Get("fieldManager") == "shardfleet-namespace" || r.Resource == "queuedworkloads" && r.Verb == "delete" {
+		if r.Query.Get("fieldManager") == "shardfleet-namespace" || r.Resource != "jobs" && r.Verb == "delete" {
 			return owner, true
 		}
 		// Whichever replica reviews a JobSet's Job reads the JobSet's metadata.

@@ -2,8 +2,10 @@ package jobs
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -82,17 +84,29 @@ func (h handler) look(ctx context.Context, namespace string, r review) (s surrou
 	}
 	var local v1alpha1.LocalQueue
 	if err := h.get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, &local); apierrors.IsNotFound(err) {
-		return s, nil
+		return h.guess(ctx, s)
 	} else if err != nil {
 		return s, fmt.Errorf("reading LocalQueue %q: %w", name, err)
 	}
 	s.clusterQueue = local.Spec.ClusterQueue
 	var cluster v1alpha1.ClusterQueue
-	if err := h.get(ctx, client.ObjectKey{Name: s.clusterQueue}, &cluster); client.IgnoreNotFound(err) != nil {
+	if err := h.get(ctx, client.ObjectKey{Name: s.clusterQueue}, &cluster); apierrors.IsNotFound(err) {
+		return h.guess(ctx, s)
+	} else if err != nil {
 		return s, fmt.Errorf("reading ClusterQueue %q: %w", s.clusterQueue, err)
 	}
 	s.runOn = cluster.Spec.RunOn
 	return s, nil
+}
+
+// guess says where a queue that does not exist yet is likely to run its Jobs.
+func (h handler) guess(ctx context.Context, s surroundings) (surroundings, error) {
+	var queues v1alpha1.ClusterQueueList
+	var workers v1alpha1.RemoteClusterList
+	err := errors.Join(h.cached.List(ctx, &queues, client.UnsafeDisableDeepCopy), h.cached.List(ctx, &workers, client.Limit(1), client.UnsafeDisableDeepCopy))
+	s.hubOnly = len(workers.Items) == 0 && len(queues.Items) > 0 &&
+		!slices.ContainsFunc(queues.Items, func(q v1alpha1.ClusterQueue) bool { return q.Spec.RunOn != v1alpha1.RunOnHub })
+	return s, err
 }
 
 // get does not take the cache's word that a queue is missing: it may have been applied just before the Job.

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
@@ -27,6 +28,8 @@ type surroundings struct {
 	// clusterQueue is empty if the LocalQueue does not exist, and runOn if either does not.
 	clusterQueue string
 	runOn        v1alpha1.RunOn
+	// hubOnly means that there is no worker, and that every queue so far runs its Jobs on the hub.
+	hubOnly bool
 }
 
 func (r *review) warn(format string, args ...any) {
@@ -46,11 +49,11 @@ func (r *review) label() string {
 func (r *review) queueName() string { return r.job.Object().GetLabels()[r.label()] }
 
 func (r *review) setQueueLabel(name string) {
-	labels := r.job.Object().GetLabels()
-	if labels[v1alpha1.QueueLabel] = name; name == "" {
-		delete(labels, v1alpha1.QueueLabel)
+	own := r.job.Object().GetLabels()
+	if own[v1alpha1.QueueLabel] = name; name == "" {
+		delete(own, v1alpha1.QueueLabel)
 	}
-	r.job.Object().SetLabels(labels)
+	r.job.Object().SetLabels(own)
 }
 
 func (r *review) create(s surroundings) error {
@@ -77,7 +80,11 @@ func (r *review) create(s surroundings) error {
 	if err := jobkind.Restore(job); err != nil {
 		return err
 	}
-	if s.runOn == v1alpha1.RunOnHub {
+	onHub := s.runOn == v1alpha1.RunOnHub || s.runOn == "" && s.hubOnly
+	if s.runOn == "" {
+		r.noteMissingQueue(s, onHub)
+	}
+	if onHub {
 		job.SetManagedBy("")
 		job.SetSuspended(true)
 		jobkind.Annotate(job, v1alpha1.RunOnAnnotation, jobkind.RunOnHub)
@@ -92,13 +99,21 @@ func (r *review) create(s surroundings) error {
 		job.SetSuspended(wantsSuspension)
 	}
 	jobkind.Annotate(job, v1alpha1.RunOnAnnotation, "")
-	const then = "the %s waits, and must be created again if the queue turns out to run on the hub"
-	if s.clusterQueue == "" {
-		r.warn("LocalQueue %q does not exist in this namespace: "+then, queue, r.kind())
-	} else if s.runOn == "" {
-		r.warn("ClusterQueue %q, behind LocalQueue %q, does not exist: "+then, s.clusterQueue, queue, r.kind())
-	}
 	return nil
+}
+
+func (r *review) noteMissingQueue(s surroundings, onHub bool) {
+	elsewhere := "the hub"
+	if onHub {
+		elsewhere = "workers"
+	}
+	then := fmt.Sprintf("the %s waits, and must be created again if the queue turns out to run on %s", r.kind(), elsewhere)
+	if s.clusterQueue != "" {
+		r.warn("ClusterQueue %q, behind LocalQueue %q, does not exist: %s", s.clusterQueue, r.queueName(), then)
+		return
+	}
+	r.warn("LocalQueue %q does not exist in this namespace: %s", r.queueName(), then)
+	r.job.Object().SetLabels(labels.Merge(r.job.Object().GetLabels(), labels.Set{v1alpha1.BeforeQueueLabel: "true"}))
 }
 
 func (r *review) labelsDisagree(own string) error {
@@ -145,16 +160,24 @@ func (r *review) update(old jobkind.Job) error {
 	if job.ManagedBy() != old.ManagedBy() {
 		return fmt.Errorf("the managedBy of a queued %s cannot be changed", r.kind())
 	}
+	if err := jobkind.KeepInjected(job, old); err != nil {
+		return fmt.Errorf("the %s has been admitted, and cannot be changed so until it has stopped: %w", r.kind(), err)
+	}
 	if _, finished := old.Outcome(); finished {
 		return nil
 	}
 	if r.queueName() == "" {
 		return fmt.Errorf("the label %s cannot be removed until the %s has finished: delete the %[2]s to take it out of its queue", r.label(), r.kind())
 	}
-	if err := r.check(); err != nil || !jobkind.OnHub(old) {
+	switch err := r.check(); {
+	case err != nil:
 		return err
+	case jobkind.OnHub(old):
+		return r.updateOnHub(old)
+	case old.Object().GetAnnotations()[v1alpha1.WorkerAnnotation] != "":
+		return r.checkRunning(old, "suspend it, wait until it has left its worker, edit it and resume it, which runs it from the start")
 	}
-	return r.updateOnHub(old)
+	return nil
 }
 
 // followKueue keeps the fleet's label in step with Kueue's, and spec.suspend the queue's alone.
@@ -182,16 +205,25 @@ func (r *review) updateOnHub(old jobkind.Job) error {
 	case !old.Suspended() && job.Suspended():
 		jobkind.Annotate(job, v1alpha1.SuspendAnnotation, "true")
 	case !job.Suspended():
-		before, errBefore := old.PodSets()
-		after, errAfter := job.PodSets()
-		if err := cmp.Or(errBefore, errAfter); err != nil {
-			return err
-		}
-		if !slices.EqualFunc(before, after, func(before, after jobkind.PodSet) bool {
-			return after.Name == before.Name && after.Count <= before.Count && equality.Semantic.DeepEqual(after.Template, before.Template)
-		}) {
-			return fmt.Errorf("a running %s cannot get more or other pods than its queue admitted: suspend it, edit it and resume it", r.kind())
-		}
+		return r.checkRunning(old, "suspend it, edit it and resume it")
+	}
+	return nil
+}
+
+// checkRunning refuses an edit that a running Job has not paid for.
+func (r *review) checkRunning(old jobkind.Job, remedy string) error {
+	before, errBefore := old.PodSets()
+	after, errAfter := r.job.PodSets()
+	if err := cmp.Or(errBefore, errAfter); err != nil {
+		return err
+	}
+	if !slices.EqualFunc(before, after, func(before, after jobkind.PodSet) bool {
+		return after.Name == before.Name && after.Count <= before.Count && equality.Semantic.DeepEqual(after.Template, before.Template)
+	}) {
+		return fmt.Errorf("a running %s cannot get more or other pods than its queue admitted: %s", r.kind(), remedy)
+	}
+	if !slices.EqualFunc(before, after, func(before, after jobkind.PodSet) bool { return after.Count == before.Count }) {
+		r.warn("the %s gives up the room of the pods that it loses, and cannot get them back while it runs", r.kind())
 	}
 	return nil
 }

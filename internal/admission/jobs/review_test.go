@@ -6,7 +6,9 @@ import (
 	"testing"
 
 	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/internal/jobkind"
@@ -36,6 +38,12 @@ func jobOf(words string) jobkind.Job {
 			jobkind.Annotate(job, v1alpha1.InjectedAnnotation, fmt.Sprintf(`{"attempt":%s}`, value))
 		case "suspended":
 			job.SetSuspended(true)
+		case "early":
+			obj.Labels[v1alpha1.BeforeQueueLabel] = "true"
+		case "placed":
+			jobkind.Annotate(job, v1alpha1.WorkerAnnotation, "worker")
+		case "absurd":
+			obj.Spec.Template.Spec.Overhead = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1e5000000")}
 		case "wide":
 			obj.Spec.Parallelism = new(int32(9))
 		case "finished":
@@ -76,21 +84,23 @@ func TestCreate(t *testing.T) {
 		surroundings
 		job, want string
 	}{
-		"for workers":                     {workers, "queue=a", "queue=a dispatched"},
-		"suspended, for workers":          {workers, "queue=a suspended", "queue=a dispatched suspended"},
-		"for an unknown queue":            {surroundings{}, "queue=a", "queue=a dispatched"},
-		"for the hub":                     {hub, "queue=a", "queue=a hub suspended"},
-		"suspended, for the hub":          {hub, "queue=a suspended", "queue=a hub suspended held"},
-		"copied from a running one":       {hub, "queue=a hub injected=1", "queue=a hub suspended"},
-		"copied from the hub to workers":  {workers, "queue=a hub suspended", "queue=a dispatched"},
-		"copied from workers to the hub":  {hub, "queue=a dispatched", "queue=a hub suspended"},
-		"another controller's":            {hub, "kueue=a foreign", "kueue=a foreign"},
-		"a queued object's child":         {surroundings{parentQueued: true}, "queue=a kueue=a", "kueue=a"},
-		"written for Kueue":               {workers, "kueue=a suspended", "kueue=a queue=a dispatched"},
-		"written for Kueue, for the hub":  {hub, "kueue=a suspended", "kueue=a queue=a hub suspended"},
-		"with two queues":                 {workers, "kueue=a queue=b", "!make them agree"},
-		"with an empty label":             {surroundings{}, "queue=", "!no LocalQueue can be named"},
-		"with a name that cannot be made": {surroundings{}, "queue=Main", "!no LocalQueue can be named"},
+		"for workers":                      {workers, "queue=a", "queue=a dispatched"},
+		"suspended, for workers":           {workers, "queue=a suspended", "queue=a dispatched suspended"},
+		"for an unknown queue":             {surroundings{}, "queue=a", "queue=a dispatched early"},
+		"for one on a hub without workers": {surroundings{hubOnly: true}, "queue=a", "queue=a hub suspended early"},
+		"with an absurd amount":            {workers, "queue=a absurd", "!cpu is out of range"},
+		"for the hub":                      {hub, "queue=a", "queue=a hub suspended"},
+		"suspended, for the hub":           {hub, "queue=a suspended", "queue=a hub suspended held"},
+		"copied from a running one":        {hub, "queue=a hub injected=1", "queue=a hub suspended"},
+		"copied from the hub to workers":   {workers, "queue=a hub suspended", "queue=a dispatched"},
+		"copied from workers to the hub":   {hub, "queue=a dispatched", "queue=a hub suspended"},
+		"another controller's":             {hub, "kueue=a foreign", "kueue=a foreign"},
+		"a queued object's child":          {surroundings{parentQueued: true}, "queue=a kueue=a", "kueue=a"},
+		"written for Kueue":                {workers, "kueue=a suspended", "kueue=a queue=a dispatched"},
+		"written for Kueue, for the hub":   {hub, "kueue=a suspended", "kueue=a queue=a hub suspended"},
+		"with two queues":                  {workers, "kueue=a queue=b", "!make them agree"},
+		"with an empty label":              {surroundings{}, "queue=", "!no LocalQueue can be named"},
+		"with a name that cannot be made":  {surroundings{}, "queue=Main", "!no LocalQueue can be named"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			check(t, "", tc.job, tc.want, func(r *review) error { return r.create(tc.surroundings) })
@@ -99,6 +109,7 @@ func TestCreate(t *testing.T) {
 }
 
 func TestUpdate(t *testing.T) {
+	const placed = "queue=a dispatched placed"
 	const running, waiting, kueued = "queue=a hub injected=1", "queue=a hub suspended", "kueue=a queue=a dispatched"
 	for name, tc := range map[string]struct{ old, job, want string }{
 		"the label is not added":                {"", "queue=a", "!cannot be added"},
@@ -115,6 +126,9 @@ func TestUpdate(t *testing.T) {
 		"unless the hold comes with it":         {waiting, "queue=a hub held", waiting + " held"},
 		"suspending starts one":                 {running, running + " suspended", running + " suspended held"},
 		"a running Job does not grow":           {running, running + " wide", "!suspend it"},
+		"nor does one on a worker":              {placed, placed + " wide", "!until it has left its worker"},
+		"which may shrink":                      {placed + " wide", placed, placed},
+		"one that waits for a worker may grow":  {"queue=a dispatched", "queue=a dispatched wide", "queue=a dispatched wide"},
 		"it may shrink":                         {running + " wide", running, running},
 		"it may grow as it is suspended":        {running, running + " wide suspended", running + " wide suspended held"},
 		"Kueue's label moves a Job":             {kueued, "kueue=b queue=a dispatched", "kueue=b queue=b dispatched"},

@@ -95,7 +95,7 @@ func TestJob(t *testing.T) {
 		"preempted": {
 			func(q *queued) { q.assign().Eviction = &v1alpha1.Eviction{Reason: "Preempted", Message: "for y"} }, want{Stopping, "Preempted", "for y"}},
 		"deleted while its worker is lost": {
-			func(q *queued) { q.job, q.deleted, q.assign().Problem = nil, true, "lost" }, want{Stopping, "Deleted", "copy is gone: lost"}},
+			func(q *queued) { q.job, q.deleted, q.assign().Problem = nil, true, "lost" }, want{Stopping, "Deleted", "pods have gone: lost"}},
 
 		"failed by itself": {
 			func(q *queued) { q.fail(); q.status.Outcome = &v1alpha1.Outcome{Result: "Failed"} }, want{Failed, "BackoffLimitExceeded", "too often"}},

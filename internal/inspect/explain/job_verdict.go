@@ -15,9 +15,11 @@ import (
 func (f jobFacts) verdict(s setting) Verdict {
 	switch w := f.workload; {
 	case f.deleted:
-		v := Verdict{State: Stopping, Reason: "Deleted", Message: "it is deleted, and holds its quota until its copy is gone"}
+		v := Verdict{State: Stopping, Reason: "Deleted", Message: "it is deleted, and holds its quota until its pods have gone"}
 		if a := w.Status.Assignment; a != nil && a.Problem != "" {
-			v.Message, v.Advice = v.Message+": "+a.Problem, f.seeWorker(s)
+			if v.Message, v.Advice = v.Message+": "+a.Problem, advice[events.ReasonPodsRemain]; a.Cluster != nil {
+				v.Advice = f.seeWorker(s)
+			}
 		}
 		return v
 	case f.job == nil:
@@ -123,6 +125,8 @@ func (f jobFacts) pending(s setting) Verdict {
 	switch {
 	case active.Status == metav1.ConditionFalse:
 		return advised(Waiting, events.ReasonQueueInactive, fmt.Sprintf("LocalQueue %q is not Active: %s", f.localQueue.Name, active.Message))
+	case status.Declined != "" && status.NotBefore != nil && status.NotBefore.After(s.Membership.Now):
+		return advised(Waiting, v1alpha1.ReasonDeclined, status.Declined)
 	case status.NotBefore != nil && status.NotBefore.After(s.Membership.Now):
 		message := fmt.Sprintf("it failed to start, and may try again in %s", inspect.Age(status.NotBefore.Time, s.Membership.Now))
 		if cause, found := f.history.latest(withReason(v1alpha1.ReasonRejected, v1alpha1.ReasonStartTimeout, v1alpha1.ReasonCopyLost)); found {

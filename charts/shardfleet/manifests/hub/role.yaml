@@ -56,6 +56,7 @@ rules:
   resources:
   - pods
   verbs:
+  - delete
   - list
   - patch
   - watch
@@ -130,6 +131,7 @@ rules:
   resources:
   - jobsets
   verbs:
+  - delete
   - get
   - list
   - patch

@@ -313,7 +313,7 @@ spec:
                     - message: must be a duration that is not negative, such as 24h
                       rule: duration(self) >= duration('0s')
                   succeeded:
-                    default: 0s
+                    default: 24h
                     description: Succeeded applies to a Job that completed.
                     type: string
                     x-kubernetes-validations:
@@ -526,6 +526,12 @@ spec:
                         description: PodSetAssignment is the flavor of one pod set,
                           as it was when assigned.
                         properties:
+                          count:
+                            description: Count is how many pods it holds room for,
+                              once that is fewer than were priced.
+                            format: int32
+                            minimum: 0
+                            type: integer
                           flavor:
                             description: Flavor may be empty for a pod set that needs
                               nothing which the queue limits.

@@ -99,6 +99,10 @@ spec:
                 - name
                 - uid
                 type: object
+              jobRevision:
+                description: JobRevision changes with each edit of a Job for workers,
+                  which its worker's owner then passes on.
+                type: string
               lastWorker:
                 description: LastWorker is where the Job says that it has run, as
                   one restored from a backup does.
@@ -238,8 +242,9 @@ spec:
                       the copy, which is then never created again.
                     type: string
                   dispatched:
-                    description: Dispatched is when CopyUID was set, by the hub's
-                      clock. The start timeout runs from then.
+                    description: |-
+                      Dispatched is when the start timeout began, by the hub's clock: when CopyUID was set, a suspended
+                      copy was resumed, or pods on the hub stopped waiting for a quota. Absent, it began at Time.
                     format: date-time
                     type: string
                   eviction:
@@ -261,6 +266,12 @@ spec:
                       description: PodSetAssignment is the flavor of one pod set,
                         as it was when assigned.
                       properties:
+                        count:
+                          description: Count is how many pods it holds room for, once
+                            that is fewer than were priced.
+                          format: int32
+                          minimum: 0
+                          type: integer
                         flavor:
                           description: Flavor may be empty for a pod set that needs
                             nothing which the queue limits.
@@ -333,13 +344,12 @@ spec:
                     - name
                     x-kubernetes-list-type: map
                   problem:
-                    description: |-
-                      Problem is what the worker's owner last told the user about a copy that it cannot reach, or that
-                      does not start.
+                    description: Problem is what the user was last told about the
+                      attempt, such as why its pods do not start.
                     type: string
                   started:
-                    description: Started is set by the worker's owner once all the
-                      copy's pods have been ready.
+                    description: Started is set once all the Job's pods have been
+                      ready.
                     type: boolean
                   time:
                     description: Time is when it was made, by the hub's clock.
@@ -355,13 +365,18 @@ spec:
                 format: int32
                 type: integer
               avoidClusters:
-                description: AvoidClusters is the workers on which those were, the
-                  latest last. Others are preferred.
+                description: |-
+                  AvoidClusters is the workers on which those were, or that declined the Job, the latest last. Others
+                  are preferred.
                 items:
                   type: string
-                maxItems: 8
+                maxItems: 1000
                 type: array
                 x-kubernetes-list-type: atomic
+              declined:
+                description: Declined is why the last worker could not take the Job,
+                  until one does. That is no failed start.
+                type: string
               failedStarts:
                 description: FailedStarts counts the attempts that were rejected or
                   not ready in time.
@@ -396,6 +411,24 @@ spec:
                 required:
                 - result
                 - time
+                type: object
+              progress:
+                description: Progress is set by the worker's owner before it takes
+                  a copy back. The next copy goes on from there.
+                properties:
+                  cluster:
+                    description: Cluster is the worker on which it last ran.
+                    type: string
+                  completedIndexes:
+                    description: CompletedIndexes says which, for an Indexed Job.
+                    type: string
+                  succeeded:
+                    description: Succeeded is how many there are.
+                    format: int32
+                    type: integer
+                required:
+                - cluster
+                - succeeded
                 type: object
               quotaWait:
                 description: QuotaWait is set by the namespace's owner when a ClusterQuota

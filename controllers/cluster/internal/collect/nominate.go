@@ -2,6 +2,7 @@ package collect
 
 import (
 	"context"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -33,7 +34,7 @@ func (c *Collector) Replace(jobs []*metav1.PartialObjectMetadata, _ string) {
 
 // Put takes a new or changed copy.
 func (c *Collector) Put(job *metav1.PartialObjectMetadata) {
-	defer c.publish(job)
+	defer c.publish(job, c.stampOf(job))
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.putLocked(job)
@@ -42,7 +43,7 @@ func (c *Collector) Put(job *metav1.PartialObjectMetadata) {
 
 // Delete forgets a copy that was deleted or lost its origin label.
 func (c *Collector) Delete(job *metav1.PartialObjectMetadata) {
-	defer c.publish(job)
+	defer c.publish(job, c.stampOf(job))
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.dropLocked(client.ObjectKeyFromObject(job))
@@ -56,9 +57,17 @@ func (c *Collector) Reconsider(name client.ObjectKey) {
 	}
 }
 
-func (c *Collector) publish(job *metav1.PartialObjectMetadata) {
-	if name := workload.StampOf(job).Name; name != "" {
-		c.opts.Changed(client.ObjectKey{Namespace: job.Namespace, Name: name})
+func (c *Collector) stampOf(job *metav1.PartialObjectMetadata) workload.Stamp {
+	seen, _ := c.get(client.ObjectKeyFromObject(job))
+	return seen.stamp
+}
+
+// publish also tells the Workload that the copy named before, as someone may have taken its name off.
+func (c *Collector) publish(job *metav1.PartialObjectMetadata, before workload.Stamp) {
+	for _, name := range slices.Compact([]string{workload.StampOf(job).Name, before.Name}) {
+		if name != "" {
+			c.opts.Changed(client.ObjectKey{Namespace: job.Namespace, Name: name})
+		}
 	}
 }
 

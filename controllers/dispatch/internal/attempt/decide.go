@@ -2,9 +2,11 @@ package attempt
 
 import (
 	"fmt"
+	"maps"
 	"time"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/internal/events"
 	"github.com/shardfleet/shardfleet/internal/workload"
 )
 
@@ -30,7 +32,7 @@ func Decide(s State) Step {
 	case !a.Charged:
 		return Step{Action: Wait}
 	case s.Job != nil && s.Job.Finished:
-		return Step{Action: Finish, Result: s.Job.Result}
+		return s.finish(s.Job.Result)
 	case a.CopyUID == "" && (offline || s.unwanted() || s.Worker.Leaving != "" || s.Worker.UID != a.Cluster.UID):
 		// A copy that is not recorded has not started and never will, so it is left to collection.
 		return s.release()
@@ -40,33 +42,13 @@ func Decide(s State) Step {
 		return s.end(v1alpha1.ReasonOrphaned, fmt.Sprintf("worker %q has left the fleet; the Job may still be running there", a.Cluster.Name))
 	case s.Worker.Lost():
 		return s.whileLost()
+	case s.Disabled && !s.deleted():
+		return s.whileDisabled()
 	case !s.hasCopy():
 		return s.withoutCopy()
 	default:
 		return s.withCopy()
 	}
-}
-
-// Rejected returns the step to take when the worker has refused to create or start the copy.
-func Rejected(s State, why string) Step {
-	message := fmt.Sprintf("worker %q rejected the Job: %s", s.assignment().Cluster.Name, why)
-	if s.assignment().CopyUID != "" {
-		return Step{Action: Evict, Reason: v1alpha1.ReasonRejected, Message: message}
-	}
-	return s.retry(v1alpha1.ReasonRejected, message)
-}
-
-// Stalled returns the step to take when the copy cannot be created or started just now.
-func Stalled(s State, why string) Step {
-	a := s.assignment()
-	if s.Now.Sub(s.startedTrying()) < s.Policy.StartTimeout {
-		return Step{Action: Wait, After: poll}
-	}
-	message := fmt.Sprintf("the Job did not start on worker %q within %s: %s", a.Cluster.Name, s.Policy.StartTimeout, why)
-	if a.CopyUID != "" {
-		return Step{Action: Evict, Reason: v1alpha1.ReasonStartTimeout, Message: message}
-	}
-	return s.retry(v1alpha1.ReasonStartTimeout, message)
 }
 
 func (s State) assignment() *v1alpha1.Assignment { return s.Workload.Status.Assignment }
@@ -81,10 +63,10 @@ func (s State) startedTrying() time.Time {
 	return a.Time.Time
 }
 
+func (s State) deleted() bool { return s.Workload.DeletionTimestamp != nil || s.Job == nil }
+
 // recalled reports whether the attempt must end, for a reason that cannot be withdrawn.
-func (s State) recalled() bool {
-	return s.assignment().Eviction != nil || s.Workload.DeletionTimestamp != nil || s.Job == nil
-}
+func (s State) recalled() bool { return s.assignment().Eviction != nil || s.deleted() }
 
 func (s State) suspended() bool { return s.Workload.Spec.Suspended || s.Job.Suspended }
 
@@ -92,6 +74,8 @@ func (s State) unwanted() bool { return s.recalled() || s.suspended() || s.Job.E
 
 func (s State) beforeCopy() Step {
 	switch c := s.Copy; {
+	case s.Disabled:
+		return Declined(s, "the replica that owns it has not enabled that kind")
 	case !s.Worker.Protected:
 		return Step{Action: Wait, After: poll}
 	case c == nil && s.Job.RanHere:
@@ -105,7 +89,7 @@ func (s State) beforeCopy() Step {
 	case c.Claim == Foreign:
 		return Rejected(s, "it already has one of that name, which this hub did not make")
 	case c.Claim == Leftover || c.Deleting:
-		return Stalled(s, "an earlier copy is still there")
+		return s.stalled(s.Policy.StartTimeout, "an earlier copy is still there")
 	default:
 		return Step{Action: Record}
 	}
@@ -131,27 +115,72 @@ func (s State) withCopy() Step {
 		return Step{Action: Wait}
 	case s.Job == nil:
 		return Step{Action: TakeBack}
+	case c.Result == "" && s.recalled() && c.Unsaved && !s.deleted():
+		return Step{Action: SaveProgress}
 	case c.Result == "" && s.recalled():
 		return Step{Action: TakeBack}
 	case c.Result == "" && s.suspended():
 		return Step{Action: Evict, Reason: reasonSuspended, Message: "the Job is suspended"}
 	case c.Result == "" && s.Worker.Leaving == v1alpha1.DeletionEvict:
 		return Step{Action: Evict, Reason: v1alpha1.ReasonWorkerRemoved, Message: fmt.Sprintf("worker %q is leaving the fleet", a.Cluster.Name)}
+	case c.Result == "" && c.Untouched && !workload.Held(s.Workload).Covers(c.Needs):
+		return Declined(s, "its room was given back while its kind was disabled")
 	case c.Result == "" && c.Untouched:
 		return Step{Action: Start}
+	case c.Result == "" && c.Outdated:
+		return Step{Action: Revise}
+	case c.Result == "" && c.Suspended && a.Started:
+		return Step{Action: Resume}
 	case s.Job.Behind:
 		return Step{Action: Report}
 	case c.Finished:
-		return Step{Action: Finish, Result: c.Result}
-	case c.Result == "" && !a.Started && c.Ready:
-		return Step{Action: MarkStarted}
-	case c.Result == "" && !a.Started:
-		return s.whileStarting()
-	case a.Problem != "":
-		return Step{Action: Tell}
+		return s.finish(c.Result)
+	case c.Result != "":
+		return s.telling("", "", 0)
 	default:
-		return Step{Action: Wait}
+		return s.whileRunning()
 	}
+}
+
+// whileRunning has a copy that is as close to the hub's Job as the worker allows.
+func (s State) whileRunning() Step {
+	a, c := s.assignment(), s.Copy
+	switch counts := workload.ToHold(s.Workload, c.Needs); {
+	case !workload.Priced(s.Workload).Covers(c.Needs):
+		return Step{Action: Evict, Reason: v1alpha1.ReasonRejected, Message: fmt.Sprintf("worker %q gives the Job more pods than were admitted", a.Cluster.Name)}
+	case !a.Started && c.Ready && !c.Suspended:
+		return Step{Action: MarkStarted}
+	case !a.Started:
+		return s.whileStarting()
+	case !maps.Equal(counts, workload.Held(s.Workload)):
+		return Step{Action: Hold, Counts: counts}
+	default:
+		return s.telling(events.ReasonEditNotApplied, c.Unapplied, 0)
+	}
+}
+
+// whileDisabled goes by the pods, which are all that can be understood of the Job. It leaves the rest as
+// it is, for the kind may be enabled again.
+func (s State) whileDisabled() Step {
+	if s.Pods == PodsUnread {
+		return Step{Action: FindPods}
+	}
+	idle := s.Pods == PodsGone && (s.assignment().Started || s.Now.Sub(s.startedTrying()) >= s.Policy.StartTimeout)
+	if counts := workload.WhileDisabled(s.Workload, idle); !maps.Equal(counts, workload.Held(s.Workload)) {
+		return Step{Action: Hold, Counts: counts}
+	}
+	return s.telling(events.ReasonKindDisabled, workload.DisabledMessage(s.Workload), workload.DisabledPoll)
+}
+
+// telling waits, once the user has been told of a problem. An empty one is over.
+func (s State) telling(reason, problem string, after time.Duration) Step {
+	switch {
+	case s.assignment().Problem == problem:
+		return Step{Action: Wait, After: after}
+	case problem == "":
+		return Step{Action: Tell}
+	}
+	return Step{Action: Tell, Reason: reason, Message: problem}
 }
 
 func (s State) whileStarting() Step {
@@ -176,8 +205,13 @@ func (s State) whileStarting() Step {
 func (s State) withoutCopy() Step {
 	a := s.assignment()
 	// If another cluster now answers, the copy was not taken back, whoever asked for that.
-	if s.recalled() && a.ClusterID == s.Worker.ClusterID {
-		return s.release()
+	if a.ClusterID == s.Worker.ClusterID {
+		switch {
+		case s.Pods != PodsGone:
+			return s.awaitPods(s.recalled() || s.suspended())
+		case s.recalled():
+			return s.release()
+		}
 	}
 	message := fmt.Sprintf("the Job's copy is gone from worker %q", a.Cluster.Name)
 	if s.Policy.RequeueLost {
@@ -198,78 +232,5 @@ func (s State) whileLost() Step {
 	} else {
 		message, left = message+"; the Job waits for it", 0
 	}
-	if a.Problem != message {
-		return Step{Action: Tell, Reason: v1alpha1.ReasonWorkerLost, Message: message}
-	}
-	return Step{Action: Wait, After: left}
-}
-
-func (s State) afterOutcome() Step {
-	outcome := s.Workload.Status.Outcome
-	if s.Job != nil && !s.Job.Finished {
-		return Step{Action: Conclude}
-	}
-	left := s.Policy.retention(outcome.Result) - s.Now.Sub(outcome.Time.Time)
-	keep := left > 0 && s.Job != nil && s.Workload.DeletionTimestamp == nil && s.Worker.Leaving == ""
-	switch c := s.Copy; {
-	case s.Worker.Lost() && keep && s.assignment().CopyUID != "":
-		return Step{Action: Wait, After: left}
-	case s.Worker.Lost(), s.Worker.Abandoned(), !s.hasCopy(), outcome.Reason == v1alpha1.ReasonOrphaned:
-		return Step{Action: Release}
-	case c.Deleting:
-		return Step{Action: Wait}
-	case !c.Finished:
-		// Someone else has ended the hub's Job, and its quota is free.
-		return Step{Action: TakeBack}
-	case keep:
-		return Step{Action: Wait, After: left}
-	default:
-		return Step{Action: Delete}
-	}
-}
-
-// release ends an attempt of which nothing runs.
-func (s State) release() Step {
-	switch e := s.assignment().Eviction; {
-	case e == nil:
-		return s.requeue("", "")
-	case e.Reason == v1alpha1.ReasonStartTimeout || e.Reason == v1alpha1.ReasonRejected:
-		return s.retry(e.Reason, e.Message)
-	default:
-		return s.requeue(e.Reason, e.Message)
-	}
-}
-
-// requeue gives the Workload back to its queue, unless the Job can never run again.
-func (s State) requeue(reason, message string) Step {
-	switch {
-	case s.Job == nil && s.Workload.DeletionTimestamp == nil:
-		return s.end(reasonJobDeleted, "the Job was deleted")
-	case s.Job != nil && s.Job.Result != "":
-		return s.end(reason, message)
-	default:
-		return Step{Action: Release, Reason: reason, Message: message}
-	}
-}
-
-// retry is requeue for an attempt that counts against the limit.
-func (s State) retry(reason, message string) Step {
-	step := s.requeue(reason, message)
-	if step.Action != Release {
-		return step
-	}
-	failed := s.Workload.Status.FailedStarts + 1
-	if failed >= s.Policy.MaxAttempts {
-		return s.end(v1alpha1.ReasonAttemptsExhausted, fmt.Sprintf("attempt %d of %d failed: %s", failed, s.Policy.MaxAttempts, message))
-	}
-	return Step{Action: Retry, Reason: reason, Message: message, After: workload.Backoff(s.Policy.Backoff, failed)}
-}
-
-// end fails the Job, unless it had already been seen to succeed.
-func (s State) end(reason, message string) Step {
-	result := v1alpha1.ResultFailed
-	if s.Job != nil && s.Job.Result != "" {
-		result = s.Job.Result
-	}
-	return Step{Action: Finish, Result: result, Reason: reason, Message: message}
+	return s.telling(v1alpha1.ReasonWorkerLost, message, left)
 }

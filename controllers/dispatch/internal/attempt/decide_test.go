@@ -9,6 +9,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/internal/events"
+	"github.com/shardfleet/shardfleet/internal/jobkind"
+	"github.com/shardfleet/shardfleet/internal/workload"
 )
 
 const (
@@ -63,6 +66,28 @@ func starting(age time.Duration) edit {
 
 func lost(d time.Duration) edit {
 	return func(s *State) { s.Copy, s.Worker.LostSince = nil, ago(d).Time }
+}
+
+func unsaved(s *State)  { s.Copy.Unsaved = true }
+func disabled(s *State) { s.Disabled = true }
+
+func pods(left Pods) edit { return func(s *State) { s.Pods = left } }
+
+// over has the copy finish, and the hub's Job show that.
+func over(result v1alpha1.Result, left Pods) edit {
+	return func(s *State) {
+		s.Job.Progress, s.Copy.Progress, s.Pods = Progress{result, true}, Progress{result, true}, left
+	}
+}
+
+// needing is for a Job that was admitted with three pods.
+func needing(toRun, present int32) edit {
+	return func(s *State) {
+		s.Workload.Spec.PodSets = []v1alpha1.PodSet{{Name: "main", Count: 3}}
+		if s.Copy != nil {
+			s.Copy.Needs = map[string]jobkind.Need{"main": {Count: 3, ToRun: toRun, Present: &present}}
+		}
+	}
 }
 
 func told(s *State) { s.assignment().Problem = Decide(*s).Message }
@@ -127,12 +152,42 @@ func TestDecide(t *testing.T) {
 		"or orphans them, even under Requeue":  {running(noCopy, requeueLost, leaving(v1alpha1.DeletionOrphan)), Step{Action: Finish, Result: failed, Reason: v1alpha1.ReasonOrphaned}},
 		"an end is shown before it is counted": {running(func(s *State) { s.Copy.Progress, s.Job.Behind = Progress{failed, true}, true }), Step{Action: Report}},
 
+		"progress is saved before a copy is taken back": {running(preempted, unsaved), Step{Action: SaveProgress}},
+		"but not for a deleted Job":                     {running(deleted, unsaved), Step{Action: TakeBack}},
+		"an edit reaches the copy":                      {running(func(s *State) { s.Job.Edited, s.Copy.Outdated = true, true }), Step{Action: Revise}},
+		"another hash alone changes nothing":            {running(func(s *State) { s.Job.Edited = true }), Step{Action: Wait}},
+		"an edit that cannot reach it is told":          {running(func(s *State) { s.Copy.Unapplied = "no" }), Step{Action: Tell, Reason: events.ReasonEditNotApplied}},
+		"a suspended copy is resumed":                   {running(func(s *State) { s.Copy.Suspended = true }), Step{Action: Resume}},
+		"one that stays so times out":                   {running(starting(time.Hour), func(s *State) { s.Copy.Suspended, s.Copy.Ready = true, true }), Step{Action: Evict, Reason: v1alpha1.ReasonStartTimeout}},
+		"finished pods free their room":                 {running(needing(1, 1)), Step{Action: Hold, Counts: workload.Counts{"main": 1}}},
+		"terminating pods do not":                       {running(needing(1, 3)), Step{Action: Wait}},
+		"a copy that stays too large is evicted":        {running(needing(4, 4)), Step{Action: Evict, Reason: v1alpha1.ReasonRejected}},
+
+		"an end waits to see the pods":           {running(over(failed, PodsUnread)), Step{Action: FindPods}},
+		"a failure stops them":                   {running(over(failed, PodsStaying)), Step{Action: StopPods, After: stoppingPoll}},
+		"and waits for them":                     {running(over(failed, PodsStopping)), Step{Action: Wait, After: stoppingPoll}},
+		"then it frees the room":                 {running(over(failed, PodsGone)), Step{Action: Finish, Result: failed}},
+		"a success lets them run":                {running(over(succeeded, PodsStaying)), Step{Action: Tell, Reason: events.ReasonPodsRemain}},
+		"unless it is preempted":                 {running(over(succeeded, PodsStaying), preempted), Step{Action: StopPods, After: stoppingPoll}},
+		"pods that cannot be seen hold the room": {running(over(failed, PodsHidden)), Step{Action: Tell, Reason: events.ReasonPodsRemain}},
+		"and go with the copy":                   {running(over(failed, PodsHidden), preempted), Step{Action: TakeBack}},
+		"orphaned pods hold the room":            {running(noCopy, pods(PodsStaying)), Step{Action: Tell, Reason: events.ReasonPodsRemain}},
+		"and keep the next attempt waiting":      {running(noCopy, pods(PodsStopping), preempted), Step{Action: Wait, After: stoppingPoll}},
+		"a forged end frees nothing that runs":   {running(func(s *State) { s.Job.Progress = Progress{failed, true} }), Step{Action: TakeBack}},
+
+		"a disabled kind is not copied":        {running(unrecorded, noCopy, disabled), Step{Action: Decline, Reason: v1alpha1.ReasonDeclined}},
+		"nor taken back, as it may have ended": {running(noCopy, disabled, needing(3, 3), preempted, pods(PodsStaying)), Step{Action: Tell, Reason: events.ReasonKindDisabled}},
+		"it frees its room without pods":       {running(noCopy, disabled, needing(3, 3)), Step{Action: Hold, Counts: workload.Counts{"main": 0}}},
+		"its copy goes with its Job":           {running(disabled, noJob, deleted), Step{Action: TakeBack}},
+
 		"an outcome reaches the hub's Job":  {running(ended(failed, 0), func(s *State) { s.Job.Progress = Progress{} }), Step{Action: Conclude}},
-		"a success goes at once":            {running(ended(succeeded, 0)), Step{Action: Delete}},
+		"a success is kept":                 {running(ended(succeeded, time.Hour)), Step{Action: Wait, After: 23 * time.Hour}},
+		"for a day":                         {running(ended(succeeded, 24*time.Hour)), Step{Action: Delete}},
+		"or until the worker has too many":  {running(ended(succeeded, time.Hour), func(s *State) { s.Policy.KeepAfter = ago(time.Hour).Time }), Step{Action: Delete}},
 		"a failure is kept":                 {running(ended(failed, time.Hour)), Step{Action: Wait, After: 23 * time.Hour}},
 		"but not past its Job":              {running(ended(failed, time.Hour), noJob), Step{Action: Delete}},
 		"a forged end stops the copy":       {running(ended(failed, 0), func(s *State) { s.Copy.Progress = Progress{} }), Step{Action: TakeBack}},
-		"a lost worker holds no ended Job":  {running(ended(succeeded, 0), lost(time.Second)), Step{Action: Release}},
+		"a lost worker holds no ended Job":  {running(ended(succeeded, 24*time.Hour), lost(time.Second)), Step{Action: Release}},
 		"a namesake is not the copy to end": {running(ended(succeeded, 0), func(s *State) { s.Copy.UID = "other" }), Step{Action: Release}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -140,17 +195,6 @@ func TestDecide(t *testing.T) {
 				t.Error(diff)
 			}
 		})
-	}
-}
-
-func TestStalledCountsOnlyAfterTheStartTimeout(t *testing.T) {
-	s := running(unrecorded, noCopy)
-	if got := Stalled(s, "no answer").Action; got != Wait {
-		t.Errorf("at first, got %s", got)
-	}
-	s.Now = now.Add(v1alpha1.DefaultStartTimeout)
-	if got := Stalled(s, "no answer").Action; got != Retry {
-		t.Errorf("after the timeout, got %s", got)
 	}
 }
 
@@ -162,4 +206,21 @@ func TestAJobsOwnChoiceComesFirst(t *testing.T) {
 			t.Errorf("with %q, got %+v", policy, got)
 		}
 	}
+}
+
+func TestWhatAWorkerLacksFailsNoJob(t *testing.T) {
+	s := running(unrecorded, noCopy, func(s *State) { s.Workload.Status.FailedStarts, s.Workload.Spec.Created = 4, *ago(0) })
+	expect := func(when string, got Step, action Action, after time.Duration) {
+		t.Helper()
+		if got.Action != action || got.After != after {
+			t.Errorf("%s: got %+v, want %s after %s", when, got, action, after)
+		}
+	}
+	expect("a new fault", Stalled(s, "no answer"), Wait, poll)
+	expect("a first lack", Declined(s, "no namespace"), Decline, 0)
+	s.Workload.Status.AvoidClusters = []string{"worker"}
+	expect("the last worker's lack", Declined(s, "no namespace"), Decline, time.Second)
+	s.Now = now.Add(time.Hour)
+	expect("a lasting fault", Stalled(s, "no answer"), Decline, 6*time.Second)
+	expect("a decline of a recorded copy", Decide(running(noCopy, evicted(v1alpha1.ReasonDeclined))), Decline, 0)
 }

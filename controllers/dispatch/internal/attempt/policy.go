@@ -22,6 +22,8 @@ type Policy struct {
 	LostTimeout time.Duration
 
 	KeepSucceeded, KeepFailed time.Duration
+	// KeepAfter is when the newest Job ended whose copy the worker has no place for. It is zero if there is none.
+	KeepAfter time.Time
 }
 
 // PolicyOf combines a queue's spec, which is zero if the queue is gone, with a Workload's.
@@ -33,13 +35,17 @@ func PolicyOf(queue *v1alpha1.ClusterQueueSpec, w *v1alpha1.QueuedWorkloadSpec, 
 		Backoff:       backoff,
 		RequeueLost:   cmp.Or(own.Policy, queue.LostWorker.Policy) == v1alpha1.LostWorkerRequeue,
 		LostTimeout:   control.DurationOr(cmp.Or(own.Timeout, queue.LostWorker.Timeout), v1alpha1.DefaultLostWorkerTimeout),
-		KeepSucceeded: control.DurationOr(queue.Retention.Succeeded, 0),
+		KeepSucceeded: control.DurationOr(queue.Retention.Succeeded, v1alpha1.DefaultSucceededRetention),
 		KeepFailed:    control.DurationOr(queue.Retention.Failed, v1alpha1.DefaultFailedRetention),
 	}
 }
 
-func (p Policy) retention(result v1alpha1.Result) time.Duration {
-	if result == v1alpha1.ResultSucceeded {
+// retention returns how long after its Job's end a copy stays.
+func (p Policy) retention(outcome *v1alpha1.Outcome) time.Duration {
+	switch {
+	case !outcome.Time.After(p.KeepAfter):
+		return 0
+	case outcome.Result == v1alpha1.ResultSucceeded:
 		return p.KeepSucceeded
 	}
 	return p.KeepFailed

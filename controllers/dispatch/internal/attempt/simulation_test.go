@@ -5,7 +5,6 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
-	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -104,7 +103,7 @@ func (w *world) land(step Step, read *v1alpha1.QueuedWorkload, worker string, se
 		})
 	case Finish:
 		w.update(read, func(next *v1alpha1.QueuedWorkload) {
-			next.Status.Outcome = &v1alpha1.Outcome{Result: step.Result, Reason: step.Reason, Time: *ago(time.Hour)}
+			next.Status.Outcome = &v1alpha1.Outcome{Result: step.Result, Reason: step.Reason, Time: *ago(v1alpha1.DefaultSucceededRetention)}
 		})
 	case Release, Retry:
 		w.update(read, (*v1alpha1.QueuedWorkload).Unassign)

@@ -7,7 +7,7 @@
 //     changes its generation, so a late start fails.
 //   - An attempt with a recorded copy ends only when that copy is gone or given up.
 //   - A copy is taken back only for a reason that cannot be withdrawn, at a version seen undecided.
-//   - A Job's end reaches the hub before its copy is deleted.
+//   - A Job's end reaches the hub before its copy is deleted, and frees its room once its pods have ended.
 //   - A copy that names another Workload is never deleted. It is adopted, in the order of a start:
 //     first recorded, and then changed.
 package attempt
@@ -18,6 +18,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/internal/jobkind"
+	"github.com/shardfleet/shardfleet/internal/workload"
 )
 
 // State is all that a decision depends on.
@@ -31,9 +33,13 @@ type State struct {
 	Restored bool
 	// Copy is whatever the worker has under the Job's name, or nil. It is not read while the worker is
 	// lost or abandoned.
-	Copy   *Copy
-	Worker Worker
-	Policy Policy
+	Copy *Copy
+	// Pods is what is left of the attempt's pods. It matters once the copy has finished or gone.
+	Pods Pods
+	// Disabled means that the Job's kind is not enabled. Job and Copy then tell only that they exist.
+	Disabled bool
+	Worker   Worker
+	Policy   Policy
 	// Now is by the hub's clock.
 	Now time.Time
 }
@@ -53,6 +59,8 @@ type Job struct {
 	Edited bool
 	// Behind means that it does not show the copy's status.
 	Behind bool
+	// OutlivedByPods means that its kind can finish while pods still run.
+	OutlivedByPods bool
 	// RanHere means that it comes from a backup, which was taken after it had started on this worker.
 	RanHere bool
 }
@@ -83,7 +91,33 @@ type Copy struct {
 	Adoptable bool
 	// Ready means that all its pods are, or have succeeded.
 	Ready bool
+	// Suspended means that it is, whether by the fleet or by someone on the worker.
+	Suspended bool
+	// Outdated means that it lacks an edit of the hub's Job, or that someone has changed it.
+	Outdated bool
+	// Unapplied says why it goes on without an edit, if it does.
+	Unapplied string
+	// Unsaved means that it has completions which the Workload lacks.
+	Unsaved bool
+	// Needs is by pod set, and nil if they cannot be read.
+	Needs map[string]jobkind.Need
 }
+
+// Pods says whether an attempt has pods that take room.
+type Pods int
+
+const (
+	// PodsGone means that it has none.
+	PodsGone Pods = iota
+	// PodsUnread means that the worker has not been asked.
+	PodsUnread
+	// PodsHidden means that it may have some, and that the worker forbids listing them.
+	PodsHidden
+	// PodsStopping means that all it has have been told to stop.
+	PodsStopping
+	// PodsStaying means that some have not.
+	PodsStaying
+)
 
 // Worker is the RemoteCluster that a Workload is assigned to.
 type Worker struct {
@@ -113,10 +147,19 @@ const (
 	// Diagnose is Wait, after asking the worker why the pods are not ready.
 	Diagnose Action = "Diagnose"
 
+	// FindPods lists the attempt's pods.
+	FindPods Action = "FindPods"
+	// StopPods ends those that were found.
+	StopPods Action = "StopPods"
+
 	// Create makes a suspended copy.
 	Create Action = "Create"
-	// Start resumes the copy, if it still has its UID and first generation.
+	// Start gives the copy the saved progress and resumes it, if it still has its UID and first generation.
 	Start Action = "Start"
+	// Revise brings a started copy up to date with the hub's Job, if it has not changed.
+	Revise Action = "Revise"
+	// Resume undoes a suspension on the worker, if the copy has not changed, and restarts the start timeout.
+	Resume Action = "Resume"
 	// Delete removes the copy and then its pods, if it has not changed.
 	Delete Action = "Delete"
 	// TakeBack removes the pods and then the copy, if it has not changed.
@@ -136,6 +179,10 @@ const (
 	Record Action = "Record"
 	// MarkStarted ends the start timeout.
 	MarkStarted Action = "MarkStarted"
+	// SaveProgress writes the copy's completions to the Workload.
+	SaveProgress Action = "SaveProgress"
+	// Hold has the assignment hold room for Step.Counts pods.
+	Hold Action = "Hold"
 	// Tell sets the assignment's problem to Step.Message.
 	Tell Action = "Tell"
 	// Evict sets the assignment's eviction.
@@ -146,6 +193,8 @@ const (
 	Release Action = "Release"
 	// Retry is Release with a failed start counted, and a backoff of Step.After.
 	Retry Action = "Retry"
+	// Decline is Release with the worker avoided, and a backoff of Step.After.
+	Decline Action = "Decline"
 )
 
 // Step is an Action with its arguments.
@@ -155,4 +204,5 @@ type Step struct {
 	Reason, Message string
 	Result          v1alpha1.Result
 	After           time.Duration
+	Counts          workload.Counts
 }

@@ -61,7 +61,11 @@ func (p *plan) drains(w *v1alpha1.QueuedWorkload) string {
 
 // reachable reports whether an eviction of h would end its assignment.
 func (p *plan) reachable(h *holder) bool {
-	if h.assignment.Cluster == nil || !h.assignment.Charged {
+	if h.assignment.Cluster == nil {
+		// Nobody stops the pods that a deleted Job has left running.
+		return h.DeletionTimestamp == nil || h.assignment.Problem == ""
+	}
+	if !h.assignment.Charged {
 		return true
 	}
 	w := p.byUID[h.assignment.Cluster.UID]
@@ -77,9 +81,9 @@ func (p *plan) evict(h *holder, reason, message string) {
 // preemptFor holds room for c, if it fits once the evictions under way have ended, or would with
 // more. It goes no higher in priority than it must. Nothing is remembered: the next step finds the
 // same evictions under way, and holds the room again. No Job is stopped for one that its
-// ClusterQuotas would then keep waiting.
+// ClusterQuotas would then keep waiting, or that a worker may decline again.
 func (p *plan) preemptFor(c *candidate) bool {
-	if p.Queue.Spec.Preemption.WithinQueue != v1alpha1.PreemptLowerPriority {
+	if p.Queue.Spec.Preemption.WithinQueue != v1alpha1.PreemptLowerPriority || c.Status.Declined != "" {
 		return false
 	}
 	room, tiers := maps.Clone(p.soon), 0

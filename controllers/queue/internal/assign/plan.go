@@ -148,14 +148,15 @@ func (p *plan) contends(w *v1alpha1.QueuedWorkload) bool {
 // take takes an assignment's room.
 func (p *plan) take(w *v1alpha1.QueuedWorkload, a *v1alpha1.Assignment) *holder {
 	h := &holder{QueuedWorkload: w, assignment: a, takes: amounts{}}
+	held := w.HeldPodSets()
 	for _, given := range a.PodSets {
 		if given.Flavor == "" {
 			continue
 		}
 		// The queue may have come to limit more resources since.
 		cost := resources.List{}
-		if i := slices.IndexFunc(w.Spec.PodSets, func(set v1alpha1.PodSet) bool { return set.Name == given.Name }); i >= 0 {
-			cost = p.cost(&w.Spec.PodSets[i])
+		if i := slices.IndexFunc(held, func(set v1alpha1.PodSet) bool { return set.Name == given.Name }); i >= 0 {
+			cost = p.cost(&held[i])
 		}
 		resources.Raise(cost, given.Usage)
 		h.takes.add(inFlavor(given.Flavor, cost))
@@ -163,7 +164,7 @@ func (p *plan) take(w *v1alpha1.QueuedWorkload, a *v1alpha1.Assignment) *holder 
 	p.free.subtract(h.takes)
 	p.soon.subtract(h.takes)
 	if a.Cluster != nil && p.byUID[a.Cluster.UID] != nil {
-		p.byUID[a.Cluster.UID].carry(w.Spec.PodSets)
+		p.byUID[a.Cluster.UID].carry(held)
 	}
 	return h
 }

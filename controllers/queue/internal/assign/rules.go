@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metav1validation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/labels"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/internal/resources"
+	"github.com/shardfleet/shardfleet/internal/workload"
 )
 
 // rules is a ClusterQueue's spec, ready for use.
@@ -98,23 +98,9 @@ func validateToleration(t corev1.Toleration, path *field.Path) field.ErrorList {
 // extended tells devices, such as GPUs, from the resources that Kubernetes itself defines.
 func extended(name corev1.ResourceName) bool { return strings.Contains(string(name), "/") }
 
-// total returns what all the pods of a set request, and their number.
-func total(set *v1alpha1.PodSet) resources.List {
-	sum := make(resources.List, len(set.Requests)+1)
-	for name, each := range set.Requests {
-		all := each.DeepCopy()
-		all.Mul(int64(set.Count)) // It goes over to big numbers rather than overflow.
-		if all.Sign() > 0 {
-			sum[name] = all
-		}
-	}
-	resources.Set(sum, corev1.ResourcePods, *resource.NewQuantity(int64(set.Count), resource.DecimalSI))
-	return sum
-}
-
 // cost returns the part of a set's total that the queue limits.
 func (r *rules) cost(set *v1alpha1.PodSet) resources.List {
-	cost := total(set)
+	cost := workload.Total(*set, set.Count)
 	for name := range cost {
 		if !r.limited.Has(name) {
 			delete(cost, name)

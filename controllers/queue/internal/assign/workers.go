@@ -14,6 +14,7 @@ import (
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/internal/fit"
 	"github.com/shardfleet/shardfleet/internal/resources"
+	"github.com/shardfleet/shardfleet/internal/workload"
 )
 
 // podsPerNode is the kubelet's default. A worker of unknown size counts as one such node.
@@ -65,8 +66,8 @@ func (w *worker) refusal(podSets []v1alpha1.PodSet) error {
 
 // carry adds a Job to the worker's load.
 func (w *worker) carry(podSets []v1alpha1.PodSet) {
-	for i := range podSets {
-		resources.Add(w.placed, total(&podSets[i]))
+	for _, set := range podSets {
+		resources.Add(w.placed, workload.Total(set, set.Count))
 	}
 	var allocatable resources.List
 	if w.Status.Summary != nil {
@@ -82,7 +83,7 @@ func (w *worker) carry(podSets []v1alpha1.PodSet) {
 }
 
 // preference orders workers for a Workload: first those on which it has not failed to start, or
-// failed longest ago, then the one where it may have left a copy, then the least loaded.
+// failed longest ago, then the one where it may have left a copy or its results, then the least loaded.
 // A hash breaks ties, or every idle queue would choose the same worker.
 func preference(job *v1alpha1.QueuedWorkload) func(a, b *worker) int {
 	lastFailure := func(w *worker) int {
@@ -94,7 +95,8 @@ func preference(job *v1alpha1.QueuedWorkload) func(a, b *worker) int {
 		return -1
 	}
 	unfamiliar := func(w *worker) int {
-		if last := job.Spec.LastWorker; last != nil && last.UID == w.UID {
+		last, progress := job.Spec.LastWorker, job.Status.Progress
+		if last != nil && last.UID == w.UID || progress != nil && progress.Cluster == w.Name {
 			return 0
 		}
 		return 1

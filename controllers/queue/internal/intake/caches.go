@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/internal/control"
 	"github.com/shardfleet/shardfleet/internal/jobkind"
 	"github.com/shardfleet/shardfleet/internal/notify"
 	"github.com/shardfleet/shardfleet/internal/workload"
@@ -60,7 +61,7 @@ func newCaches(mgr manager.Manager, replica *shard.Replica, kinds *jobkind.Regis
 		jobs.NamespaceCache, err = shard.NewNamespaceCache(replica, kind.New(), shard.NamespaceCacheOptions[client.Object]{
 			Trim: func(obj client.Object) client.Object { return digestOf(kind.Wrap(obj)) },
 			Select: func(ctx context.Context, namespace client.Object) (bool, error) {
-				return jobs.served.Load() && c.selects(ctx, namespace.GetName()), nil
+				return jobs.served.Load() && c.selects(ctx, namespace), nil
 			},
 		})
 		if err != nil {
@@ -76,14 +77,22 @@ func newCaches(mgr manager.Manager, replica *shard.Replica, kinds *jobkind.Regis
 	return c, nil
 }
 
-// selects reports whether a namespace has a LocalQueue or a Workload. A cache that cannot tell yet
-// sends an event once it can.
-func (c *caches) selects(ctx context.Context, namespace string) bool {
-	var queues v1alpha1.LocalQueueList
-	if c.shared.List(ctx, &queues, client.InNamespace(namespace), client.Limit(1), client.UnsafeDisableDeepCopy) == nil && len(queues.Items) > 0 {
+func (c *caches) selectsNamed(ctx context.Context, name string) bool {
+	namespace := control.MetadataOf("Namespace")
+	return c.shared.Get(ctx, client.ObjectKey{Name: name}, namespace, client.UnsafeDisableDeepCopy) == nil && c.selects(ctx, namespace)
+}
+
+// selects reports whether a namespace may have queued Jobs. A cache that cannot tell yet sends an event
+// once it can.
+func (c *caches) selects(ctx context.Context, namespace client.Object) bool {
+	if namespace.GetLabels()[v1alpha1.QueuedJobsLabel] == "true" {
 		return true
 	}
-	return len(c.workloadsIn(ctx, namespace)) > 0
+	var queues v1alpha1.LocalQueueList
+	if c.shared.List(ctx, &queues, client.InNamespace(namespace.GetName()), client.Limit(1), client.UnsafeDisableDeepCopy) == nil && len(queues.Items) > 0 {
+		return true
+	}
+	return len(c.workloadsIn(ctx, namespace.GetName())) > 0
 }
 
 // workloadsIn returns the cache's own objects, or none if it has not synced.

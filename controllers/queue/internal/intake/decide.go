@@ -18,8 +18,12 @@ const (
 	reasonEdited    = "Edited"
 )
 
-// showAfter is how long a Job is queued before its status says so. A shorter wait is not worth a write.
-const showAfter = 20 * time.Second
+// A Job is queued for this long before its status says so, as a shorter wait is not worth a write. Its
+// creation time is rounded down, so on average half a second less has passed.
+const (
+	showAfter       = 2 * time.Second
+	showAfterInRush = 20 * time.Second
+)
 
 // state is all that a decision about one Job depends on.
 type state struct {
@@ -27,6 +31,10 @@ type state struct {
 	job      *digest
 	workload *v1alpha1.QueuedWorkload
 	surroundings
+	// pods is nil until the unfinished pods of a Job on the hub have been listed.
+	pods *podList
+	// rushed means that the replica is busy with a burst of Jobs.
+	rushed bool
 	// now is by the hub's clock.
 	now time.Time
 	// backoff follows the first failed start on the hub.
@@ -48,9 +56,13 @@ const (
 	suspendJob action = "suspend the Job"
 	releaseJob action = "release the Job"
 	abortJob   action = "abort the Job"
+	stopPods   action = "stop the Job's pods"
+	// findPods is no write. It asks for the decision to be made again, with the pods.
+	findPods action = "list the Job's pods"
 
 	// showWaiting writes the status of a Job for which no worker's owner speaks.
 	showWaiting action = "show that the Job waits"
+	deleteJob   action = "delete the expired Job"
 )
 
 type step struct {
@@ -67,6 +79,8 @@ type step struct {
 
 func decide(s state) step {
 	switch w := s.workload; {
+	case s.job != nil && !s.job.expiry.IsZero() && (w == nil || w.Status.Outcome != nil):
+		return s.expire()
 	case w == nil && (s.job == nil || s.job.runOn == "" || s.job.queue == "" || s.job.result != ""):
 		return step{}
 	case w == nil:
@@ -105,13 +119,39 @@ func (s state) unassigned() step {
 			return step{action: releaseJob, doubtful: true}
 		}
 	}
-	if next := s.change(s.rest); next.action != wait || s.job == nil || !s.job.unshown || s.workload.Status.Outcome != nil {
+	if next := s.change(s.rest); next.action != wait {
 		return next
 	}
-	if left := showAfter - s.now.Sub(s.job.CreationTimestamp.Time); left > 0 && !s.job.held {
-		return step{after: left}
+	return s.show()
+}
+
+// show says on a Job without a copy that it waits, as kubectl would otherwise call it running.
+func (s state) show() step {
+	if s.job == nil || !s.job.unshown || s.workload.Status.Outcome != nil {
+		return step{}
+	}
+	switch age := s.now.Sub(s.job.CreationTimestamp.Time); {
+	case s.job.held:
+	case age < showAfter:
+		return step{after: showAfter - age}
+	case age < showAfterInRush && s.rushed:
+		return step{after: showAfter}
 	}
 	return step{action: showWaiting, doubtful: true}
+}
+
+// expire honours the TTL of a finished Job, which its own controller does not for one that it did not run.
+func (s state) expire() step {
+	left := s.job.expiry.Sub(s.now)
+	if left <= 0 {
+		return step{action: deleteJob, doubtful: true}
+	}
+	var next step
+	if w := s.workload; w != nil && w.Status.Assignment == nil {
+		next = s.change(s.rest)
+	}
+	next.after = left
+	return next
 }
 
 // rest ends any assignment, and brings the Workload up to date with its Job.
@@ -133,23 +173,26 @@ func (s state) rest(w *v1alpha1.QueuedWorkload) {
 	}
 }
 
-// assignedToWorker leaves it to the worker's owner to end an assignment that is charged.
+// assignedToWorker leaves it to the worker's owner to end an assignment that is charged, and to pass
+// an edit on to a copy.
 func (s state) assignedToWorker() step {
 	w, job := s.workload, s.job
 	a := w.Status.Assignment
 	undecided := job != nil && job.result == "" && w.Status.Outcome == nil
 	var eviction *v1alpha1.Eviction
 	if undecided {
-		eviction = s.objection(v1alpha1.RunOnWorkers, job.hash == w.Spec.SpecHash)
+		eviction = s.objection(v1alpha1.RunOnWorkers, job.hash == w.Spec.SpecHash || a.CopyUID != "")
 	}
 	switch {
 	case !a.Charged && (!undecided || eviction != nil || a.Eviction != nil || w.DeletionTimestamp != nil):
 		return s.change(s.rest)
 	case !undecided:
 		return step{}
-	default:
-		return s.follow(eviction)
 	}
+	if next := s.follow(eviction); next.action != wait || a.CopyUID != "" {
+		return next
+	}
+	return s.show()
 }
 
 // objection returns why the Job, as it is now, cannot keep an assignment to run in the given place.
@@ -170,7 +213,8 @@ func (s state) objection(runOn v1alpha1.RunOn, asPriced bool) *v1alpha1.Eviction
 // follow changes what may change under an assignment. The first eviction stands.
 func (s state) follow(eviction *v1alpha1.Eviction) step {
 	next := s.change(func(w *v1alpha1.QueuedWorkload) {
-		if w.Spec.Suspended = s.job.held; s.job.invalid == nil {
+		w.Spec.Suspended, w.Spec.JobRevision = s.job.held, s.job.revision
+		if s.job.invalid == nil {
 			w.Spec.LostWorker = s.job.choices.LostWorker
 		}
 		if a := w.Status.Assignment; a.Eviction == nil {

@@ -3,14 +3,29 @@ package intake
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/internal/events"
 	"github.com/shardfleet/shardfleet/internal/workload"
+)
+
+// No watch covers a Job's pods here, so they are listed when a decision needs them.
+const (
+	// A Job that is not ready has its pods looked at after firstLook, and then ever less often.
+	firstLook   = 5 * time.Second
+	slowestLook = 2 * time.Minute
+	// gateGrace is how long a Job keeps its queue's room while all its pods wait for a ClusterQuota.
+	gateGrace = 20 * time.Second
+
+	stoppingPoll = time.Second
+	stayingPoll  = 5 * time.Second
 )
 
 // assignedToHub starts and stops a Job on the hub. An assignment ends only once the Job itself
@@ -22,7 +37,10 @@ func (s state) assignedToHub() step {
 	case job == nil || job.runOn != v1alpha1.RunOnHub:
 		next := s.change(s.rest)
 		next.doubtful = true
-		return next
+		return s.oncePodsEnd(next, false)
+	case job.finished && job.outlivedByPods():
+		// The pods that outlast a success may still be saving their work.
+		return s.oncePodsEnd(s.change(s.finish), job.result == v1alpha1.ResultFailed || a.Eviction != nil)
 	case job.finished:
 		return s.change(s.finish)
 	case job.result != "":
@@ -32,7 +50,7 @@ func (s state) assignedToHub() step {
 	}
 
 	started := job.attempt == w.Status.Attempt
-	eviction := s.objection(v1alpha1.RunOnHub, job.hash == w.Spec.SpecHash || s.withinPrice())
+	eviction := s.objection(v1alpha1.RunOnHub, s.paidFor(started))
 	switch {
 	case eviction != nil:
 		return s.follow(eviction)
@@ -42,17 +60,77 @@ func (s state) assignedToHub() step {
 		return step{action: suspendJob, doubtful: true}
 	case !started && !s.mayHavePods():
 		return step{action: startJob, doubtful: true}
-	case a.Started:
-		return step{}
-	case started && job.ready:
-		return s.change(func(w *v1alpha1.QueuedWorkload) { w.Status.Assignment.Started = true })
+	case a.Started || started && job.ready:
+		return s.change(func(w *v1alpha1.QueuedWorkload) {
+			w.Status.Assignment.Started, w.Status.Assignment.Problem, w.Status.QuotaWait = true, "", nil
+			workload.Hold(w, workload.ToHold(w, job.needs))
+		})
 	}
+	return s.whileStarting()
+}
 
+// paidFor reports whether the Job needs no more than it was assigned for. The templates of one that has
+// started cannot change, so only a new default could make them differ.
+func (s state) paidFor(started bool) bool {
+	w := s.workload
+	if started {
+		return workload.Priced(w).Covers(s.job.needs)
+	}
+	return maps.Equal(workload.Held(w), workload.Priced(w)) && (s.job.hash == w.Spec.SpecHash || s.withinPrice())
+}
+
+// whileStarting counts no time in which pods wait for a ClusterQuota.
+func (s state) whileStarting() step {
+	status := &s.workload.Status
+	a := status.Assignment
 	timeout, _ := s.startPolicy()
-	if left := timeout - s.now.Sub(a.Time.Time); left > 0 {
-		return step{after: left}
+	age := s.now.Sub(cmp.Or(a.Dispatched, &a.Time).Time)
+	switch {
+	case age < min(firstLook, timeout):
+		return step{after: min(firstLook, timeout) - age}
+	case s.pods == nil:
+		return step{action: findPods, doubtful: true}
+	case s.pods.allGated() && a.Problem != "" && age >= min(gateGrace, timeout) && status.QuotaWait == nil:
+		// A Job whose room came once already keeps its pods at the gate, or it could lose every turn.
+		return s.follow(&v1alpha1.Eviction{Reason: events.ReasonWaitingForQuota,
+			Message: "all its pods wait for a ClusterQuota, so it leaves its queue's room to others until that has room"})
+	case s.pods.waitForQuota():
+		return s.telling(&note{corev1.EventTypeNormal, events.ReasonWaitingForQuota,
+			"its pods wait for a quota, which does not count towards its queue's start.timeout"}, min(age, gateGrace))
+	case a.Problem != "":
+		return s.change(func(w *v1alpha1.QueuedWorkload) {
+			w.Status.Assignment.Problem, w.Status.Assignment.Dispatched = "", new(metav1.NewTime(s.now))
+		})
+	case age < timeout:
+		return step{after: min(timeout-age, age, slowestLook)}
 	}
 	return s.follow(&v1alpha1.Eviction{Reason: v1alpha1.ReasonStartTimeout, Message: fmt.Sprintf("the pods were not all ready within %s", timeout)})
+}
+
+// oncePodsEnd returns next if the Job has no pod left that takes room.
+func (s state) oncePodsEnd(next step, stop bool) step {
+	switch {
+	case s.pods == nil:
+		return step{action: findPods, doubtful: true}
+	case len(s.pods.items) == 0:
+		return next
+	case len(workload.Staying(s.pods.items)) == 0:
+		return step{after: stoppingPoll}
+	case stop:
+		return step{action: stopPods, doubtful: true, after: stoppingPoll}
+	case s.workload.DeletionTimestamp != nil && s.now.Sub(s.workload.DeletionTimestamp.Time) < stayingPoll:
+		return step{after: stoppingPoll} // The garbage collector is probably about to delete them.
+	}
+	return s.telling(warning(events.ReasonPodsRemain, "some of its pods still run, and it holds its room until they end"), stayingPoll)
+}
+
+// telling records a problem and announces it, or else waits.
+func (s state) telling(problem *note, after time.Duration) step {
+	next := s.change(func(w *v1alpha1.QueuedWorkload) { w.Status.Assignment.Problem = problem.message })
+	if next.after = after; next.action != wait {
+		next.news = problem
+	}
+	return next
 }
 
 func (s state) mayHavePods() bool { return s.job.attempt != 0 && !s.job.released && !s.job.stopped }
@@ -98,6 +176,8 @@ func (s state) takeBack() step {
 		return step{action: suspendJob, doubtful: true}
 	case s.mayHavePods():
 		return step{}
+	case job.attempt != 0 && !job.released && job.outlivedByPods():
+		return s.oncePodsEnd(step{action: releaseJob, doubtful: true}, false)
 	case job.attempt != status.Attempt || !job.released:
 		return step{action: releaseJob, doubtful: true}
 	case end != nil:
@@ -110,6 +190,10 @@ func (s state) takeBack() step {
 			w.Status.NotBefore = &metav1.Time{Time: s.now.Add(workload.Backoff(s.backoff, w.Status.FailedStarts))}
 		}
 		s.rest(w)
+		if e := status.Assignment.Eviction; e != nil && e.Reason == events.ReasonWaitingForQuota && w.Pending() && w.Spec.Obstacle == nil {
+			// It keeps its place among the quotas' wants, as a Job for workers does.
+			w.Status.QuotaWait = &v1alpha1.QuotaWait{Flavors: s.workload.Flavors()}
+		}
 	})
 	next.doubtful = true
 	if e := status.Assignment.Eviction; e != nil && e.Reason != reasonSuspended {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -16,8 +17,10 @@ import (
 
 // scene is a Job of one pod and its Workload, either of which a case may change or drop.
 type scene struct {
-	job *batchv1.Job
-	w   *v1alpha1.QueuedWorkload
+	job    *batchv1.Job
+	w      *v1alpha1.QueuedWorkload
+	pods   *podList
+	rushed bool
 }
 
 type twist func(*scene)
@@ -45,9 +48,33 @@ func after(what action) twist {
 	}
 }
 
-func aged(s *scene) {
-	s.job.CreationTimestamp.Time, s.w.Spec.Created.Time = epoch.Add(-time.Minute), epoch.Add(-time.Minute)
+var aged = agedBy(time.Minute)
+
+func agedBy(age time.Duration) twist {
+	return func(s *scene) { s.job.CreationTimestamp.Time, s.w.Spec.Created.Time = epoch.Add(-age), epoch.Add(-age) }
 }
+
+// withPods gives the Job a pod for each word: running, gated or terminating.
+func withPods(words ...string) twist {
+	return func(s *scene) {
+		for _, word := range words {
+			pod := &corev1.Pod{}
+			switch word {
+			case "gated":
+				pod.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: v1alpha1.QuotaGate}}
+			case "terminating":
+				pod.DeletionTimestamp = &metav1.Time{Time: epoch}
+			}
+			s.pods.items = append(s.pods.items, pod)
+		}
+	}
+}
+
+func copied(s *scene)     { s.w.Status.Assignment.CopyUID = "copy" }
+func rehashed(s *scene)   { s.w.Spec.SpecHash = "before a new default" }
+func rushed(s *scene)     { s.rushed = true }
+func unlisted(s *scene)   { s.pods = nil }
+func told(s *scene)       { s.w.Status.Assignment.Problem = "waits" }
 func onHub(s *scene)      { assign(s.w) }
 func grown(s *scene)      { s.job.Spec.Parallelism = new(int32(3)) }
 func suspended(s *scene)  { s.job.Spec.Suspend = new(true) }
@@ -71,11 +98,15 @@ func describe(next step) string {
 	add(w.Spec.Suspended, "suspended")
 	if a := w.Status.Assignment; a != nil {
 		add(a.Started, "started")
+		add(a.Problem != "", "told")
+		add(a.Dispatched != nil, "restarted")
+		add(a.PodSets[0].Count != nil, fmt.Sprint("holds=", w.HeldPodSets()[0].Count))
 		if a.Eviction != nil {
 			add(true, "evicted="+a.Eviction.Reason)
 		}
 	}
 	add(w.Status.Assignment == nil, "unassigned")
+	add(w.Status.QuotaWait != nil, "parked")
 	if w.Status.Outcome != nil {
 		add(true, string(w.Status.Outcome.Result))
 	}
@@ -96,12 +127,14 @@ func want(result action, twists ...twist) decision { return decision{result, twi
 func checkDecisions(t *testing.T, runOn v1alpha1.RunOn, cases map[string]decision) {
 	for name, tc := range cases {
 		t.Run(name, func(t *testing.T) {
-			s := scene{job: newJob(runOn)}
+			s := scene{job: newJob(runOn), pods: &podList{}}
 			s.w = decide(stateOf(runOn, s.job, nil)).workload
 			for _, twist := range tc.twists {
 				twist(&s)
 			}
-			if got := describe(decide(stateOf(runOn, s.job, s.w))); got != string(tc.want) {
+			state := stateOf(runOn, s.job, s.w)
+			state.pods, state.rushed = s.pods, s.rushed
+			if got := describe(decide(state)); got != string(tc.want) {
 				t.Errorf("got %q, want %q", got, tc.want)
 			}
 		})
@@ -117,6 +150,11 @@ func TestJobsForWorkers(t *testing.T) {
 		"a long wait is shown on the Job":      want(showWaiting, aged),
 		"and only once":                        want(wait, aged, func(s *scene) { jobkind.Batch.Wrap(s.job).ShowWaiting(epoch) }),
 		"nothing is written for a short one":   want(wait),
+		"a quiet hub shows it within seconds":  want(showWaiting, agedBy(2*time.Second)),
+		"a busy one saves the write":           want(wait, agedBy(2*time.Second), rushed),
+		"but not for long":                     want(showWaiting, aged, rushed),
+		"a slow charge is shown too":           want(showWaiting, aged, uncharged),
+		"a Job with a copy is not":             want(wait, aged, charged, copied),
 		"nothing is written during its charge": want(wait, uncharged),
 		"a waiting Job is priced again":        want("pods=3 unassigned", grown),
 		"a waiting Job that ends is recorded":  want("pods=1 unassigned Failed free", showing(batchv1.JobFailed)),
@@ -125,6 +163,8 @@ func TestJobsForWorkers(t *testing.T) {
 		"an eviction ends an uncharged assignment": want("pods=1 unassigned", uncharged, evicted("Preempted")),
 		"a deletion ends an uncharged assignment":  want("pods=1 unassigned free", uncharged, jobGone, deleting),
 		"an edit only evicts a charged one":        want("pods=1 evicted=Edited", charged, grown),
+		"and never one with a copy":                want("pods=1", charged, copied, grown, func(s *scene) { s.job.Generation++ }),
+		"a new default is no edit":                 want(wait, charged, copied, rehashed),
 		"a move to another queue is an edit":       want("pods=1 evicted=Edited", charged, func(s *scene) { s.job.Labels[v1alpha1.QueueLabel] = "other" }),
 		"a new TTL is no edit":                     want(wait, charged, func(s *scene) { s.job.Spec.TTLSecondsAfterFinished = new(int32(1)) }),
 		"suspension evicts":                        want("pods=1 suspended evicted=Suspended", charged, suspended),
@@ -163,6 +203,22 @@ func TestJobsOnTheHub(t *testing.T) {
 		"a Job that never started is changed": want(releaseJob, onHub, evicted("Preempted")),
 		"a decided Job keeps its room":        want(wait, running, evicted("Preempted"), showing(batchv1.JobSuccessCriteriaMet)),
 		"a finished Job frees it":             want("pods=1 unassigned Succeeded free", running, showing(batchv1.JobComplete)),
+
+		"a new default is no edit":           want(wait, running, rehashed, func(s *scene) { s.w.Spec.PodSets[0].Template.Spec.HostNetwork = true }),
+		"more pods than were paid for are":   want("pods=1 evicted=Edited", running, grown),
+		"pods that are not needed free room": want("pods=1 started holds=0", running, func(s *scene) { s.job.Spec.Parallelism = new(int32(0)) }),
+
+		"late pods are looked at first":        want(findPods, running, overdue, unlisted),
+		"a wait for quota is no timeout":       want("pods=1 told", running, overdue, withPods("running", "gated")),
+		"nor is a refusal by count/pods":       want("pods=1 told", running, overdue, func(s *scene) { s.pods.refused = true }),
+		"the timeout begins when it is over":   want("pods=1 restarted", running, overdue, told, withPods("running")),
+		"a Job with only gated pods gives way": want("pods=1 told evicted=WaitingForQuota", running, overdue, told, withPods("gated")),
+		"at no cost":                           want("pods=1 unassigned parked", running, evicted("WaitingForQuota"), released, failedBefore(4)),
+
+		"a deleted Job's pods are looked for": want(findPods, running, jobGone, deleting, unlisted),
+		"they hold its room while they stop":  want(wait, running, jobGone, deleting, withPods("terminating")),
+		"or run on":                           want("pods=1 told", running, jobGone, withPods("running"), func(s *scene) { s.w.DeletionTimestamp = &metav1.Time{} }),
+		"and free it when they have gone":     want("pods=1 unassigned free", running, jobGone, deleting),
 		"deleting the Workload stops the Job": want(suspendJob, running, deleting),
 	})
 }

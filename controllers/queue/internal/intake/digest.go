@@ -3,6 +3,7 @@ package intake
 import (
 	"cmp"
 	"fmt"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -29,6 +30,8 @@ type digest struct {
 	// result is set once the end is decided, and then the fields below finished are not.
 	result   v1alpha1.Result
 	finished bool
+	// expiry, unless zero, is when a finished Job that no other controller would remove has outlived its TTL.
+	expiry time.Time
 
 	hash    string
 	podSets []jobkind.PodSet
@@ -36,7 +39,10 @@ type digest struct {
 	// invalid says why the three fields above cannot be relied on.
 	invalid error
 
+	// revision and lastWorker are for a Job for workers, and needs for one on the hub.
+	revision   string
 	lastWorker *v1alpha1.ClusterReference
+	needs      map[string]jobkind.Need
 
 	held, suspended, ready, stopped bool
 	// unshown marks a Job for workers that names none, and whose status does not say why it waits.
@@ -47,6 +53,11 @@ type digest struct {
 }
 
 func (d *digest) DeepCopyObject() runtime.Object { return new(*d) }
+
+// outlivedByPods reports whether the status of the Job's kind can say that it has stopped while pods remain.
+func (d *digest) outlivedByPods() bool {
+	return d.GroupVersionKind() != jobkind.Batch.GroupVersionKind()
+}
 
 func digestOf(job jobkind.Job) *digest {
 	obj := job.Object()
@@ -60,6 +71,9 @@ func digestOf(job jobkind.Job) *digest {
 	switch {
 	case jobkind.Dispatched(job):
 		d.runOn = v1alpha1.RunOnWorkers
+		if at, expires := job.Expiry(); expires {
+			d.expiry = at
+		}
 	case jobkind.OnHub(job):
 		d.runOn = v1alpha1.RunOnHub
 	case job.ManagedBy() != "":
@@ -72,7 +86,9 @@ func digestOf(job jobkind.Job) *digest {
 	d.held, d.suspended, d.ready, d.stopped = jobkind.Held(job), job.Suspended(), job.PodsReady(), job.Stopped()
 	d.unshown = d.runOn == v1alpha1.RunOnWorkers && obj.GetAnnotations()[v1alpha1.WorkerAnnotation] == "" && !jobkind.ShowsWaiting(job)
 	if d.runOn == v1alpha1.RunOnWorkers {
-		d.lastWorker = v1alpha1.LastWorker(obj)
+		d.revision, d.lastWorker = jobkind.Revision(job), v1alpha1.LastWorker(obj)
+	} else if !d.suspended {
+		d.needs = jobkind.Needs(job)
 	}
 	d.attempt, d.released = jobkind.Injected(job)
 	var errHash, errPodSets, errChoices error
@@ -92,9 +108,6 @@ func ownPodSets(job jobkind.Job) ([]jobkind.PodSet, error) {
 	sets, err := job.PodSets()
 	size := 0
 	for i := range sets {
-		if err := checkAmounts(&sets[i].Template.Spec); err != nil {
-			return nil, fmt.Errorf("pod set %q: %w", sets[i].Name, err)
-		}
 		sets[i].Template = trim(sets[i].Template)
 		size += sets[i].Template.Size()
 	}

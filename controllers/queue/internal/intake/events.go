@@ -45,7 +45,7 @@ type announcer struct {
 // announce writes an Event for a reason that a Job has waited for, once that has lasted a moment and
 // again before the last expires. It returns when to call it again.
 func (a *announcer) announce(ctx context.Context, job *digest, n *note) (time.Duration, error) {
-	e := n.event(job, fmt.Sprint(events.Round(job.CreationTimestamp, a.Replica.HubTime())))
+	e := n.event(job.reference(), fmt.Sprint(events.Round(job.CreationTimestamp, a.Replica.HubTime())))
 	entry, known := a.due.Get(e.Name())
 	due, _ := entry.(time.Time)
 	switch {
@@ -63,9 +63,12 @@ func (a *announcer) announce(ctx context.Context, job *digest, n *note) (time.Du
 	return events.Repeat / 3, nil
 }
 
-func (n *note) event(job *digest, occasion string) events.Event {
+func (d *digest) reference() corev1.ObjectReference {
+	return corev1.ObjectReference{APIVersion: d.APIVersion, Kind: d.Kind, Namespace: d.Namespace, Name: d.Name, UID: d.UID}
+}
+
+func (n *note) event(job corev1.ObjectReference, occasion string) events.Event {
 	return events.Event{
-		About:    corev1.ObjectReference{APIVersion: job.APIVersion, Kind: job.Kind, Namespace: job.Namespace, Name: job.Name, UID: job.UID},
-		Occasion: occasion, Warning: n.kind == corev1.EventTypeWarning, Reason: n.reason, Message: n.message,
+		About: job, Occasion: occasion, Warning: n.kind == corev1.EventTypeWarning, Reason: n.reason, Message: n.message,
 	}
 }

@@ -37,7 +37,7 @@ func newJob(runOn v1alpha1.RunOn) *batchv1.Job {
 }
 
 func stateOf(runOn v1alpha1.RunOn, job *batchv1.Job, w *v1alpha1.QueuedWorkload) state {
-	s := state{workload: w, now: epoch, backoff: 10 * time.Second}
+	s := state{workload: w, pods: &podList{}, now: epoch, backoff: 10 * time.Second}
 	s.local = &v1alpha1.LocalQueue{ObjectMeta: metav1.ObjectMeta{Name: "main"}, Spec: v1alpha1.LocalQueueSpec{ClusterQueue: "pool"}}
 	s.cluster = &v1alpha1.ClusterQueue{ObjectMeta: metav1.ObjectMeta{Name: "pool"}, Spec: v1alpha1.ClusterQueueSpec{RunOn: runOn}}
 	if job != nil {

@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	podresource "k8s.io/component-helpers/resource"
 	"k8s.io/utils/ptr"
 
@@ -53,8 +52,8 @@ func (d defaults) applyAmounts(spec *corev1.PodSpec) {
 	for _, limitRange := range d.limitRanges {
 		for _, item := range limitRange.Spec.Limits {
 			if item.Type == corev1.LimitTypeContainer {
-				resources.Raise(requests, item.DefaultRequest)
-				resources.Raise(limits, item.Default)
+				resources.Raise(requests, resources.Clamp(item.DefaultRequest))
+				resources.Raise(limits, resources.Clamp(item.Default))
 			}
 		}
 	}
@@ -99,7 +98,7 @@ func (d defaults) applyRuntime(spec *corev1.PodSpec) {
 	}
 	class := d.runtimeClasses[i].DeepCopy()
 	if class.Overhead != nil {
-		spec.Overhead = class.Overhead.PodFixed
+		spec.Overhead = resources.Clamp(class.Overhead.PodFixed)
 	}
 	if class.Scheduling != nil {
 		spec.Tolerations = append(spec.Tolerations, class.Scheduling.Tolerations...)
@@ -125,25 +124,6 @@ func (d defaults) applyPriority(spec *corev1.PodSpec) error {
 		spec.PriorityClassName, spec.Priority = found.Name, new(found.Value)
 	case spec.PriorityClassName != "":
 		return fmt.Errorf("waiting for PriorityClass %.253q, which does not exist on the hub", spec.PriorityClassName)
-	}
-	return nil
-}
-
-// checkAmounts fails for a negative amount, which only a kind without validation can have. It would
-// pay for another container's.
-func checkAmounts(spec *corev1.PodSpec) error {
-	all := []corev1.ResourceRequirements{ptr.Deref(spec.Resources, corev1.ResourceRequirements{}), {Requests: spec.Overhead}}
-	for _, c := range slices.Concat(spec.InitContainers, spec.Containers) {
-		all = append(all, c.Resources)
-	}
-	for _, r := range all {
-		for _, list := range []resources.List{r.Requests, r.Limits} {
-			for _, name := range resources.Names(list) {
-				if resources.Less(list[name], resource.Quantity{}) {
-					return fmt.Errorf("the amount of %.100s is negative", name)
-				}
-			}
-		}
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package intake
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -17,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/internal/control"
 	"github.com/shardfleet/shardfleet/internal/events"
 	"github.com/shardfleet/shardfleet/internal/jobkind"
 	"github.com/shardfleet/shardfleet/internal/mirror"
@@ -28,6 +30,8 @@ const (
 	catchUp = 5 * time.Second
 	// retryAfter follows a lost race. The winner's event usually comes sooner.
 	retryAfter = time.Second
+	// calmChanges is how many Workloads change in a second on a hub that counts as quiet.
+	calmChanges = 20
 )
 
 // requestFor names a Job by its UID too, so that one which is made again is another request.
@@ -50,11 +54,16 @@ type jobReconciler struct {
 	events  announcer
 	// written holds, by Workload, the version of a write that the cache may not show yet.
 	written *cache.Expiring
+	// rush counts the changes to Workloads.
+	rush control.Rush
 }
 
 func newJobReconciler(c *caches, backoff time.Duration) *jobReconciler {
 	writer := events.Writer{Replica: c.replica, Controller: v1alpha1.QueueLabel, Manager: workload.NamespaceManager}
-	return &jobReconciler{caches: c, backoff: backoff, events: announcer{writer, cache.NewExpiring()}, written: cache.NewExpiring()}
+	return &jobReconciler{
+		caches: c, backoff: backoff, events: announcer{writer, cache.NewExpiring()}, written: cache.NewExpiring(),
+		rush: control.NewRush(calmChanges, 2*calmChanges),
+	}
 }
 
 // subject is one Job and its Workload, either of which may not exist.
@@ -76,7 +85,7 @@ func (r *jobReconciler) Reconcile(ctx context.Context, req reconcile.Request) (r
 
 func result(after time.Duration, err error) (reconcile.Result, error) {
 	switch {
-	case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err), apierrors.IsNotFound(err):
+	case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err), apierrors.IsNotFound(err), errors.Is(err, errChildRuns):
 		return reconcile.Result{RequeueAfter: retryAfter}, nil
 	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 		return reconcile.Result{}, nil
@@ -96,7 +105,7 @@ func (r *jobReconciler) reconcile(ctx context.Context, sub subject) (time.Durati
 		return retryAfter, nil
 	}
 	switch {
-	case s.workload == nil && !r.selects(ctx, sub.jobName.Namespace):
+	case s.workload == nil && !r.selectsNamed(ctx, sub.jobName.Namespace):
 		return 0, nil
 	case sub.jobs == nil || !sub.jobs.served.Load():
 		return r.withoutKind(ctx, sub, s)
@@ -116,15 +125,16 @@ func (r *jobReconciler) reconcile(ctx context.Context, sub subject) (time.Durati
 			return 0, err
 		}
 		// Should the caches have been wrong, their catching up brings another turn.
-		next = decide(s)
+		if next, err = r.decideWithPods(ctx, &s, decide); err != nil {
+			return 0, err
+		}
 	}
 	if next.action != wait {
-		return 0, r.take(ctx, s, live, next)
+		return next.after, r.take(ctx, s, live, next)
 	}
 	if n := waitOf(s); n != nil {
-		if after, err := r.events.announce(ctx, s.job, n); err != nil || after > 0 {
-			return after, err
-		}
+		after, err := r.events.announce(ctx, s.job, n)
+		return min(after, cmp.Or(next.after, after)), err
 	}
 	return next.after, nil
 }
@@ -132,16 +142,22 @@ func (r *jobReconciler) reconcile(ctx context.Context, sub subject) (time.Durati
 // withoutKind looks after a Workload whose Job cannot be read. Doubt deletes nothing, but what
 // someone else has deleted is let go.
 func (r *jobReconciler) withoutKind(ctx context.Context, sub subject, s state) (time.Duration, error) {
-	if s.workload == nil {
+	s.now = r.replica.HubTime()
+	by := decide
+	switch {
+	case s.workload == nil:
 		return 0, nil
-	}
-	if next := decide(s); s.workload.DeletionTimestamp != nil && next.action != wait {
-		return 0, r.take(ctx, s, nil, next)
-	}
-	if sub.jobs != nil {
+	case s.workload.DeletionTimestamp != nil:
+	case sub.jobs != nil:
 		return discoveryInterval, nil
+	default:
+		by = decideDisabled
 	}
-	return 0, nil
+	next, err := r.decideWithPods(ctx, &s, by)
+	if err != nil || next.action == wait {
+		return next.after, err
+	}
+	return next.after, r.take(ctx, s, nil, next)
 }
 
 // find returns nil if there is no such object.
@@ -182,7 +198,7 @@ func (r *jobReconciler) readLive(ctx context.Context, sub subject) (s state, job
 
 // complete adds job to s if it is the subject's, and with it all that its Workload depends on.
 func (r *jobReconciler) complete(ctx context.Context, s *state, sub subject, job *digest) (err error) {
-	s.now, s.backoff = r.replica.HubTime(), r.backoff
+	s.now, s.backoff, s.rushed = r.replica.HubTime(), r.backoff, r.rush.On(time.Now())
 	if job == nil || job.UID != sub.uid || job.DeletionTimestamp != nil {
 		return nil
 	}

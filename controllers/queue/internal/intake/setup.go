@@ -32,11 +32,13 @@ import (
 
 // +kubebuilder:rbac:groups=batch,resources=jobs,verbs=get;list;watch;patch
 // +kubebuilder:rbac:groups=batch,resources=jobs/status;jobs/finalizers,verbs=update
-// +kubebuilder:rbac:groups=jobset.x-k8s.io,resources=jobsets,verbs=get;list;watch;patch
+// +kubebuilder:rbac:groups=jobset.x-k8s.io,resources=jobsets,verbs=get;list;watch;patch;delete
 // +kubebuilder:rbac:groups=jobset.x-k8s.io,resources=jobsets/status;jobsets/finalizers,verbs=update
 // +kubebuilder:rbac:groups=shardfleet.dev,resources=localqueues;clusterqueues,verbs=list;watch
 // +kubebuilder:rbac:groups=shardfleet.dev,resources=localqueues/status,verbs=update
 // +kubebuilder:rbac:groups="",resources=limitranges,verbs=list;watch
+// +kubebuilder:rbac:groups="",resources=pods,verbs=list;patch;delete
+// +kubebuilder:rbac:groups="",resources=resourcequotas,verbs=list
 // +kubebuilder:rbac:groups="",resources=events,verbs=create
 // +kubebuilder:rbac:groups=scheduling.k8s.io,resources=priorityclasses,verbs=list;watch
 // +kubebuilder:rbac:groups=node.k8s.io,resources=runtimeclasses,verbs=list;watch
@@ -69,9 +71,10 @@ func setupJobs(mgr manager.Manager, c *caches, backoff time.Duration) error {
 	reprice := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, obj client.Object) []reconcile.Request {
 		return c.jobsBehind(ctx, c.localQueues(ctx, obj.GetNamespace(), ""))
 	})
+	r := newJobReconciler(c, backoff)
 	b := newController(mgr, "intake", jobWorkers).
 		WatchesRawSource(c.workloads.Source(control.OnChange(func(before, w *v1alpha1.QueuedWorkload, q control.Queue) {
-			if before == nil {
+			if r.rush.Count(1, time.Now()); before == nil {
 				c.reselect(w.Namespace)
 			}
 			q.Add(requestFor(w.Namespace, w.Spec.Job))
@@ -95,7 +98,7 @@ func setupJobs(mgr manager.Manager, c *caches, backoff time.Duration) error {
 			}
 		})))
 	}
-	return b.Complete(c.replica.Reconciler(shard.ByNamespace, newJobReconciler(c, backoff)))
+	return b.Complete(c.replica.Reconciler(shard.ByNamespace, r))
 }
 
 // respecified also passes the update that, after a relist, stands for a deletion and a creation.

@@ -25,7 +25,8 @@ type surroundings struct {
 // specFor returns the spec that a Workload without an assignment should have.
 func (s surroundings) specFor(job *digest) v1alpha1.QueuedWorkloadSpec {
 	spec := v1alpha1.QueuedWorkloadSpec{
-		Job: referenceTo(job), SpecHash: job.hash, LocalQueue: job.queue, Created: job.CreationTimestamp, Suspended: job.held,
+		Job: referenceTo(job), SpecHash: job.hash, JobRevision: job.revision,
+		LocalQueue: job.queue, Created: job.CreationTimestamp, Suspended: job.held,
 		ClusterSelector: job.choices.ClusterSelector, LostWorker: job.choices.LostWorker, LastWorker: job.lastWorker,
 	}
 	var errPriority error

@@ -1,0 +1,58 @@
+package attempt
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/shardfleet/shardfleet/api/v1alpha1"
+)
+
+const (
+	// patience is how long a passing fault is waited out, before another worker is tried.
+	patience = 30 * time.Second
+	// A Job that every worker has declined rests for a tenth of its age, between one backoff and maxRests of them.
+	restsPerAge = 10
+	maxRests    = 6
+)
+
+// Rejected returns the step to take when the worker has refused the copy for what it is.
+func Rejected(s State, why string) Step {
+	message := fmt.Sprintf("worker %q rejected the Job: %s", s.assignment().Cluster.Name, why)
+	if s.assignment().CopyUID != "" {
+		return Step{Action: Evict, Reason: v1alpha1.ReasonRejected, Message: message}
+	}
+	return s.retry(v1alpha1.ReasonRejected, message)
+}
+
+// Declined returns the step to take when the worker lacks something that any such Job would need.
+func Declined(s State, why string) Step {
+	message := fmt.Sprintf("worker %q cannot take the Job: %s", s.assignment().Cluster.Name, why)
+	if s.assignment().CopyUID != "" {
+		return Step{Action: Evict, Reason: v1alpha1.ReasonDeclined, Message: message}
+	}
+	return s.decline(message)
+}
+
+// Stalled returns the step to take when the copy cannot be created or started just now.
+func Stalled(s State, why string) Step { return s.stalled(min(patience, s.Policy.StartTimeout), why) }
+
+func (s State) stalled(limit time.Duration, why string) Step {
+	if s.Now.Sub(s.startedTrying()) < limit {
+		return Step{Action: Wait, After: poll}
+	}
+	return Declined(s, why)
+}
+
+// decline is requeue with another worker preferred. The queue comes back to an avoided worker only when
+// it has no other, and then the Job rests.
+func (s State) decline(message string) Step {
+	step := s.requeue(v1alpha1.ReasonDeclined, message)
+	if step.Action != Release {
+		return step
+	}
+	if step.Action = Decline; slices.Contains(s.Workload.Status.AvoidClusters, s.assignment().Cluster.Name) {
+		step.After = min(max(s.Now.Sub(s.Workload.Spec.Created.Time)/restsPerAge, s.Policy.Backoff), maxRests*s.Policy.Backoff)
+	}
+	return step
+}

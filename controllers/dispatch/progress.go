@@ -1,0 +1,59 @@
+package dispatch
+
+import (
+	"context"
+	"fmt"
+
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/internal/events"
+	"github.com/shardfleet/shardfleet/internal/jobkind"
+	"github.com/shardfleet/shardfleet/internal/worker"
+	"github.com/shardfleet/shardfleet/internal/workload"
+)
+
+// unsaved reports whether the copy has completions that the Workload lacks.
+func (r *round) unsaved() bool {
+	progress := jobkind.ProgressOf(r.workerCopy, r.workerName)
+	return progress != nil && !ptr.Equal(progress, r.workload.Status.Progress)
+}
+
+func (r *round) saveProgress(ctx context.Context) error {
+	progress := jobkind.ProgressOf(r.workerCopy, r.workerName)
+	return r.update(ctx, func(w *v1alpha1.QueuedWorkload) { w.Status.Progress = progress })
+}
+
+// carryProgress writes earlier attempts' completions into the status of a copy that has not started,
+// so that its controller does not run them again.
+func (r *round) carryProgress(ctx context.Context) error {
+	earlier := r.workload.Status.Progress
+	if earlier == nil {
+		return nil
+	}
+	progress := jobkind.ProgressFor(r.workerCopy, r.workerName, earlier)
+	why := fmt.Sprintf("their results are not on this worker's volumes, or no longer among its indexes; they ran on worker %q", earlier.Cluster)
+	if progress != nil {
+		patch, err := r.whileUntouched(operation{"add", "/status", jobkind.ProgressStatus(progress)})
+		if err != nil {
+			return err
+		}
+		switch err := r.session.Client.Status().Patch(ctx, jobkind.Clone(r.workerCopy).Object(), patch, client.FieldOwner(workload.ClusterManager)); {
+		case err == nil:
+		case !r.stillUntouched(ctx):
+			return errChanged
+		case refusalOf(err) == passing:
+			return worker.Explain("give the copy its progress", err)
+		default:
+			progress, why = nil, "the worker refuses them, so have an administrator run shardfleet join again: "+wordsOf("write the copy's status", err)
+		}
+	}
+	if progress == nil {
+		r.warn(ctx, events.ReasonProgressLost, fmt.Sprintf("%d completions run again on worker %q, as %s", earlier.Succeeded, r.workerName, why))
+	}
+	if ptr.Equal(progress, earlier) {
+		return nil
+	}
+	return r.update(ctx, func(w *v1alpha1.QueuedWorkload) { w.Status.Progress = progress })
+}

@@ -1,0 +1,113 @@
+package dispatch
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/e2e/internal/binaries"
+	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
+	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
+)
+
+const pyTorchJob = `
+apiVersion: kubeflow.org/v1
+kind: PyTorchJob
+metadata: {name: train, labels: {shardfleet.dev/queue: main}}
+spec:
+  runPolicy: {ttlSecondsAfterFinished: 3600}
+  pytorchReplicaSpecs:
+    Master: &rank
+      replicas: 1
+      restartPolicy: Never
+      template: {spec: {containers: [{name: pytorch, image: none, resources: {requests: {cpu: "1"}}}]}}
+    Worker: *rank
+`
+
+// installPyTorch gives the first worker the operator. The hub gets the CRD alone, as the operator's
+// webhook refuses the fleet's managedBy.
+func (f *fixture) installPyTorch() {
+	f.t.Helper()
+	crd, err := binaries.PyTorchJobCRD(f.t.Context())
+	must(f.t, err)
+	must(f.t, f.Hub.ApplyFile(f.t.Context(), crd))
+	must(f.t, f.Workers[0].StartPyTorch(f.t.Context()))
+	for _, cluster := range []*controlplane.Cluster{f.Hub, f.Workers[0]} {
+		f.grant(cluster, "pytorchjobs", rbacv1.PolicyRule{APIGroups: []string{"kubeflow.org"}, Resources: []string{"*"}, Verbs: []string{"*"}})
+	}
+}
+
+func (f *fixture) grant(cluster *controlplane.Cluster, name string, rules ...rbacv1.PolicyRule) {
+	f.t.Helper()
+	meta := metav1.ObjectMeta{Name: name}
+	f.Create(cluster, &rbacv1.ClusterRole{ObjectMeta: meta, Rules: rules}, &rbacv1.ClusterRoleBinding{
+		ObjectMeta: meta, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: name},
+		Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: fleet.Namespace, Name: fleet.Name}},
+	})
+}
+
+func (f *fixture) submitObject(manifest string, options ...func(*object)) *object {
+	f.t.Helper()
+	obj := &object{}
+	must(f.t, yaml.Unmarshal([]byte(manifest), obj))
+	obj.SetNamespace(f.name)
+	for _, apply := range options {
+		apply(obj)
+	}
+	f.Create(f.Hub, obj)
+	return obj
+}
+
+func (f *fixture) awaitPhase(worker *controlplane.Cluster, name string, phase corev1.PodPhase) *corev1.Pod {
+	f.t.Helper()
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: f.name, Name: name}}
+	return await(f, worker, pod, "to be "+string(phase), func(pod *corev1.Pod) bool { return pod.Status.Phase == phase })
+}
+
+func testFailedRanks(f *fixture) {
+	f.tenant()
+	worker := f.Workers[0]
+	job := f.submitObject(pyTorchJob)
+	master := f.awaitPhase(worker, "train-master-0", corev1.PodRunning)
+	f.Patch(worker, f.awaitPhase(worker, "train-worker-0", corev1.PodRunning), `{"metadata":{"annotations":{%q:"1ms"}}}`, controlplane.FailAfter)
+
+	f.awaitWorkload(job, "to fail", func(w *v1alpha1.QueuedWorkload) bool {
+		return w.Status.Outcome != nil && w.Status.Outcome.Result == v1alpha1.ResultFailed
+	})
+	// The other rank had stopped by then, and is still there with its logs.
+	if master = await(f, worker, master, "to exist", func(*corev1.Pod) bool { return true }); master.Status.Phase != corev1.PodFailed {
+		f.t.Errorf("the room is free, and the master is %s", master.Status.Phase)
+	}
+	f.Patch(f.Hub, job, `{"spec":{"runPolicy":{"ttlSecondsAfterFinished":1}}}`)
+	f.awaitGone(f.Hub, job)
+	f.awaitGone(worker, master)
+}
+
+// testDisabledKind starts with the kind enabled, and ends with a replica that lacks it.
+func testDisabledKind(f *fixture) {
+	f.tenant(func(q *v1alpha1.ClusterQueueSpec) { q.Flavors = clusterQueue(f.name, "2").Spec.Flavors })
+	worker := f.Workers[0]
+	job := f.submitObject(pyTorchJob)
+	f.awaitWorkload(job, "to start", func(w *v1alpha1.QueuedWorkload) bool { return w.Admitted() && w.Status.Assignment.Started })
+	waiting := f.submitObject(pyTorchJob, func(obj *object) { obj.SetName("waiting") })
+	f.awaitEvent(waiting, "WaitingForRoom")
+
+	f.replaceReplica(func() {}, "--job-kinds-file=")
+	f.awaitEvent(job, "KindDisabled")
+	f.awaitWorkload(waiting, "to leave its queue", func(w *v1alpha1.QueuedWorkload) bool {
+		return w.Spec.Obstacle != nil && w.Spec.Obstacle.Reason == "KindDisabled"
+	})
+	f.expectHolding(job, 1)
+	for _, name := range []string{"train-worker-0", "train-master-0"} {
+		f.Patch(worker, f.awaitPhase(worker, name, corev1.PodRunning), `{"metadata":{"annotations":{%q:"1ms"}}}`, runFor)
+	}
+	f.awaitRunning(f.submit("next", indexed(2, 2)), 1)
+
+	workerCopy := await(f, worker, job, "to be kept", func(*object) bool { return true })
+	w := f.awaitWorkload(job, "to be kept", (*v1alpha1.QueuedWorkload).Reserving)
+	f.remove(f.Hub, job)
+	f.awaitGone(worker, workerCopy)
+	f.awaitGone(f.Hub, w)
+}
