@@ -229,6 +229,9 @@ type Assignment struct {
 	// copy was resumed, or pods on the hub stopped waiting for a quota. Absent, it began at Time.
 	// +optional
 	Dispatched *metav1.Time `json:"dispatched,omitempty"`
+	// Carried is how many completions the copy began with.
+	// +optional
+	Carried int32 `json:"carried,omitempty"`
 	// Started is set once all the Job's pods have been ready.
 	// +optional
 	Started bool `json:"started,omitempty"`
@@ -337,7 +340,7 @@ type Outcome struct {
 	// Reason is set if the fleet, and not the Job's own controller, ended it.
 	// +optional
 	Reason string `json:"reason,omitempty"`
-	// Message explains Reason to the Job's user.
+	// Message explains Reason, or an unusual end, to the Job's user.
 	// +optional
 	Message string `json:"message,omitempty"`
 }

@@ -141,7 +141,6 @@ func (l *lane) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.
 	r.session, r.connected = &l.session, l.opened
 	r.worker.ClusterID, r.worker.LostSince = l.session.ClusterID, time.Time{}
 	r.policy.KeepAfter = ptr.Deref(l.keepAfter.Load(), time.Time{})
-	r.retrying = l.queue.NumRequeues(req.NamespacedName) > 0
 	read := r.workload.ResourceVersion
 	start := time.Now()
 	after, err := r.run(ctx)

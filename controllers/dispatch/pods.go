@@ -55,6 +55,8 @@ func (r *round) podsLeft() attempt.Pods {
 		return attempt.PodsHidden
 	case len(workload.Staying(r.pods.items)) > 0:
 		return attempt.PodsStaying
+	case workload.Stuck(r.pods.items, r.replica.HubTime()):
+		return attempt.PodsStuck
 	case len(r.pods.items) > 0:
 		return attempt.PodsStopping
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
@@ -14,10 +13,10 @@ import (
 	"github.com/shardfleet/shardfleet/internal/workload"
 )
 
-// unsaved reports whether the copy has completions that the Workload lacks.
+// unsaved reports whether the copy has come further than any before it.
 func (r *round) unsaved() bool {
-	progress := jobkind.ProgressOf(r.workerCopy, r.workerName)
-	return progress != nil && !ptr.Equal(progress, r.workload.Status.Progress)
+	progress, saved := jobkind.ProgressOf(r.workerCopy, r.workerName), r.workload.Status.Progress
+	return progress != nil && (saved == nil || progress.Succeeded > saved.Succeeded)
 }
 
 func (r *round) saveProgress(ctx context.Context) error {
@@ -51,9 +50,7 @@ func (r *round) carryProgress(ctx context.Context) error {
 	}
 	if progress == nil {
 		r.warn(ctx, events.ReasonProgressLost, fmt.Sprintf("%d completions run again on worker %q, as %s", earlier.Succeeded, r.workerName, why))
+		return nil // It stays saved, should this attempt fail.
 	}
-	if ptr.Equal(progress, earlier) {
-		return nil
-	}
-	return r.update(ctx, func(w *v1alpha1.QueuedWorkload) { w.Status.Progress = progress })
+	return r.update(ctx, func(w *v1alpha1.QueuedWorkload) { w.Status.Assignment.Carried = progress.Succeeded })
 }

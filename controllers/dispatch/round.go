@@ -42,8 +42,6 @@ type round struct {
 	workerName string
 	worker     attempt.Worker
 	policy     attempt.Policy
-	// retrying means that the last round failed, and may have left something undone.
-	retrying bool
 
 	// kind is nil if it is disabled and no copy has been read.
 	kind     jobkind.Kind
@@ -106,7 +104,7 @@ func describe(cluster *v1alpha1.RemoteCluster) attempt.Worker {
 func (r *round) run(ctx context.Context) (time.Duration, error) {
 	ctx, cancel := context.WithTimeout(ctx, roundTimeout)
 	defer cancel()
-	if left := attempt.Retained(r.workload, r.worker, r.policy, r.replica.HubTime()); left > 0 && !r.retrying {
+	if left := attempt.Retained(r.workload, r.worker, r.policy, r.replica.HubTime()); left > 0 {
 		return left, nil
 	}
 	if err := r.read(ctx); err != nil {
@@ -181,7 +179,7 @@ func (r *round) state() attempt.State {
 			Progress: progressOf(r.workerCopy), UID: obj.GetUID(), Claim: r.claim(obj),
 			Untouched: obj.GetGeneration() == firstGeneration && r.workerCopy.Suspended(),
 			Deleting:  obj.GetDeletionTimestamp() != nil,
-			Ready:     jobkind.ReadyBeyond(r.workerCopy, r.workload.Status.Progress), Unsaved: r.unsaved(),
+			Ready:     jobkind.ReadyBeyond(r.workerCopy, r.workload.Status.Assignment.Carried), Unsaved: r.unsaved(),
 			Suspended: r.workerCopy.Suspended(), Needs: jobkind.Needs(r.workerCopy),
 			Outdated: r.job != nil && r.outdated(), Unapplied: r.revision.unapplied,
 			Strange: r.strange(obj), Adoptable: r.adoptable(),
@@ -203,7 +201,7 @@ func (r *round) state() attempt.State {
 		s.Job = &attempt.Job{
 			Progress: progressOf(r.job), Suspended: jobkind.Held(r.job),
 			Edited:  err != nil || hash != r.workload.Spec.SpecHash,
-			RanHere: r.ranHere(), OutlivedByPods: r.kind != jobkind.Batch,
+			RanHere: r.ranHere(), OutlivedByPods: r.kind != jobkind.Batch, Ended: r.job.Ended(),
 			Behind: r.workerCopy != nil && !r.reported && !equality.Semantic.DeepEqual(r.job.Object(), r.showingCopy().Object()),
 		}
 	}

@@ -102,6 +102,8 @@ func testLogs(f *fixture) {
 		if err := f.wait(following); err != nil || strings.Count(following.Log(), "main of") != 2 || strings.Count(following.Log(), "no newline\n") != 2 {
 			f.t.Errorf("want each log once and whole, got %v and:\n%s", err, following.Log())
 		}
+		f.expect(f.tenant, "logs job/serial", 0, `main of serial-1-`)
+		must(f.t, f.Hub.Client.Patch(f.t.Context(), clusterQueue(team), controlplane.MergePatch(`{"spec": {"retention": {"succeeded": "0s"}}}`)))
 		f.await(f.tenant, "logs job/serial", 1, `has ended, and worker "worker-1" .* no longer has its copy: .* retention`)
 	})
 	f.step("following fails if the Job is taken back", func(f *fixture) {

@@ -45,6 +45,8 @@ func TestRestore(t *testing.T) {
 		&v1alpha1.ClusterQueue{ObjectMeta: metav1.ObjectMeta{Name: team}, Spec: v1alpha1.ClusterQueueSpec{
 			NamespaceSelector: &metav1.LabelSelector{},
 			Flavors:           []v1alpha1.Flavor{{Name: "default", Quota: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("10k")}}},
+			// A Job that has ended must be able to leave no trace on its worker.
+			Retention: v1alpha1.Retention{Succeeded: &metav1.Duration{}},
 		}},
 		&v1alpha1.LocalQueue{ObjectMeta: metav1.ObjectMeta{Namespace: team, Name: "main"}, Spec: v1alpha1.LocalQueueSpec{ClusterQueue: team}})
 

@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	oneJobSet = `{apiVersion: jobset.x-k8s.io/v1alpha2, kind: JobSet, metadata: {name: train}, spec: {replicatedJobs: [{name: a, template: {spec: {completionMode: Indexed, template: POD}}}]}}`
+	oneJobSet = `{apiVersion: jobset.x-k8s.io/v1alpha2, kind: JobSet, metadata: {name: train}, spec: {replicatedJobs: [{name: a, template: {metadata: {}, spec: {completionMode: Indexed, template: POD}}}]}}`
 	oneRank   = `{apiVersion: kubeflow.org/v1, kind: PyTorchJob, metadata: {name: train}, spec: {pytorchReplicaSpecs: {Master: {replicas: 1, template: POD}}}}`
 	twoRanks  = `{apiVersion: kubeflow.org/v1, kind: PyTorchJob, metadata: {name: train}, spec: {pytorchReplicaSpecs: {
 		Master: {replicas: 1, restartPolicy: Never, template: POD}, Worker: {replicas: 1, restartPolicy: Never, template: POD}}}}`

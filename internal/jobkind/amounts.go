@@ -51,7 +51,7 @@ func checkAmountTexts(value any, isAmount bool) error {
 		}
 	case object:
 		for field, item := range v {
-			if field == "labels" || field == "annotations" {
+			if !isAmount && (field == "labels" || field == "annotations") {
 				continue // Their keys are the user's.
 			}
 			if err := checkAmountTexts(item, isAmount || slices.Contains(amountFields, field)); err != nil {

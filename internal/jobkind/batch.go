@@ -118,6 +118,14 @@ func (b batchJob) Outcome() (v1alpha1.Result, bool) {
 // MayHavePods is false since Kubernetes 1.31, which lets no Job finish before its pods.
 func (batchJob) MayHavePods() bool { return false }
 
+func (b batchJob) Ended() time.Time {
+	if result, finished := b.Outcome(); finished {
+		_, final := resultConditions(result)
+		return b.job.Status.Conditions[b.conditionIndex(final)].LastTransitionTime.Time
+	}
+	return time.Time{}
+}
+
 // Expiry leaves it to kube-controller-manager, which removes a Job whoever manages it.
 func (batchJob) Expiry() (time.Time, bool) { return time.Time{}, false }
 

@@ -197,12 +197,17 @@ func (g genericJob) MayHavePods() bool {
 	return result == v1alpha1.ResultFailed
 }
 
-func (g genericJob) Expiry() (time.Time, bool) {
-	result, finished := g.Outcome()
-	seconds, set := g.def.TTL.get(g.obj.Object).(int64)
+func (g genericJob) Ended() time.Time {
+	result, _ := g.Outcome()
 	text, _ := g.trueCondition(g.finalCondition(result))["lastTransitionTime"].(string)
-	ended, err := time.Parse(time.RFC3339, text)
-	return ended.Add(time.Duration(min(seconds, math.MaxInt32)) * time.Second), finished && set && seconds >= 0 && err == nil
+	ended, _ := time.Parse(time.RFC3339, text)
+	return ended
+}
+
+func (g genericJob) Expiry() (time.Time, bool) {
+	seconds, set := g.def.TTL.get(g.obj.Object).(int64)
+	ended := g.Ended()
+	return ended.Add(time.Duration(min(seconds, math.MaxInt32)) * time.Second), set && seconds >= 0 && !ended.IsZero()
 }
 
 func (g genericJob) has(condition string) bool { return g.trueCondition(condition) != nil }

@@ -50,6 +50,8 @@ type Job interface {
 	Outcome() (result v1alpha1.Result, finished bool)
 	// MayHavePods reports whether a finished Job's status leaves it open that some of its pods still run.
 	MayHavePods() bool
+	// Ended returns when a finished Job says that it ended, or the zero time.
+	Ended() time.Time
 	// Expiry returns when a finished Job has outlived its time to live, if it has one that only the
 	// kind's own controller would honour.
 	Expiry() (at time.Time, expires bool)

@@ -35,7 +35,12 @@ func MarkPods(job Job, uid types.UID) bool {
 	return true
 }
 
-func (b batchJob) labelsPods() bool { return !ptr.Deref(b.job.Spec.ManualSelector, false) }
+// labelsPods is also true if a selector of the user's own may rest on that label.
+func (b batchJob) labelsPods() bool {
+	_, has := b.job.Spec.Template.Labels[batchv1.ControllerUidLabel]
+	return has || !ptr.Deref(b.job.Spec.ManualSelector, false)
+}
+
 func (genericJob) labelsPods() bool { return false }
 func (jobSetJob) labelsPods() bool  { return true }
 
@@ -74,7 +79,8 @@ func (b batchJob) need(set PodSet) Need {
 
 func (genericJob) need(set PodSet) Need { return Need{Count: set.Count, ToRun: set.Count} }
 
-// need leaves out the Jobs that have succeeded, unless a failure policy may run them all again.
+// need leaves out the Jobs that have succeeded, unless they may run again: all by a failure policy, or
+// one that its TTL has removed.
 func (j jobSetJob) need(set PodSet) Need {
 	need := j.genericJob.need(set)
 	named := func(list fieldPath) object {
@@ -87,7 +93,8 @@ func (j jobSetJob) need(set PodSet) Need {
 	}
 	replicas, _ := fieldPath("replicas").count(named(replicatedJobs), 1)
 	succeeded, _ := fieldPath("succeeded").count(named(replicatedJobsStatus), 0)
-	if fieldPath("spec.failurePolicy").get(j.obj.Object) == nil && replicas > 0 {
+	repeats := fieldPath("spec.failurePolicy").get(j.obj.Object) != nil || fieldPath("template.spec.ttlSecondsAfterFinished").get(named(replicatedJobs)) != nil
+	if !repeats && replicas > 0 {
 		need.ToRun = int32(int64(set.Count) / replicas * max(0, replicas-succeeded))
 	}
 	return need

@@ -59,11 +59,11 @@ func ProgressFor(workerCopy Job, worker string, earlier *v1alpha1.Progress) *v1a
 
 func staysInCluster(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil || v.HostPath != nil }
 
-// ReadyBeyond is PodsReady for a copy that began with some progress, which does not count as its own.
-func ReadyBeyond(workerCopy Job, carried *v1alpha1.Progress) bool {
-	if b, ok := workerCopy.(batchJob); ok && carried != nil {
-		left := ptr.Deref(b.job.Spec.Completions, math.MaxInt32) - carried.Succeeded
-		return ptr.Deref(b.job.Status.Ready, 0)+b.done()-carried.Succeeded >= min(b.count(), left)
+// ReadyBeyond is PodsReady for a copy that began with some completions, which do not count as its own.
+func ReadyBeyond(workerCopy Job, carried int32) bool {
+	if b, ok := workerCopy.(batchJob); ok && carried > 0 {
+		left := ptr.Deref(b.job.Spec.Completions, math.MaxInt32) - carried
+		return ptr.Deref(b.job.Status.Ready, 0)+b.done()-carried >= min(b.count(), left)
 	}
 	return workerCopy.PodsReady()
 }

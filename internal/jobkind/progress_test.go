@@ -30,7 +30,7 @@ func TestProgressThatANewCopyKeeps(t *testing.T) {
 }
 
 func TestCarriedProgressIsNoStart(t *testing.T) {
-	carried := &v1alpha1.Progress{Succeeded: 4}
+	const carried = 4
 	for status, want := range map[string]bool{`succeeded: 4`: false, `succeeded: 4, ready: 1`: false, `succeeded: 5, ready: 1`: true} {
 		if got := ReadyBeyond(read(t, Batch, `spec: {parallelism: 3, completions: 6}, status: {`+status+`}`), carried); got != want {
 			t.Errorf("with %s, got %t", status, got)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -61,6 +62,16 @@ func TrimPod(pod *corev1.Pod) *corev1.Pod {
 func Staying(pods []*corev1.Pod) []*corev1.Pod {
 	return slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool {
 		return pod.DeletionTimestamp != nil || pod.Spec.NodeName != "" && ptr.Deref(pod.Spec.ActiveDeadlineSeconds, 0) == stopAfter
+	})
+}
+
+// StuckMessage is for the user of a Job whose pods are [Stuck].
+const StuckMessage = "some of its pods are stuck terminating, and it holds its room until they have gone: check their nodes"
+
+// Stuck reports whether a pod is still there well after its grace period, as when its node has died.
+func Stuck(pods []*corev1.Pod, now time.Time) bool {
+	return slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
+		return pod.DeletionTimestamp != nil && now.Sub(pod.DeletionTimestamp.Time) > time.Minute
 	})
 }
 

@@ -51,7 +51,8 @@ func (room Counts) Covers(needs map[string]jobkind.Need) bool {
 	return true
 }
 
-// ToHold returns how many pods w should hold room for, given its started Job's needs.
+// ToHold returns how many pods w should hold room for, given its started Job's needs. That never
+// rises, since the room may have gone to others.
 func ToHold(w *v1alpha1.QueuedWorkload, needs map[string]jobkind.Need) Counts {
 	counts := Held(w)
 	for _, set := range w.Spec.PodSets {
@@ -59,7 +60,7 @@ func ToHold(w *v1alpha1.QueuedWorkload, needs map[string]jobkind.Need) Counts {
 		if !known || need.Present == nil && need.Count != set.Count {
 			continue // The pods that an edit has made needless may still be there.
 		}
-		counts[set.Name] = min(set.Count, max(need.ToRun, min(ptr.Deref(need.Present, 0), counts[set.Name])))
+		counts[set.Name] = min(counts[set.Name], max(need.ToRun, ptr.Deref(need.Present, 0)))
 	}
 	return counts
 }

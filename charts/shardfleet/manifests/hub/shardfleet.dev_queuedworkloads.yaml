@@ -214,6 +214,10 @@ spec:
                   Assignment is set by the queue's owner. The namespace's owner may end it until it is charged, and
                   ends any on the hub. After that only the worker's owner does, once the copy is gone or given up.
                 properties:
+                  carried:
+                    description: Carried is how many completions the copy began with.
+                    format: int32
+                    type: integer
                   charged:
                     description: |-
                       Charged is set once the tenant's ClusterQuotas have admitted the Job, or at once for the hub,
@@ -392,7 +396,8 @@ spec:
                   frees all quota, and is final.
                 properties:
                   message:
-                    description: Message explains Reason to the Job's user.
+                    description: Message explains Reason, or an unusual end, to the
+                      Job's user.
                     type: string
                   reason:
                     description: Reason is set if the fleet, and not the Job's own

@@ -146,8 +146,8 @@ func (s State) withCopy() Step {
 func (s State) whileRunning() Step {
 	a, c := s.assignment(), s.Copy
 	switch counts := workload.ToHold(s.Workload, c.Needs); {
-	case !workload.Priced(s.Workload).Covers(c.Needs):
-		return Step{Action: Evict, Reason: v1alpha1.ReasonRejected, Message: fmt.Sprintf("worker %q gives the Job more pods than were admitted", a.Cluster.Name)}
+	case !workload.Held(s.Workload).Covers(c.Needs):
+		return Step{Action: Evict, Reason: v1alpha1.ReasonRejected, Message: fmt.Sprintf("worker %q gives the Job more pods than it holds room for", a.Cluster.Name)}
 	case !a.Started && c.Ready && !c.Suspended:
 		return Step{Action: MarkStarted}
 	case !a.Started:

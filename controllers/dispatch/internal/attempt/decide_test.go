@@ -77,6 +77,7 @@ func pods(left Pods) edit { return func(s *State) { s.Pods = left } }
 func over(result v1alpha1.Result, left Pods) edit {
 	return func(s *State) {
 		s.Job.Progress, s.Copy.Progress, s.Pods = Progress{result, true}, Progress{result, true}, left
+		s.Job.Ended = now
 	}
 }
 
@@ -171,9 +172,14 @@ func TestDecide(t *testing.T) {
 		"unless it is preempted":                 {running(over(succeeded, PodsStaying), preempted), Step{Action: StopPods, After: stoppingPoll}},
 		"pods that cannot be seen hold the room": {running(over(failed, PodsHidden)), Step{Action: Tell, Reason: events.ReasonPodsRemain}},
 		"and go with the copy":                   {running(over(failed, PodsHidden), preempted), Step{Action: TakeBack}},
-		"orphaned pods hold the room":            {running(noCopy, pods(PodsStaying)), Step{Action: Tell, Reason: events.ReasonPodsRemain}},
-		"and keep the next attempt waiting":      {running(noCopy, pods(PodsStopping), preempted), Step{Action: Wait, After: stoppingPoll}},
-		"a forged end frees nothing that runs":   {running(func(s *State) { s.Job.Progress = Progress{failed, true} }), Step{Action: TakeBack}},
+		"at the latest after the start timeout":  {running(over(failed, PodsHidden), func(s *State) { s.Job.Ended = ago(time.Hour).Time }), Step{Action: TakeBack}},
+		"stuck pods are told of":                 {running(over(failed, PodsStuck)), Step{Action: Tell, Reason: events.ReasonPodsRemain}},
+		"freed room is not taken again": {running(needing(2, 1), func(s *State) {
+			s.assignment().PodSets = []v1alpha1.PodSetAssignment{{Name: "main", Count: new(int32(1))}}
+		}), Step{Action: Evict, Reason: v1alpha1.ReasonRejected}},
+		"orphaned pods hold the room":          {running(noCopy, pods(PodsStaying)), Step{Action: Tell, Reason: events.ReasonPodsRemain}},
+		"and keep the next attempt waiting":    {running(noCopy, pods(PodsStopping), preempted), Step{Action: Wait, After: stoppingPoll}},
+		"a forged end frees nothing that runs": {running(func(s *State) { s.Job.Progress = Progress{failed, true} }), Step{Action: TakeBack}},
 
 		"a disabled kind is not copied":        {running(unrecorded, noCopy, disabled), Step{Action: Decline, Reason: v1alpha1.ReasonDeclined}},
 		"nor taken back, as it may have ended": {running(noCopy, disabled, needing(3, 3), preempted, pods(PodsStaying)), Step{Action: Tell, Reason: events.ReasonKindDisabled}},

@@ -18,7 +18,9 @@ const (
 // finish records a Job's result, which frees its room, once nothing of it runs.
 func (s State) finish(result v1alpha1.Result) Step {
 	switch {
-	case s.assignment().CopyUID == "", s.Worker.Abandoned(), s.Worker.Lost() && !s.Job.OutlivedByPods:
+	case s.assignment().CopyUID == "", s.Worker.Abandoned():
+	case s.Worker.Lost() && !s.Job.OutlivedByPods:
+		return Step{Action: Finish, Result: result, Message: "it ended while its worker could not be reached"}
 	case s.Worker.Lost():
 		return s.whileLost()
 	case s.hasCopy() && s.Copy.Deleting:
@@ -28,6 +30,8 @@ func (s State) finish(result v1alpha1.Result) Step {
 	case s.Pods != PodsGone:
 		// The pods that outlast a success may still be saving their work.
 		return s.awaitPods(result == v1alpha1.ResultFailed || s.recalled() || s.Worker.Leaving == v1alpha1.DeletionEvict)
+	case !s.Job.Finished:
+		return Step{Action: Finish, Result: result, Message: "it ended with a status that the hub does not accept"}
 	}
 	return Step{Action: Finish, Result: result}
 }
@@ -40,24 +44,27 @@ func (s State) awaitPods(stop bool) Step {
 		return Step{Action: FindPods}
 	case s.Pods == PodsStopping:
 		return Step{Action: Wait, After: stoppingPoll}
+	case s.Pods == PodsStuck:
+		return s.telling(events.ReasonPodsRemain, fmt.Sprintf("on worker %q, %s", worker, workload.StuckMessage), stayingPoll)
 	case s.Pods == PodsStaying && stop:
 		return Step{Action: StopPods, After: stoppingPoll}
 	case s.Pods == PodsStaying:
 		return s.telling(events.ReasonPodsRemain, fmt.Sprintf(
 			"some of the Job's pods still run on worker %q, and it holds its room until they end; to stop them, delete the Job", worker), stayingPoll)
-	case s.hasCopy() && s.recalled():
+	case s.hasCopy() && (s.recalled() || s.Now.Sub(s.Job.Ended) >= s.Policy.StartTimeout):
 		return Step{Action: TakeBack}
 	default:
 		return s.telling(events.ReasonPodsRemain, fmt.Sprintf(
-			"some of the Job's pods may still run on worker %q, which does not let the fleet list them, so it holds its room; "+
-				"delete the Job, or have an administrator run shardfleet join again", worker), stayingPoll)
+			"some of the Job's pods may still run on worker %q, which does not let the fleet list them, so its copy and logs are deleted "+
+				"%s after its end; to keep them, have an administrator run shardfleet join again", worker, s.Policy.StartTimeout), stayingPoll)
 	}
 }
 
 // Retained returns how much longer a finished Job's copy stays, if that can be told without reading either.
+// An outcome that needs explaining may have left something to do.
 func Retained(w *v1alpha1.QueuedWorkload, worker Worker, policy Policy, now time.Time) time.Duration {
 	outcome := w.Status.Outcome
-	if outcome == nil || outcome.Reason != "" || w.Status.Assignment.CopyUID == "" || w.DeletionTimestamp != nil || worker.Leaving != "" {
+	if outcome == nil || outcome.Reason+outcome.Message != "" || w.Status.Assignment.CopyUID == "" || w.DeletionTimestamp != nil || worker.Leaving != "" {
 		return 0
 	}
 	return max(0, policy.retention(outcome)-now.Sub(outcome.Time.Time))

@@ -61,6 +61,8 @@ type Job struct {
 	Behind bool
 	// OutlivedByPods means that its kind can finish while pods still run.
 	OutlivedByPods bool
+	// Ended is when it finished, by its worker's clock.
+	Ended time.Time
 	// RanHere means that it comes from a backup, which was taken after it had started on this worker.
 	RanHere bool
 }
@@ -115,7 +117,9 @@ const (
 	PodsHidden
 	// PodsStopping means that all it has have been told to stop.
 	PodsStopping
-	// PodsStaying means that some have not.
+	// PodsStuck means that some of those should have gone long ago.
+	PodsStuck
+	// PodsStaying means that some have not been told.
 	PodsStaying
 )
 

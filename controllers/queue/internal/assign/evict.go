@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/internal/resources"
@@ -12,6 +13,9 @@ import (
 
 // maxDrained bounds a step's writes while a queue drains.
 const maxDrained = 256
+
+// declinedPause is how long a Job that every worker has declined preempts nobody.
+const declinedPause = 30 * time.Minute
 
 // tier is the holders of one priority that may be preempted.
 type tier struct {
@@ -83,7 +87,7 @@ func (p *plan) evict(h *holder, reason, message string) {
 // same evictions under way, and holds the room again. No Job is stopped for one that its
 // ClusterQuotas would then keep waiting, or that a worker may decline again.
 func (p *plan) preemptFor(c *candidate) bool {
-	if p.Queue.Spec.Preemption.WithinQueue != v1alpha1.PreemptLowerPriority || c.Status.Declined != "" {
+	if p.Queue.Spec.Preemption.WithinQueue != v1alpha1.PreemptLowerPriority || p.lacksWorker(c) {
 		return false
 	}
 	room, tiers := maps.Clone(p.soon), 0
@@ -117,6 +121,18 @@ func (p *plan) preemptFor(c *candidate) bool {
 	}
 	p.soon.subtract(need)
 	return true
+}
+
+// lacksWorker reports whether every worker has lately declined c, and so probably would again.
+func (p *plan) lacksWorker(c *candidate) bool {
+	if c.Status.Declined == "" || c.Status.NotBefore == nil {
+		return false
+	}
+	left := declinedPause - p.Now.Sub(c.Status.NotBefore.Time)
+	if left > 0 {
+		p.backoffEnds = min(cmp.Or(p.backoffEnds, left), left)
+	}
+	return left > 0
 }
 
 // victims returns holders whose room, added to room, covers need, and of which none could be spared.

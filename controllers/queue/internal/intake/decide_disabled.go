@@ -29,7 +29,7 @@ func decideDisabled(s state) step {
 	case s.pods == nil:
 		return step{action: findPods}
 	default:
-		idle := len(s.pods.items) == 0 && s.now.Sub(a.Time.Time) >= workload.DisabledPoll
+		idle := len(s.pods.items) == 0 && !s.pods.orphanedJobs && s.now.Sub(a.Time.Time) >= workload.DisabledPoll
 		next := s.change(func(w *v1alpha1.QueuedWorkload) { workload.Hold(w, workload.WhileDisabled(w, idle)) })
 		next.after = workload.DisabledPoll
 		return next

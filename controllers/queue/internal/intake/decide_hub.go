@@ -74,12 +74,12 @@ func (s state) assignedToHub() step {
 func (s state) paidFor(started bool) bool {
 	w := s.workload
 	if started {
-		return workload.Priced(w).Covers(s.job.needs)
+		return workload.Held(w).Covers(s.job.needs)
 	}
 	return maps.Equal(workload.Held(w), workload.Priced(w)) && (s.job.hash == w.Spec.SpecHash || s.withinPrice())
 }
 
-// whileStarting counts no time in which pods wait for a ClusterQuota.
+// whileStarting lets no attempt fail for the time in which its pods wait for a quota.
 func (s state) whileStarting() step {
 	status := &s.workload.Status
 	a := status.Assignment
@@ -94,9 +94,13 @@ func (s state) whileStarting() step {
 		// A Job whose room came once already keeps its pods at the gate, or it could lose every turn.
 		return s.follow(&v1alpha1.Eviction{Reason: events.ReasonWaitingForQuota,
 			Message: "all its pods wait for a ClusterQuota, so it leaves its queue's room to others until that has room"})
+	case s.pods.waitForQuota() && a.Problem != "" && age >= timeout:
+		// Two gangs could each have half of a quota for ever.
+		return s.follow(&v1alpha1.Eviction{Reason: events.ReasonWaitingForQuota,
+			Message: fmt.Sprintf("some of its pods have waited %s for a quota, so it waits until that has room for all", timeout)})
 	case s.pods.waitForQuota():
 		return s.telling(&note{corev1.EventTypeNormal, events.ReasonWaitingForQuota,
-			"its pods wait for a quota, which does not count towards its queue's start.timeout"}, min(age, gateGrace))
+			"its pods wait for a quota, which costs it no attempt"}, min(age, gateGrace))
 	case a.Problem != "":
 		return s.change(func(w *v1alpha1.QueuedWorkload) {
 			w.Status.Assignment.Problem, w.Status.Assignment.Dispatched = "", new(metav1.NewTime(s.now))
@@ -112,8 +116,12 @@ func (s state) oncePodsEnd(next step, stop bool) step {
 	switch {
 	case s.pods == nil:
 		return step{action: findPods, doubtful: true}
-	case len(s.pods.items) == 0:
+	case len(s.pods.items) == 0 && !s.pods.orphanedJobs:
 		return next
+	case len(s.pods.items) == 0:
+		return step{after: stayingPoll}
+	case len(workload.Staying(s.pods.items)) == 0 && workload.Stuck(s.pods.items, s.now):
+		return s.telling(warning(events.ReasonPodsRemain, workload.StuckMessage), stayingPoll)
 	case len(workload.Staying(s.pods.items)) == 0:
 		return step{after: stoppingPoll}
 	case stop:

@@ -208,16 +208,18 @@ func TestJobsOnTheHub(t *testing.T) {
 		"more pods than were paid for are":   want("pods=1 evicted=Edited", running, grown),
 		"pods that are not needed free room": want("pods=1 started holds=0", running, func(s *scene) { s.job.Spec.Parallelism = new(int32(0)) }),
 
-		"late pods are looked at first":        want(findPods, running, overdue, unlisted),
-		"a wait for quota is no timeout":       want("pods=1 told", running, overdue, withPods("running", "gated")),
-		"nor is a refusal by count/pods":       want("pods=1 told", running, overdue, func(s *scene) { s.pods.refused = true }),
-		"the timeout begins when it is over":   want("pods=1 restarted", running, overdue, told, withPods("running")),
-		"a Job with only gated pods gives way": want("pods=1 told evicted=WaitingForQuota", running, overdue, told, withPods("gated")),
-		"at no cost":                           want("pods=1 unassigned parked", running, evicted("WaitingForQuota"), released, failedBefore(4)),
+		"late pods are looked at first":          want(findPods, running, overdue, unlisted),
+		"a wait for quota is no timeout":         want("pods=1 told", running, overdue, withPods("running", "gated")),
+		"nor is a refusal by count/pods":         want("pods=1 told", running, overdue, func(s *scene) { s.pods.refused = true }),
+		"the timeout begins when it is over":     want("pods=1 restarted", running, overdue, told, withPods("running")),
+		"a Job with only gated pods gives way":   want("pods=1 told evicted=WaitingForQuota", running, overdue, told, withPods("gated")),
+		"so does half a gang, after the timeout": want("pods=1 told evicted=WaitingForQuota", running, overdue, told, withPods("running", "gated")),
+		"at no cost":                             want("pods=1 unassigned parked", running, evicted("WaitingForQuota"), released, failedBefore(4)),
 
 		"a deleted Job's pods are looked for": want(findPods, running, jobGone, deleting, unlisted),
 		"they hold its room while they stop":  want(wait, running, jobGone, deleting, withPods("terminating")),
 		"or run on":                           want("pods=1 told", running, jobGone, withPods("running"), func(s *scene) { s.w.DeletionTimestamp = &metav1.Time{} }),
+		"as do Jobs that it has left":         want(wait, running, jobGone, deleting, func(s *scene) { s.pods.orphanedJobs = true }),
 		"and free it when they have gone":     want("pods=1 unassigned free", running, jobGone, deleting),
 		"deleting the Workload stops the Job": want(suspendJob, running, deleting),
 	})
@@ -229,5 +231,17 @@ func TestWorkloadNames(t *testing.T) {
 		if first == second || len(first) > 63 || len(validation.IsDNS1123Subdomain(first)) > 0 {
 			t.Errorf("two Jobs named %q get the Workloads %q and %q", name, first, second)
 		}
+	}
+}
+
+func TestWhichResourceQuotasRefuseAPod(t *testing.T) {
+	set := &v1alpha1.PodSet{Requests: amounts("cpu", "2")}
+	for key, want := range map[string]bool{"cpu": true, "requests.cpu": true, "pods": false, "requests.memory": false} {
+		if got := refuses(&corev1.ResourceQuotaStatus{Hard: amounts(key, "4"), Used: amounts(key, "3")}, set); got != want {
+			t.Errorf("with 1 %s left, got %t", key, got)
+		}
+	}
+	if !refuses(&corev1.ResourceQuotaStatus{Hard: amounts("count/pods", "1"), Used: amounts("count/pods", "1")}, set) {
+		t.Error("a full count/pods takes another")
 	}
 }

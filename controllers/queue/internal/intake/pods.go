@@ -4,9 +4,13 @@ import (
 	"context"
 	"slices"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	podresource "k8s.io/component-helpers/resource"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/internal/jobkind"
 	"github.com/shardfleet/shardfleet/internal/mirror"
 	"github.com/shardfleet/shardfleet/internal/quotaspec"
 	"github.com/shardfleet/shardfleet/internal/resources"
@@ -18,6 +22,8 @@ type podList struct {
 	items []*corev1.Pod
 	// refused means that the Job lacks pods, and that a quota lets the namespace create no more.
 	refused bool
+	// orphanedJobs means that the Job is gone, and that Jobs which it made are between pods.
+	orphanedJobs bool
 }
 
 func (l *podList) waitForQuota() bool {
@@ -43,7 +49,9 @@ func (r *jobReconciler) decideWithPods(ctx context.Context, s *state, decide fun
 		return step{}, err
 	}
 	if s.job != nil && len(s.pods.items) < s.job.podsToRun() {
-		s.pods.refused, err = r.podsAreRefused(ctx, s.job.Namespace)
+		s.pods.refused, err = r.podsAreRefused(ctx, s.workload)
+	} else if s.job == nil && len(s.pods.items) == 0 && s.workload.Spec.Job.APIVersion != batchv1.SchemeGroupVersion.String() {
+		s.pods.orphanedJobs, err = r.hasOrphanedJobs(ctx, s.workload)
 	}
 	return decide(*s), err
 }
@@ -55,12 +63,39 @@ func (d *digest) podsToRun() (n int) {
 	return n
 }
 
-// podsAreRefused looks at count/pods, the one key for pods that is enforced by refusing them.
-func (r *jobReconciler) podsAreRefused(ctx context.Context, namespace string) (bool, error) {
+// podsAreRefused reports whether a ResourceQuota, the fleet's or the tenant's own, has no room for one of w's pods.
+func (r *jobReconciler) podsAreRefused(ctx context.Context, w *v1alpha1.QueuedWorkload) (bool, error) {
 	var quotas corev1.ResourceQuotaList
-	err := r.replica.Client().List(ctx, &quotas, client.InNamespace(namespace))
+	err := r.replica.Client().List(ctx, &quotas, client.InNamespace(w.Namespace))
 	return slices.ContainsFunc(quotas.Items, func(q corev1.ResourceQuota) bool {
-		hard, limited := resources.Clamp(q.Status.Hard)[quotaspec.CountPods]
-		return limited && !resources.Less(resources.Clamp(q.Status.Used)[quotaspec.CountPods], hard)
+		return slices.ContainsFunc(w.Spec.PodSets, func(set v1alpha1.PodSet) bool { return refuses(&q.Status, &set) })
+	}), err
+}
+
+func refuses(quota *corev1.ResourceQuotaStatus, set *v1alpha1.PodSet) bool {
+	cost := workload.Total(*set, 1)
+	cost[quotaspec.CountPods] = cost[corev1.ResourcePods]
+	for name, amount := range set.Requests {
+		cost["requests."+name] = amount
+	}
+	for name, amount := range podresource.PodLimits(&corev1.Pod{Spec: set.Template.Spec}, podresource.PodResourcesOptions{}) {
+		cost["limits."+name] = amount
+	}
+	hard := resources.Clamp(quota.Hard)
+	return !resources.Fits(resources.Only(cost, hard), resources.Left(hard, resources.Clamp(quota.Used)))
+}
+
+// hasOrphanedJobs reports whether a Job that is gone has left child Jobs that will make more pods.
+func (r *jobReconciler) hasOrphanedJobs(ctx context.Context, w *v1alpha1.QueuedWorkload) (bool, error) {
+	opts, err := workload.Descendants(w)
+	if err != nil {
+		return false, err
+	}
+	var children batchv1.JobList
+	err = r.replica.Client().List(ctx, &children, opts...)
+	return slices.ContainsFunc(children.Items, func(obj batchv1.Job) bool {
+		child := jobkind.Batch.Wrap(&obj)
+		result, _ := child.Outcome()
+		return result == "" && !child.Suspended() && obj.DeletionTimestamp == nil
 	}), err
 }
