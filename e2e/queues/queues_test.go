@@ -26,7 +26,7 @@ import (
 func TestQueues(t *testing.T) {
 	env := fleettest.Start(t, fleet.Options{
 		Workers: 2,
-		Hub:     controlplane.Options{Controllers: []string{"job"}},
+		Hub:     controlplane.Options{Controllers: []string{"job", "garbagecollector"}},
 		Worker:  controlplane.Options{Controllers: []string{"job", "garbagecollector"}},
 	})
 	size := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("8"), corev1.ResourcePods: resource.MustParse("110")}
