@@ -17,7 +17,7 @@ TESTFLAGS ?=
 CONTROLLER_GEN := go tool -modfile=tools/gen/go.mod controller-gen
 GOLANGCI_LINT := $$(go tool -modfile=tools/lint/go.mod -n golangci-lint)
 CHART := charts/shardfleet
-GENERATED := api charts docs/reference internal/join
+GENERATED := api charts docs/reference internal/cli/join
 MODULES := . tools/dashboards tools/image
 
 # -count=1, as the test cache cannot see that the replicas' code has changed. make lint runs vet.
@@ -95,7 +95,7 @@ lint: ## Run go vet and golangci-lint.
 generate: ## Write deep copies, CRDs, the hub's RBAC, join's manifest, dashboards and references from the code.
 	$(CONTROLLER_GEN) object paths=./api/...
 	$(CONTROLLER_GEN) crd rbac:roleName=shardfleet paths=./... output:crd:dir=$(CHART)/manifests/hub output:rbac:dir=$(CHART)/manifests/hub
-	cp $(CHART)/manifests/worker/account.yaml internal/join/zz_generated.account.yaml
+	cp $(CHART)/manifests/worker/account.yaml internal/cli/join/zz_generated.account.yaml
 	go -C tools/dashboards run . '$(CURDIR)/$(CHART)'
 	go run ./internal/reference
 

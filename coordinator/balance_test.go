@@ -7,8 +7,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/shardfleet/shardfleet/internal/handover"
-	"github.com/shardfleet/shardfleet/internal/partition"
+	"github.com/shardfleet/shardfleet/internal/sharding/handover"
+	"github.com/shardfleet/shardfleet/internal/sharding/partition"
 )
 
 // zipf spreads 50 workers and 2,000 namespaces over the partitions. The k-th largest of each has

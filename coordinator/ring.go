@@ -7,7 +7,7 @@ import (
 	"github.com/buraksezer/consistent"
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/shardfleet/shardfleet/internal/partition"
+	"github.com/shardfleet/shardfleet/internal/sharding/partition"
 )
 
 const (

@@ -13,9 +13,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/shardfleet/shardfleet/internal/leasemeta"
-	"github.com/shardfleet/shardfleet/internal/lifeline"
-	"github.com/shardfleet/shardfleet/internal/notify"
+	"github.com/shardfleet/shardfleet/internal/kube/notify"
+	"github.com/shardfleet/shardfleet/internal/sharding/leasemeta"
+	"github.com/shardfleet/shardfleet/internal/sharding/lifeline"
 )
 
 // claimant is one attempt to become the holder of the member's Lease.

@@ -11,9 +11,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/shardfleet/shardfleet/internal/leasemeta"
-	"github.com/shardfleet/shardfleet/internal/lifeline"
-	"github.com/shardfleet/shardfleet/internal/notify"
+	"github.com/shardfleet/shardfleet/internal/kube/notify"
+	"github.com/shardfleet/shardfleet/internal/sharding/leasemeta"
+	"github.com/shardfleet/shardfleet/internal/sharding/lifeline"
 )
 
 // minRenewGap batches reports that follow each other closely.

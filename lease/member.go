@@ -11,10 +11,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/shardfleet/shardfleet/internal/leasemeta"
-	"github.com/shardfleet/shardfleet/internal/lifeline"
-	"github.com/shardfleet/shardfleet/internal/mirror"
-	"github.com/shardfleet/shardfleet/internal/notify"
+	"github.com/shardfleet/shardfleet/internal/kube/mirror"
+	"github.com/shardfleet/shardfleet/internal/kube/notify"
+	"github.com/shardfleet/shardfleet/internal/sharding/leasemeta"
+	"github.com/shardfleet/shardfleet/internal/sharding/lifeline"
 )
 
 // ErrIdentityInUse means that another process keeps renewing this replica's Lease, or that the

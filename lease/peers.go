@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/shardfleet/shardfleet/internal/leasemeta"
+	"github.com/shardfleet/shardfleet/internal/sharding/leasemeta"
 )
 
 // Peer is the holder of one of the fleet's Leases.

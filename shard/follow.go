@@ -6,8 +6,8 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/shardfleet/shardfleet/internal/handover"
-	"github.com/shardfleet/shardfleet/internal/partition"
+	"github.com/shardfleet/shardfleet/internal/sharding/handover"
+	"github.com/shardfleet/shardfleet/internal/sharding/partition"
 )
 
 // follow obeys the ShardMap and reports back, until ctx ends or the replica has left.

@@ -4,7 +4,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/shardfleet/shardfleet/internal/partition"
+	"github.com/shardfleet/shardfleet/internal/sharding/partition"
 )
 
 // Key is a unit of work that one replica owns, such as a namespace.

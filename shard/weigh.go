@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/shardfleet/shardfleet/internal/handover"
-	"github.com/shardfleet/shardfleet/internal/partition"
+	"github.com/shardfleet/shardfleet/internal/sharding/handover"
+	"github.com/shardfleet/shardfleet/internal/sharding/partition"
 )
 
 // weighInterval counts renew intervals. A change of weights wakes every peer, so they change seldom.

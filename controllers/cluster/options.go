@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/shardfleet/shardfleet/controllers/cluster/internal/kubeconfig"
+	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
 	"github.com/shardfleet/shardfleet/internal/jobkind"
-	"github.com/shardfleet/shardfleet/internal/worker"
 )
 
 // jobKinds is for the shardfleet command to set. Other programs get batch/v1 Jobs alone.

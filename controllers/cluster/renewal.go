@@ -11,7 +11,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/cluster/internal/renew"
-	"github.com/shardfleet/shardfleet/internal/notify"
+	"github.com/shardfleet/shardfleet/internal/kube/notify"
 )
 
 // ownershipPoll is how often a replica that is only warming asks whether it may renew.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/cluster/internal/renew"
-	"github.com/shardfleet/shardfleet/internal/worker"
+	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
 )
 
 func TestSetTokenRenewed(t *testing.T) {

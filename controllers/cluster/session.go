@@ -14,9 +14,9 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/cluster/internal/kubeconfig"
-	"github.com/shardfleet/shardfleet/internal/control"
-	"github.com/shardfleet/shardfleet/internal/notify"
-	"github.com/shardfleet/shardfleet/internal/worker"
+	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
+	"github.com/shardfleet/shardfleet/internal/kube/control"
+	"github.com/shardfleet/shardfleet/internal/kube/notify"
 )
 
 // listTimeout bounds a list of a worker's Jobs, and the opening of a watch on them.

@@ -15,10 +15,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
-	"github.com/shardfleet/shardfleet/internal/control"
-	"github.com/shardfleet/shardfleet/internal/keyof"
-	"github.com/shardfleet/shardfleet/internal/worker"
-	"github.com/shardfleet/shardfleet/internal/workload"
+	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
+	"github.com/shardfleet/shardfleet/controllers/internal/workloadcache"
+	"github.com/shardfleet/shardfleet/controllers/keyof"
+	"github.com/shardfleet/shardfleet/internal/kube/control"
 	"github.com/shardfleet/shardfleet/shard"
 )
 
@@ -41,7 +41,7 @@ type controller struct {
 	connections worker.Registry
 	// shared holds every RemoteCluster, and is read for nothing else.
 	shared    client.Reader
-	workloads *workload.Cache
+	workloads *workloadcache.Cache
 	hubID     atomic.Pointer[types.UID]
 
 	mu          sync.Mutex // guards the fields below
@@ -66,7 +66,7 @@ func Setup(mgr manager.Manager, replica *shard.Replica, opts Options) (*Connecti
 		shared:      mgr.GetCache(),
 		supervisors: map[string]*supervisor{},
 	}
-	if c.workloads, err = workload.ByCluster(replica); err != nil {
+	if c.workloads, err = workloadcache.ByCluster(replica); err != nil {
 		return nil, err
 	}
 	if _, err := shard.ForEach(replica, &v1alpha1.RemoteCluster{}, shard.Task{Key: keyof.ClusterRequest, Run: c.supervise, Weight: workerWeight}); err != nil {

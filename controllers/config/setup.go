@@ -11,11 +11,11 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/cluster"
+	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
 	"github.com/shardfleet/shardfleet/controllers/config/internal/deliver"
 	"github.com/shardfleet/shardfleet/controllers/config/internal/register"
-	"github.com/shardfleet/shardfleet/internal/control"
-	"github.com/shardfleet/shardfleet/internal/keyof"
-	"github.com/shardfleet/shardfleet/internal/worker"
+	"github.com/shardfleet/shardfleet/controllers/keyof"
+	"github.com/shardfleet/shardfleet/internal/kube/control"
 	"github.com/shardfleet/shardfleet/shard"
 )
 

@@ -12,8 +12,9 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/cluster"
-	"github.com/shardfleet/shardfleet/internal/keyof"
-	"github.com/shardfleet/shardfleet/internal/worker"
+	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
+	"github.com/shardfleet/shardfleet/controllers/internal/workloadcache"
+	"github.com/shardfleet/shardfleet/controllers/keyof"
 	"github.com/shardfleet/shardfleet/internal/workload"
 	"github.com/shardfleet/shardfleet/shard"
 )
@@ -33,7 +34,7 @@ type controller struct {
 	hub client.Client
 	// shared holds every RemoteCluster and ClusterQueue.
 	shared    client.Reader
-	workloads *workload.Cache
+	workloads *workloadcache.Cache
 	metrics   metrics
 
 	mu    sync.Mutex // guards lanes
@@ -46,7 +47,7 @@ func Setup(mgr manager.Manager, replica *shard.Replica, connections *cluster.Con
 	if err != nil {
 		return fmt.Errorf("invalid options for dispatch: %w", err)
 	}
-	workloads, err := workload.ByCluster(replica)
+	workloads, err := workloadcache.ByCluster(replica)
 	if err != nil {
 		return err
 	}

@@ -12,8 +12,8 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/queue/internal/assign"
-	"github.com/shardfleet/shardfleet/internal/control"
-	"github.com/shardfleet/shardfleet/internal/events"
+	"github.com/shardfleet/shardfleet/internal/kube/control"
+	"github.com/shardfleet/shardfleet/internal/kube/events"
 )
 
 func TestAnnouncer(t *testing.T) {

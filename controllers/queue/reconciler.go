@@ -14,10 +14,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/controllers/internal/workloadcache"
+	"github.com/shardfleet/shardfleet/controllers/keyof"
 	"github.com/shardfleet/shardfleet/controllers/queue/internal/assign"
-	"github.com/shardfleet/shardfleet/internal/control"
-	"github.com/shardfleet/shardfleet/internal/events"
-	"github.com/shardfleet/shardfleet/internal/keyof"
+	"github.com/shardfleet/shardfleet/internal/kube/control"
+	"github.com/shardfleet/shardfleet/internal/kube/events"
 	"github.com/shardfleet/shardfleet/internal/workload"
 	"github.com/shardfleet/shardfleet/shard"
 )
@@ -27,7 +28,7 @@ type reconciler struct {
 	replica *shard.Replica
 	// shared holds every ClusterQueue, LocalQueue and RemoteCluster, and every namespace's metadata.
 	shared    client.Reader
-	workloads *workload.Cache
+	workloads *workloadcache.Cache
 	memory    *control.Memory[queueMemory]
 }
 

@@ -13,12 +13,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/controllers/internal/workloadcache"
+	"github.com/shardfleet/shardfleet/controllers/keyof"
 	"github.com/shardfleet/shardfleet/controllers/queue/internal/assign"
 	"github.com/shardfleet/shardfleet/controllers/queue/internal/intake"
-	"github.com/shardfleet/shardfleet/internal/control"
 	"github.com/shardfleet/shardfleet/internal/jobkind"
-	"github.com/shardfleet/shardfleet/internal/keyof"
-	"github.com/shardfleet/shardfleet/internal/workload"
+	"github.com/shardfleet/shardfleet/internal/kube/control"
 	"github.com/shardfleet/shardfleet/shard"
 )
 
@@ -40,7 +40,7 @@ func Setup(mgr manager.Manager, replica *shard.Replica, opts Options) error {
 
 // setupQueues adds the work of a queue's owner.
 func setupQueues(mgr manager.Manager, replica *shard.Replica) error {
-	workloads, err := workload.ByQueue(replica)
+	workloads, err := workloadcache.ByQueue(replica)
 	if err != nil {
 		return err
 	}

@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/shardfleet/shardfleet/controllers/quota/internal/share"
-	"github.com/shardfleet/shardfleet/internal/quotaspec"
-	"github.com/shardfleet/shardfleet/internal/resources"
+	"github.com/shardfleet/shardfleet/controllers/quota/quotaspec"
+	"github.com/shardfleet/shardfleet/internal/kube/resources"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/quota/internal/share"
-	"github.com/shardfleet/shardfleet/internal/quotaspec"
+	"github.com/shardfleet/shardfleet/controllers/quota/quotaspec"
 )
 
 // label keeps the fleet's labels on a namespace true to v.

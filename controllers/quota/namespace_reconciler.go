@@ -17,9 +17,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/controllers/internal/workloadcache"
 	"github.com/shardfleet/shardfleet/controllers/quota/internal/share"
-	"github.com/shardfleet/shardfleet/internal/control"
-	"github.com/shardfleet/shardfleet/internal/workload"
+	"github.com/shardfleet/shardfleet/internal/kube/control"
 	"github.com/shardfleet/shardfleet/shard"
 )
 
@@ -33,7 +33,7 @@ type namespaceReconciler struct {
 	gated     *shard.Cache[*metav1.PartialObjectMetadata]
 	shares    *shard.Cache[*v1alpha1.QuotaShare]
 	natives   *shard.Cache[*corev1.ResourceQuota]
-	workloads *workload.Cache
+	workloads *workloadcache.Cache
 	memory    *control.Memory[namespaceMemory]
 	// rush counts the pods that this replica admits.
 	rush control.Rush

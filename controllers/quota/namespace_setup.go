@@ -17,11 +17,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/controllers/internal/workloadcache"
 	"github.com/shardfleet/shardfleet/controllers/quota/internal/share"
-	"github.com/shardfleet/shardfleet/internal/control"
-	"github.com/shardfleet/shardfleet/internal/quotaspec"
-	"github.com/shardfleet/shardfleet/internal/resources"
-	"github.com/shardfleet/shardfleet/internal/workload"
+	"github.com/shardfleet/shardfleet/controllers/quota/quotaspec"
+	"github.com/shardfleet/shardfleet/internal/kube/control"
+	"github.com/shardfleet/shardfleet/internal/kube/resources"
 	"github.com/shardfleet/shardfleet/shard"
 )
 
@@ -65,7 +65,7 @@ func setupNamespaces(mgr manager.Manager, c *controller) error {
 	r.gated, errGated = byNamespace(c.replica, control.MetadataOf("Pod"), v1alpha1.WaitingLabel, trimMetadata)
 	r.shares, errShares = byNamespace(c.replica, &v1alpha1.QuotaShare{}, v1alpha1.NamespacePartitionLabel, dropManagedFields)
 	r.natives, errNatives = byNamespace(c.replica, &corev1.ResourceQuota{}, v1alpha1.NamespacePartitionLabel, trimNative)
-	r.workloads, errWorkloads = workload.ByNamespace(c.replica)
+	r.workloads, errWorkloads = workloadcache.ByNamespace(c.replica)
 	if err := errors.Join(errPods, errClaims, errGated, errShares, errNatives, errWorkloads, mgr.Add(r.memory)); err != nil {
 		return err
 	}

@@ -7,7 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/shardfleet/shardfleet/internal/quotaspec"
+	"github.com/shardfleet/shardfleet/controllers/quota/quotaspec"
 )
 
 func TestBusyQuotasShareOneBudget(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
-	"github.com/shardfleet/shardfleet/internal/control"
+	"github.com/shardfleet/shardfleet/internal/kube/control"
 )
 
 // +kubebuilder:rbac:groups=shardfleet.dev,resources=remoteclusters,verbs=list;watch

@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
 	"github.com/shardfleet/shardfleet/controllers/virtualnode/internal/summary"
-	"github.com/shardfleet/shardfleet/internal/worker"
 	"github.com/shardfleet/shardfleet/shard"
 )
 

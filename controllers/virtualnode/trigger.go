@@ -4,7 +4,7 @@ import (
 	"context"
 	"sync/atomic"
 
-	"github.com/shardfleet/shardfleet/internal/control"
+	"github.com/shardfleet/shardfleet/internal/kube/control"
 )
 
 // trigger is a source through which a watch asks for a RemoteCluster to be reconciled. It drops what

@@ -13,7 +13,7 @@ import (
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
 	"github.com/shardfleet/shardfleet/e2e/internal/process"
-	"github.com/shardfleet/shardfleet/internal/control"
+	"github.com/shardfleet/shardfleet/internal/kube/control"
 )
 
 // BenchmarkDispatch times Jobs from their creation on the hub until a worker has them unsuspended.

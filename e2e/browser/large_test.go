@@ -14,10 +14,10 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
-	"github.com/shardfleet/shardfleet/internal/dashboard"
-	"github.com/shardfleet/shardfleet/internal/handover"
-	"github.com/shardfleet/shardfleet/internal/inspect"
-	"github.com/shardfleet/shardfleet/internal/partition"
+	"github.com/shardfleet/shardfleet/internal/cli/dashboard"
+	"github.com/shardfleet/shardfleet/internal/cli/inspect"
+	"github.com/shardfleet/shardfleet/internal/sharding/handover"
+	"github.com/shardfleet/shardfleet/internal/sharding/partition"
 )
 
 // testLargeFleet serves made-up facts, which hold a handover and a failover still.

@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/shardfleet/shardfleet/e2e/internal/binaries"
-	"github.com/shardfleet/shardfleet/internal/inspect/explain"
+	"github.com/shardfleet/shardfleet/internal/cli/inspect/explain"
 )
 
 func testExplain(f *fixture) {

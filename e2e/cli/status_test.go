@@ -14,7 +14,7 @@ import (
 	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
 	"github.com/shardfleet/shardfleet/e2e/internal/proxy"
-	"github.com/shardfleet/shardfleet/internal/inspect"
+	"github.com/shardfleet/shardfleet/internal/cli/inspect"
 )
 
 func testStatus(f *fixture) {

@@ -20,7 +20,7 @@ import (
 	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
-	"github.com/shardfleet/shardfleet/internal/mirror"
+	"github.com/shardfleet/shardfleet/internal/kube/mirror"
 )
 
 // The two namespaces share all that they can: replica, ClusterQuota, ClusterQueue and worker.

@@ -28,7 +28,7 @@ import (
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
 )
 
-const fixtures = "../../internal/convert/testdata"
+const fixtures = "../../internal/cli/convert/testdata"
 
 // importer runs shardfleet import among the fixtures, with no cluster to reach.
 type importer func(stdin string, args ...string) (stdout, stderr string, err error)

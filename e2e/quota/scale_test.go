@@ -18,7 +18,7 @@ import (
 	auditlog "github.com/shardfleet/shardfleet/e2e/internal/audit"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
-	"github.com/shardfleet/shardfleet/internal/mirror"
+	"github.com/shardfleet/shardfleet/internal/kube/mirror"
 )
 
 // sizes notes the largest that a quota has been, as the API server sends it.

@@ -7,10 +7,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/shardfleet/shardfleet/controllers/keyof"
 	"github.com/shardfleet/shardfleet/e2e/internal/audit"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
-	"github.com/shardfleet/shardfleet/internal/keyof"
 )
 
 func TestFleetStaysRightThroughEveryChangeOfReplicas(t *testing.T) {

@@ -9,11 +9,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/shardfleet/shardfleet/controllers/keyof"
 	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
 	"github.com/shardfleet/shardfleet/e2e/internal/proxy"
-	"github.com/shardfleet/shardfleet/internal/keyof"
 	"github.com/shardfleet/shardfleet/shard"
 )
 

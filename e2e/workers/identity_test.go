@@ -10,11 +10,11 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/controllers/keyof"
 	"github.com/shardfleet/shardfleet/e2e/internal/audit"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
 	"github.com/shardfleet/shardfleet/e2e/internal/proxy"
-	"github.com/shardfleet/shardfleet/internal/keyof"
 )
 
 // nameOwnedBy returns a name for a RemoteCluster that falls in a replica's shard.

@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/shardfleet/shardfleet/controllers/cluster"
-	"github.com/shardfleet/shardfleet/internal/worker"
+	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
 )
 
 func bindClusterFlags(flags *pflag.FlagSet, opts *cluster.Options) {

@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/shardfleet/shardfleet/internal/inspect"
+	"github.com/shardfleet/shardfleet/internal/cli/inspect"
 )
 
 // completionTimeout keeps a hub that is away from hanging the user's shell.

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/shardfleet/shardfleet/internal/dashboard"
-	"github.com/shardfleet/shardfleet/internal/inspect"
+	"github.com/shardfleet/shardfleet/internal/cli/dashboard"
+	"github.com/shardfleet/shardfleet/internal/cli/inspect"
 )
 
 func newDashboardCommand() *cobra.Command {

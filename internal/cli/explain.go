@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/shardfleet/shardfleet/internal/inspect/explain"
+	"github.com/shardfleet/shardfleet/internal/cli/inspect/explain"
 )
 
 func newExplainCommand() *cobra.Command {

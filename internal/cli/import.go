@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/shardfleet/shardfleet/internal/convert"
-	"github.com/shardfleet/shardfleet/internal/convert/manifest"
+	"github.com/shardfleet/shardfleet/internal/cli/convert"
+	"github.com/shardfleet/shardfleet/internal/cli/convert/manifest"
 )
 
 type importFlags struct {

@@ -9,7 +9,7 @@ import (
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/shardfleet/shardfleet/internal/inspect"
+	"github.com/shardfleet/shardfleet/internal/cli/inspect"
 )
 
 // bindInspection is bind for a command that only reads, and prints what clusters say.

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
-	"github.com/shardfleet/shardfleet/internal/join"
+	"github.com/shardfleet/shardfleet/internal/cli/join"
 )
 
 const defaultJoinTimeout = 2 * time.Minute

@@ -9,7 +9,7 @@ import (
 	"k8s.io/client-go/rest"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/shardfleet/shardfleet/internal/inspect"
+	"github.com/shardfleet/shardfleet/internal/cli/inspect"
 )
 
 // joinTarget is the flags that join and leave share.

@@ -12,7 +12,7 @@ import (
 	"k8s.io/client-go/discovery"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
-	"github.com/shardfleet/shardfleet/internal/join"
+	"github.com/shardfleet/shardfleet/internal/cli/join"
 )
 
 const defaultLeaveTimeout = 5 * time.Minute

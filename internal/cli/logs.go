@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/shardfleet/shardfleet/internal/inspect/logs"
+	"github.com/shardfleet/shardfleet/internal/cli/inspect/logs"
 )
 
 type logsFlags struct {

@@ -24,8 +24,8 @@ import (
 	"github.com/shardfleet/shardfleet/controllers/queue"
 	"github.com/shardfleet/shardfleet/controllers/quota"
 	"github.com/shardfleet/shardfleet/controllers/virtualnode"
+	"github.com/shardfleet/shardfleet/controllers/webhook"
 	"github.com/shardfleet/shardfleet/coordinator"
-	"github.com/shardfleet/shardfleet/internal/admission"
 	"github.com/shardfleet/shardfleet/lease"
 	"github.com/shardfleet/shardfleet/shard"
 )
@@ -91,7 +91,7 @@ func run(ctx context.Context, opts *runOptions) error {
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("shard", replica.Ready),
 		coordinator.Setup(mgr, member),
-		admission.Setup(mgr, replica, opts.admission),
+		webhook.Setup(mgr, replica, opts.admission),
 		virtualnode.Setup(mgr, replica, connections, opts.nodes),
 		config.Setup(mgr, replica, connections, opts.config),
 		quota.Setup(mgr, replica, opts.quota),

@@ -13,7 +13,7 @@ import (
 	"github.com/shardfleet/shardfleet/controllers/queue"
 	"github.com/shardfleet/shardfleet/controllers/quota"
 	"github.com/shardfleet/shardfleet/controllers/virtualnode"
-	"github.com/shardfleet/shardfleet/internal/admission"
+	"github.com/shardfleet/shardfleet/controllers/webhook"
 	"github.com/shardfleet/shardfleet/lease"
 	"github.com/shardfleet/shardfleet/shard"
 )
@@ -40,7 +40,7 @@ type runOptions struct {
 	config    config.Options
 	quota     quota.Options
 	queue     queue.Options
-	admission admission.Options
+	admission webhook.Options
 	nodes     virtualnode.Options
 	dispatch  dispatch.Options
 }

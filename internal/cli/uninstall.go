@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/shardfleet/shardfleet/internal/uninstall"
+	"github.com/shardfleet/shardfleet/internal/cli/uninstall"
 )
 
 const defaultUninstallTimeout = 5 * time.Minute

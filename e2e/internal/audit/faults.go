@@ -12,7 +12,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
 	"github.com/shardfleet/shardfleet/e2e/internal/proxy"
-	"github.com/shardfleet/shardfleet/internal/handover"
+	"github.com/shardfleet/shardfleet/internal/sharding/handover"
 )
 
 // thaw is how long a resumed replica may take to send the writes that had passed its fence when it froze.

@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/shardfleet/shardfleet/internal/partition"
+	"github.com/shardfleet/shardfleet/internal/sharding/partition"
 )
 
 // readGrace is how long a replica may take to learn that it has lost a partition and close its

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
-	"github.com/shardfleet/shardfleet/internal/keyof"
+	"github.com/shardfleet/shardfleet/controllers/keyof"
 )
 
 // queueWriteScope covers the writes of a ClusterQueue's owner.

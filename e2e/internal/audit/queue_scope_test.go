@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/shardfleet/shardfleet/internal/keyof"
+	"github.com/shardfleet/shardfleet/controllers/keyof"
 )
 
 func TestAThrottledAssignmentBelongsToItsWorkloadsQueue(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/shardfleet/shardfleet/internal/partition"
+	"github.com/shardfleet/shardfleet/internal/sharding/partition"
 )
 
 // Undisturbed checks that in a period no replica listed anything for a partition that it owned

@@ -3,8 +3,8 @@ package audit
 import (
 	"strings"
 
+	"github.com/shardfleet/shardfleet/controllers/keyof"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
-	"github.com/shardfleet/shardfleet/internal/keyof"
 )
 
 // admissionScope has the rules for the requests behind the webhooks, and reports false for others.

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/shardfleet/shardfleet/internal/notify"
+	"github.com/shardfleet/shardfleet/internal/kube/notify"
 )
 
 // An injector applies a fault, and returns when it is over. It calls struck once the fault has begun.

@@ -8,10 +8,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/shardfleet/shardfleet/controllers/keyof"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
 	"github.com/shardfleet/shardfleet/e2e/internal/proxy"
-	"github.com/shardfleet/shardfleet/internal/keyof"
-	"github.com/shardfleet/shardfleet/internal/notify"
+	"github.com/shardfleet/shardfleet/internal/kube/notify"
 	"github.com/shardfleet/shardfleet/internal/workload"
 )
 

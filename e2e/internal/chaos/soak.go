@@ -11,7 +11,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
-	"github.com/shardfleet/shardfleet/internal/notify"
+	"github.com/shardfleet/shardfleet/internal/kube/notify"
 )
 
 const (

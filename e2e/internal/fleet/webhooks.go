@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/shardfleet/shardfleet/internal/notify"
+	"github.com/shardfleet/shardfleet/internal/kube/notify"
 )
 
 // As for a kubelet, a replica is unready after several probes in a row have failed.

@@ -24,7 +24,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
-	"github.com/shardfleet/shardfleet/internal/mirror"
+	"github.com/shardfleet/shardfleet/internal/kube/mirror"
 )
 
 // A Change is one version of one object.

@@ -17,7 +17,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shardfleet/shardfleet/internal/notify"
+	"github.com/shardfleet/shardfleet/internal/kube/notify"
 )
 
 // SentParameter is added to the query of every request that a [Front] passes on. It holds the Unix

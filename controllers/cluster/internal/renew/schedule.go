@@ -3,7 +3,7 @@ package renew
 import (
 	"time"
 
-	"github.com/shardfleet/shardfleet/internal/worker"
+	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
 )
 
 // sighting is when this replica first held a token, on its monotonic clock.

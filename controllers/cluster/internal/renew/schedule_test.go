@@ -5,7 +5,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/shardfleet/shardfleet/internal/worker"
+	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
 )
 
 func TestWhenATokenIsDue(t *testing.T) {

@@ -16,9 +16,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
 	"github.com/shardfleet/shardfleet/controllers/config/internal/loop"
 	"github.com/shardfleet/shardfleet/controllers/config/internal/plan"
-	"github.com/shardfleet/shardfleet/internal/worker"
 	"github.com/shardfleet/shardfleet/shard"
 )
 

@@ -3,7 +3,7 @@ package loop
 import (
 	"sync"
 
-	"github.com/shardfleet/shardfleet/internal/notify"
+	"github.com/shardfleet/shardfleet/internal/kube/notify"
 )
 
 // Topic wakes the loops that have subscribed to it. The zero value is ready for use.

@@ -18,8 +18,8 @@ import (
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/config/internal/loop"
 	"github.com/shardfleet/shardfleet/controllers/config/internal/plan"
-	"github.com/shardfleet/shardfleet/internal/mirror"
-	"github.com/shardfleet/shardfleet/internal/notify"
+	"github.com/shardfleet/shardfleet/internal/kube/mirror"
+	"github.com/shardfleet/shardfleet/internal/kube/notify"
 	"github.com/shardfleet/shardfleet/shard"
 )
 

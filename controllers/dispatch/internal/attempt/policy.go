@@ -7,7 +7,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
-	"github.com/shardfleet/shardfleet/internal/control"
+	"github.com/shardfleet/shardfleet/internal/kube/control"
 )
 
 // Policy is what a queue and a Job have chosen, with defaults applied.

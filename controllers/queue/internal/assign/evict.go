@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
-	"github.com/shardfleet/shardfleet/internal/resources"
+	"github.com/shardfleet/shardfleet/internal/kube/resources"
 )
 
 // maxDrained bounds a step's writes while a queue drains.

@@ -18,8 +18,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
-	"github.com/shardfleet/shardfleet/internal/keyof"
-	"github.com/shardfleet/shardfleet/internal/setaside"
+	"github.com/shardfleet/shardfleet/controllers/internal/setaside"
+	"github.com/shardfleet/shardfleet/controllers/keyof"
 )
 
 // Every replica receives each status write, so they are spaced.

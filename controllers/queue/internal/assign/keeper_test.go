@@ -16,7 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
-	"github.com/shardfleet/shardfleet/internal/mirror"
+	"github.com/shardfleet/shardfleet/internal/kube/mirror"
 )
 
 const (

@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
-	"github.com/shardfleet/shardfleet/internal/fit"
-	"github.com/shardfleet/shardfleet/internal/resources"
+	"github.com/shardfleet/shardfleet/controllers/queue/scheduler/place"
+	"github.com/shardfleet/shardfleet/internal/kube/resources"
 	"github.com/shardfleet/shardfleet/internal/workload"
 )
 
@@ -61,7 +61,7 @@ func (w *worker) refusal(podSets []v1alpha1.PodSet) error {
 	case !w.active:
 		return errors.New("it is not Active")
 	}
-	return fit.Check(w.RemoteCluster, podSets)
+	return place.Check(w.RemoteCluster, podSets)
 }
 
 // carry adds a Job to the worker's load.

@@ -16,10 +16,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
-	"github.com/shardfleet/shardfleet/internal/control"
+	"github.com/shardfleet/shardfleet/controllers/internal/workloadcache"
 	"github.com/shardfleet/shardfleet/internal/jobkind"
-	"github.com/shardfleet/shardfleet/internal/notify"
-	"github.com/shardfleet/shardfleet/internal/workload"
+	"github.com/shardfleet/shardfleet/internal/kube/control"
+	"github.com/shardfleet/shardfleet/internal/kube/notify"
 	"github.com/shardfleet/shardfleet/shard"
 )
 
@@ -34,7 +34,7 @@ type caches struct {
 	replica *shard.Replica
 	// shared holds every queue, LimitRange, PriorityClass and RuntimeClass.
 	shared    client.Reader
-	workloads *workload.Cache
+	workloads *workloadcache.Cache
 	jobs      map[schema.GroupKind]*jobCache
 }
 
@@ -47,7 +47,7 @@ type jobCache struct {
 }
 
 func newCaches(mgr manager.Manager, replica *shard.Replica, kinds *jobkind.Registry) (*caches, error) {
-	workloads, err := workload.ByNamespace(replica)
+	workloads, err := workloadcache.ByNamespace(replica)
 	if err != nil {
 		return nil, err
 	}

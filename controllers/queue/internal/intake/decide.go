@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
-	"github.com/shardfleet/shardfleet/internal/events"
+	"github.com/shardfleet/shardfleet/internal/kube/events"
 )
 
 // Reasons of the evictions that a namespace's owner asks for.

@@ -9,10 +9,10 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/quota/internal/share"
-	"github.com/shardfleet/shardfleet/internal/mirror"
-	"github.com/shardfleet/shardfleet/internal/noticeboard"
-	"github.com/shardfleet/shardfleet/internal/quotaspec"
-	"github.com/shardfleet/shardfleet/internal/resources"
+	"github.com/shardfleet/shardfleet/controllers/quota/quotaspec"
+	"github.com/shardfleet/shardfleet/controllers/webhook/noticeboard"
+	"github.com/shardfleet/shardfleet/internal/kube/mirror"
+	"github.com/shardfleet/shardfleet/internal/kube/resources"
 )
 
 // These keep a ClusterQuota small, however many namespaces want a grant at once.

@@ -14,9 +14,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
-	"github.com/shardfleet/shardfleet/internal/noticeboard"
-	"github.com/shardfleet/shardfleet/internal/quotaspec"
-	"github.com/shardfleet/shardfleet/internal/resources"
+	"github.com/shardfleet/shardfleet/controllers/quota/quotaspec"
+	"github.com/shardfleet/shardfleet/controllers/webhook/noticeboard"
+	"github.com/shardfleet/shardfleet/internal/kube/resources"
 )
 
 func list(text string) resources.List {

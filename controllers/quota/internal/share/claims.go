@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/shardfleet/shardfleet/internal/quotaspec"
+	"github.com/shardfleet/shardfleet/controllers/quota/quotaspec"
 )
 
 // withClaims adds a namespace's ResourceClaims to its other consumers, and tells each waiting pod which

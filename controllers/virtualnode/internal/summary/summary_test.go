@@ -14,8 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
-	"github.com/shardfleet/shardfleet/internal/fit"
-	"github.com/shardfleet/shardfleet/internal/resources"
+	"github.com/shardfleet/shardfleet/controllers/queue/scheduler/place"
+	"github.com/shardfleet/shardfleet/internal/kube/resources"
 )
 
 // amounts parses "cpu=4 memory=1Gi".
@@ -142,7 +142,7 @@ func TestPlacementByASummary(t *testing.T) {
 		for _, node := range nodes {
 			for _, pod := range []resources.List{node.Status.Allocatable, amounts(randomSize(r))} {
 				fits := slices.ContainsFunc(nodes, func(n *corev1.Node) bool { return resources.Fits(pod, n.Status.Allocatable) })
-				switch err := fit.Check(cluster, []v1alpha1.PodSet{{Count: 1, Requests: pod}}); {
+				switch err := place.Check(cluster, []v1alpha1.PodSet{{Count: 1, Requests: pod}}); {
 				case fits && err != nil:
 					t.Fatalf("seed %d: %s fits a node, but: %v", seed, resources.String(pod), err)
 				case !fits && err == nil && len(nodes) <= v1alpha1.MaxSummaryShapes:

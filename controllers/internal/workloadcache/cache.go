@@ -1,0 +1,45 @@
+// Package workloadcache watches the QueuedWorkloads that each of their three owners is concerned with.
+package workloadcache
+
+import (
+	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/controllers/keyof"
+	"github.com/shardfleet/shardfleet/shard"
+)
+
+// Cache holds the Workloads of one role's keys.
+type Cache = shard.Cache[*v1alpha1.QueuedWorkload]
+
+// ByNamespace returns the cache of the Workloads in the shard's namespaces.
+func ByNamespace(replica *shard.Replica) (*Cache, error) {
+	return newCache(replica, v1alpha1.NamespacePartitionLabel, func(w *v1alpha1.QueuedWorkload) shard.Key {
+		return shard.NamespaceKey(w.Namespace)
+	})
+}
+
+// ByQueue returns the cache of the Workloads in the shard's ClusterQueues.
+func ByQueue(replica *shard.Replica) (*Cache, error) {
+	return newCache(replica, v1alpha1.QueuePartitionLabel, func(w *v1alpha1.QueuedWorkload) shard.Key {
+		return keyof.Queue(w.Spec.ClusterQueue)
+	})
+}
+
+// ByCluster returns the cache of the Workloads placed on the shard's workers.
+func ByCluster(replica *shard.Replica) (*Cache, error) {
+	return newCache(replica, v1alpha1.ClusterPartitionLabel, func(w *v1alpha1.QueuedWorkload) shard.Key {
+		if a := w.Status.Assignment; a != nil && a.Cluster != nil {
+			return keyof.Cluster(a.Cluster.Name)
+		}
+		return keyof.Cluster("")
+	})
+}
+
+func newCache(replica *shard.Replica, label string, key func(*v1alpha1.QueuedWorkload) shard.Key) (*Cache, error) {
+	return shard.NewPartitionCache(replica, &v1alpha1.QueuedWorkload{}, shard.PartitionCacheOptions[*v1alpha1.QueuedWorkload]{
+		Key: key, Label: label,
+		Trim: func(w *v1alpha1.QueuedWorkload) *v1alpha1.QueuedWorkload {
+			w.ManagedFields = nil
+			return w
+		},
+	})
+}

@@ -1,0 +1,156 @@
+package demand
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apiserver/pkg/authentication/serviceaccount"
+	"k8s.io/apiserver/pkg/authentication/user"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/webhook"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/shardfleet/shardfleet/controllers/webhook/noticeboard"
+	"github.com/shardfleet/shardfleet/controllers/webhook/selection"
+	"github.com/shardfleet/shardfleet/internal/kube/notify"
+)
+
+const (
+	// patience is how long a request waits for room. It outlasts a takeover.
+	patience = 18 * time.Second
+	// controllerPatience takes its place for Kubernetes' controllers, whose few workers serve every
+	// tenant, and which try again by themselves.
+	controllerPatience = 2 * time.Second
+	// totalsLag is how long a quota's totals may take to show a deletion, once a demand is posted.
+	totalsLag = 4 * time.Second
+	// recountLag bounds the wait for a new limit to settle.
+	recountLag = 2 * time.Second
+
+	// pollInterval is also the time that the API server's cache of ResourceQuotas gets to see a new limit.
+	pollInterval   = 100 * time.Millisecond
+	repostInterval = time.Second
+)
+
+// Register adds the handler that posts demands to server. It reads ResourceQuotas from live.
+func Register(server webhook.Server, finder *selection.Finder, live client.Reader, recorder *Recorder) {
+	server.Register(path, &admission.Webhook{Handler: handler{finder, live, recorder}})
+}
+
+type handler struct {
+	finder   *selection.Finder
+	live     client.Reader
+	recorder *Recorder
+}
+
+// Handle answers once the request will fit its ResourceQuotas, or once waiting is of no use. The
+// refusal is then ResourceQuota's, which runs after all webhooks.
+func (h handler) Handle(ctx context.Context, req admission.Request) admission.Response {
+	r, err := newRequest(ctx, h.finder, req)
+	var response admission.Response
+	if err == nil {
+		response, err = h.await(ctx, r)
+	}
+	if err != nil {
+		if ctx.Err() == nil {
+			log.FromContext(ctx).Error(err, "Cannot tell whether a request fits its ResourceQuotas")
+		}
+		return admission.Allowed("")
+	}
+	return response
+}
+
+func (h handler) await(ctx context.Context, r *request) (admission.Response, error) {
+	start := time.Now()
+	var postedAt time.Time
+	for wasShort := false; ; {
+		if err := r.readNatives(ctx, h.live); err != nil {
+			return admission.Response{}, err
+		}
+		if r.hopeless() {
+			return admission.Allowed(""), nil
+		}
+		if err := r.readTotals(ctx, h.live); err != nil {
+			return admission.Response{}, err
+		}
+
+		// Each answer follows a read at once, since a limit can also fall.
+		switch elapsed := time.Since(start); {
+		case r.unposted() || r.short() && time.Since(postedAt) > repostInterval:
+			wasShort = wasShort || r.short()
+			r.posted(h.recorder.post(ctx, r.demands()))
+			postedAt = time.Now()
+			continue
+		case r.short() && elapsed >= r.patience():
+			return r.giveUp(), nil
+		case !r.short() && !wasShort && (!r.unsettled() || elapsed > recountLag):
+			return admission.Allowed(""), nil
+		}
+		if wasShort = r.short(); !notify.Sleep(ctx.Done(), pollInterval) {
+			return admission.Response{}, ctx.Err()
+		}
+	}
+}
+
+// patience returns how long the request may wait in all, as things stand.
+func (r *request) patience() time.Duration {
+	full := slices.ContainsFunc(r.lines, (*line).full)
+	switch {
+	case r.byController && (full || slices.ContainsFunc(r.lines, (*line).starting)):
+		return 0
+	case r.byController:
+		return controllerPatience
+	case full:
+		return totalsLag
+	}
+	return patience
+}
+
+func (r *request) giveUp() admission.Response {
+	response := admission.Allowed("")
+	for _, l := range r.lines {
+		switch {
+		case !l.limited:
+			return admission.Denied(notLimited(l))
+		case !l.short() || l.full():
+		case l.fitsAlone():
+			// ResourceQuota would pass it, and refuse one of those that came before it.
+			response = admission.Denied(fmt.Sprintf("this namespace's part of ClusterQuota %q for %s is taken by requests that are under way: try again",
+				l.quota.Name, l.key))
+			response.Result.Code, response.Result.Reason = http.StatusTooManyRequests, metav1.StatusReasonTooManyRequests
+			return response
+		default:
+			response.Warnings = append(response.Warnings, fmt.Sprintf(
+				"ClusterQuota %q has room for more %s, which did not reach this namespace in time: try again", l.quota.Name, l.key))
+		}
+	}
+	return response
+}
+
+func notLimited(l *line) string {
+	return fmt.Sprintf("ClusterQuota %q does not count %s in this namespace yet: try again, and if this persists read its condition Enforced",
+		l.quota.Name, l.key)
+}
+
+func isController(username string) bool {
+	return username == user.KubeControllerManager || strings.HasPrefix(username, serviceaccount.MakeUsername(metav1.NamespaceSystem, ""))
+}
+
+func isDryRun(req admission.Request) bool { return ptr.Deref(req.DryRun, false) }
+
+// posted takes what the recorder made of the request's demands.
+func (r *request) posted(demands []noticeboard.Demand) {
+	for _, l := range r.lines {
+		for _, d := range demands {
+			if d.Quota == l.quota.Name && d.Resource == l.key {
+				l.need = &d.Need
+			}
+		}
+	}
+}

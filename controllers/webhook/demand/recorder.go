@@ -1,0 +1,140 @@
+package demand
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/shardfleet/shardfleet/controllers/webhook/noticeboard"
+	"github.com/shardfleet/shardfleet/internal/kube/notify"
+)
+
+// +kubebuilder:rbac:groups="",namespace=shardfleet-system,resources=configmaps,resourceNames=shardfleet-demands,verbs=get;update
+
+const (
+	// writeInterval is the least time between one replica's writes. Every replica receives each.
+	writeInterval = 25 * time.Millisecond
+	// postTimeout bounds a request's wait for a write.
+	postTimeout = 2 * time.Second
+)
+
+// Recorder posts the demands of all a replica's requests together.
+type Recorder struct {
+	reader client.Reader
+	writer client.Writer
+	notice client.ObjectKey
+	now    func() time.Time
+	wake   notify.Signal
+
+	mu      sync.Mutex // guards pending
+	pending []*posting
+}
+
+// posting is one request's demands. The recorder sets placed before it closes done.
+type posting struct {
+	demands []demand
+	expires time.Time
+	placed  []noticeboard.Demand
+	done    chan struct{}
+}
+
+// NewRecorder takes an uncached reader and an unfenced writer: the notice belongs to no key.
+func NewRecorder(reader client.Reader, writer client.Writer, fleetNamespace string, now func() time.Time) *Recorder {
+	return &Recorder{
+		reader: reader, writer: writer, now: now, wake: notify.New(),
+		notice: client.ObjectKey{Namespace: fleetNamespace, Name: noticeboard.DemandsName},
+	}
+}
+
+// post returns the demands with the needs that their places in the queue give them. If they cannot be
+// posted it returns them as they are, and the request is judged as if it were alone.
+func (r *Recorder) post(ctx context.Context, demands []demand) []noticeboard.Demand {
+	p := &posting{demands: demands, expires: time.Now().Add(postTimeout), done: make(chan struct{})}
+	r.requeue(nil, p)
+	ctx, cancel := context.WithDeadline(ctx, p.expires)
+	defer cancel()
+	select {
+	case <-p.done:
+		if p.placed != nil {
+			return p.placed
+		}
+	case <-ctx.Done():
+	}
+	alone := make([]noticeboard.Demand, len(demands))
+	for i, d := range demands {
+		alone[i] = d.Demand
+	}
+	return alone
+}
+
+func (r *Recorder) requeue(front []*posting, back ...*posting) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.pending = slices.DeleteFunc(slices.Concat(front, r.pending, back), func(p *posting) bool { return time.Now().After(p.expires) })
+	r.wake.Raise()
+}
+
+// Start writes until ctx ends.
+func (r *Recorder) Start(ctx context.Context) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-r.wake:
+		}
+		r.mu.Lock()
+		batch := r.pending
+		r.pending = nil
+		r.mu.Unlock()
+
+		if err := r.write(ctx, batch); apierrors.IsConflict(err) {
+			r.requeue(batch)
+		} else {
+			if err != nil && ctx.Err() == nil {
+				log.FromContext(ctx).Error(err, "Cannot post demands for quota", "configMap", r.notice, "requests", len(batch))
+			}
+			for _, p := range batch {
+				close(p.done)
+			}
+		}
+		notify.Sleep(ctx.Done(), wait.Jitter(writeInterval, 1))
+	}
+}
+
+func (r *Recorder) write(ctx context.Context, batch []*posting) error {
+	if len(batch) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, postTimeout)
+	defer cancel()
+	var notice corev1.ConfigMap
+	if err := r.reader.Get(ctx, r.notice, &notice); err != nil {
+		return err
+	}
+	var q queue
+	if json.Unmarshal([]byte(notice.Data[noticeboard.DataKey]), &q) != nil {
+		q = nil
+	}
+	now := r.now().UTC()
+	q.expire(now)
+	for _, p := range batch {
+		p.placed = make([]noticeboard.Demand, len(p.demands))
+		for i, d := range p.demands {
+			p.placed[i] = q.place(d, now)
+		}
+	}
+	text, err := json.Marshal(q)
+	if err != nil {
+		return err
+	}
+	notice.Data = map[string]string{noticeboard.DataKey: string(text)}
+	return r.writer.Update(ctx, &notice)
+}

@@ -1,0 +1,135 @@
+package registrar
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/shardfleet/shardfleet/controllers/webhook/certificate"
+	"github.com/shardfleet/shardfleet/internal/kube/mirror"
+	"github.com/shardfleet/shardfleet/internal/sharding/handover"
+	"github.com/shardfleet/shardfleet/internal/sharding/leasemeta"
+)
+
+// recheckIssued is how soon another issuer's certificate is judged again, as time alone can spoil or cure it.
+const recheckIssued = time.Minute
+
+// recheckReplicas is how soon the replicas are looked at again, while one cannot take a token.
+const recheckReplicas = 2 * time.Second
+
+// credentials is how the API server and the replicas know each other.
+type credentials struct {
+	bundle []byte
+	token  string
+}
+
+// redact takes the token out of an error in which the hub quotes a configuration.
+func (c credentials) redact(err error) error {
+	if c.token == "" || !strings.Contains(err.Error(), c.token) {
+		return err
+	}
+	return errors.New(strings.ReplaceAll(err.Error(), c.token, "TOKEN"))
+}
+
+// renew returns the credentials, after making or adopting a new certificate if that is due, and how long
+// they stay as they should be.
+func (r *Registrar) renew(ctx context.Context) (current credentials, idle time.Duration, err error) {
+	var secret corev1.Secret
+	var series certificate.Series
+	if err := r.getInstalled(ctx, "Secret", r.own(certificate.SecretName), &secret); err != nil {
+		return current, 0, err
+	}
+	if r.opts.CertificateSecret == "" {
+		series, idle, err = r.issue(certificate.Parse(secret.Data))
+	} else {
+		series, idle, err = r.adopt(ctx, certificate.Parse(secret.Data))
+	}
+	if err != nil {
+		return current, 0, err
+	}
+	required := certificate.RequiresToken(secret.Data)
+	if !required {
+		if required, err = r.allTakeTokens(ctx); err != nil {
+			return current, 0, err
+		}
+	}
+	data := series.Data()
+	if current.bundle = series.Bundle(); required {
+		certificate.RequireToken(data)
+		current.token = series.Token()
+	} else {
+		idle = min(idle, recheckReplicas)
+	}
+	if !equality.Semantic.DeepEqual(data, secret.Data) {
+		secret.Data = data
+		if err := r.client.Update(ctx, &secret); err != nil {
+			return current, 0, fmt.Errorf("writing Secret %q: %w", secret.Name, err)
+		}
+		log.FromContext(ctx).Info("Wrote the webhooks' certificates", "expiry", series[0].Leaf.NotAfter, "callersChecked", required)
+	}
+	return current, idle, nil
+}
+
+// allTakeTokens is false during an upgrade from replicas that do not. Those would miss every call to
+// a path with a token, and answer any caller at the plain one.
+func (r *Registrar) allTakeTokens(ctx context.Context) (bool, error) {
+	var leases coordinationv1.LeaseList
+	if err := r.client.List(ctx, &leases, client.InNamespace(r.replica.Namespace()), client.HasLabels{leasemeta.FleetLabel}); err != nil {
+		return false, fmt.Errorf("reading the replicas' Leases: %w", err)
+	}
+	return takeTokens(leases.Items, r.replica.Name()), nil
+}
+
+// takeTokens judges the fleet that self is in. A replica that has not reported yet serves no call.
+func takeTokens(leases []coordinationv1.Lease, self string) bool {
+	own := slices.IndexFunc(leases, func(lease coordinationv1.Lease) bool { return lease.Name == self })
+	return own >= 0 && !slices.ContainsFunc(leases, func(lease coordinationv1.Lease) bool {
+		report := lease.Annotations[leasemeta.ReportAnnotation]
+		return lease.Labels[leasemeta.FleetLabel] == leases[own].Labels[leasemeta.FleetLabel] &&
+			leasemeta.Holder(&lease) != "" && report != "" && handover.ParseReport(report).Protocol == 0
+	})
+}
+
+func (r *Registrar) issue(current certificate.Series) (certificate.Series, time.Duration, error) {
+	now := r.replica.HubTime()
+	series, err := current.Renewed(now, r.opts.Endpoint.Host(), r.opts.CertificateLifetime)
+	if err != nil {
+		return nil, 0, fmt.Errorf("making a certificate: %w", err)
+	}
+	return series, series.RenewAt().Sub(now), nil
+}
+
+// adopt keeps a certificate that still works rather than fail for a bad successor.
+func (r *Registrar) adopt(ctx context.Context, current certificate.Series) (certificate.Series, time.Duration, error) {
+	secrets, _, err := r.issued().List(ctx)
+	now, host := r.replica.HubTime(), r.opts.Endpoint.Host()
+	var series certificate.Series
+	if err == nil && len(secrets) == 0 {
+		err = errors.New("it does not exist")
+	} else if err == nil {
+		series, err = current.Adopt(now, host, secrets[0].Data)
+	}
+	if err == nil {
+		return series, recheckIssued, nil
+	}
+	err = fmt.Errorf("cannot serve the webhooks with Secret %q: %w", r.opts.CertificateSecret, err)
+	if !current.Serves(now, host) {
+		return nil, 0, err
+	}
+	log.FromContext(ctx).Error(err, "Keeping the present certificate", "expiry", current[0].Leaf.NotAfter)
+	return current, recheckIssued, nil
+}
+
+// issued is the Secret that another issuer keeps.
+func (r *Registrar) issued() mirror.Source[*corev1.Secret] {
+	return mirror.Named(r.client, &corev1.Secret{}, r.own(r.opts.CertificateSecret))
+}

@@ -1,0 +1,190 @@
+// Package registrar makes the API server call the webhooks, and says for which quotas it does. It
+// runs on the owner of one key, which alone writes the certificates, the two webhook configurations
+// and the coverage notice.
+package registrar
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	registrationv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/shardfleet/shardfleet/controllers/keyof"
+	"github.com/shardfleet/shardfleet/controllers/quota/quotaspec"
+	"github.com/shardfleet/shardfleet/controllers/webhook/noticeboard"
+	"github.com/shardfleet/shardfleet/controllers/webhook/route"
+	"github.com/shardfleet/shardfleet/internal/kube/control"
+	"github.com/shardfleet/shardfleet/internal/kube/mirror"
+	"github.com/shardfleet/shardfleet/internal/kube/notify"
+	"github.com/shardfleet/shardfleet/shard"
+)
+
+// +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=mutatingwebhookconfigurations;validatingwebhookconfigurations,resourceNames=shardfleet,verbs=get;list;watch;update
+// +kubebuilder:rbac:groups="",namespace=shardfleet-system,resources=secrets,resourceNames=shardfleet-webhook-certificates,verbs=get;list;watch;update
+// +kubebuilder:rbac:groups="",namespace=shardfleet-system,resources=configmaps,resourceNames=shardfleet-coverage,verbs=get;list;watch;update
+
+// ConfigurationName names both webhook configurations.
+const ConfigurationName = "shardfleet"
+
+var key = keyof.Webhooks()
+
+const (
+	// pause is the least time between passes, in which changes to many quotas gather.
+	pause       = 100 * time.Millisecond
+	maxRetry    = 5 * time.Second
+	passTimeout = 30 * time.Second
+	// maxIdle bounds the harm of a timer that does not follow the hub's clock.
+	maxIdle = time.Hour
+)
+
+// Plan is what a set of quotas needs of the API server.
+type Plan struct {
+	Table route.Table
+	// Served is the enforcing quotas for which Table has all that they need.
+	Served []*quotaspec.Quota
+	// Hooks returns what a quota needs in each of its namespaces.
+	Hooks func(*quotaspec.Quota) []route.Hook
+	// Problem says why any others are left out.
+	Problem string
+}
+
+// Options say what to register.
+type Options struct {
+	Endpoint            route.Endpoint
+	CertificateLifetime time.Duration
+	// CertificateSecret, if set, holds the certificate to adopt in place of making one.
+	CertificateSecret string
+	// Plan is given every quota, oldest first.
+	Plan func([]*quotaspec.Quota) *Plan
+}
+
+// Registrar keeps the webhooks registered while its replica owns the key.
+type Registrar struct {
+	opts    Options
+	replica *shard.Replica
+	// client is fenced and reads live. A pass acts on no cache, as one that lagged behind the last
+	// owner's would drop the entries of a quota that is enforced.
+	client  client.WithWatch
+	prober  *prober
+	changed notify.Signal
+	shipped policySet
+
+	// cache is for namespaces, and amended is the terms that the last pass judged them by.
+	cache   cache.Cache
+	amended atomic.Pointer[[]amendment]
+}
+
+// New makes no call to the hub.
+func New(mgr manager.Manager, replica *shard.Replica, opts Options) (*Registrar, error) {
+	prober, err := newProber(mgr, replica)
+	if err != nil {
+		return nil, err
+	}
+	shipped, err := shippedPolicies(replica.Namespace())
+	if err != nil {
+		return nil, err
+	}
+	r := &Registrar{
+		opts: opts, replica: replica, client: replica.Client(), prober: prober, changed: notify.New(), shipped: shipped, cache: mgr.GetCache(),
+	}
+	// A task needs an object to stand for its key, and the fleet's namespace is always there.
+	_, err = shard.ForEach(replica, control.MetadataOf("Namespace"), shard.Task{
+		Key: func(reconcile.Request) shard.Key { return key },
+		Select: func(_ context.Context, obj client.Object) (bool, error) {
+			return obj.GetName() == replica.Namespace(), nil
+		},
+		Run: r.run,
+	})
+	return r, err
+}
+
+// Wake says that a quota's spec or the certificates have changed.
+func (r *Registrar) Wake() { r.changed.Raise() }
+
+func (r *Registrar) run(ctx context.Context, _ shard.Key, warm func()) {
+	ctx = log.IntoContext(ctx, log.FromContext(ctx).WithName("admission"))
+	var watches sync.WaitGroup
+	defer watches.Wait()
+	configuration := client.ObjectKey{Name: ConfigurationName}
+	watches.Go(func() {
+		watch(ctx, r, mirror.Named(r.client, &registrationv1.MutatingWebhookConfiguration{}, configuration))
+	})
+	watches.Go(func() {
+		watch(ctx, r, mirror.Named(r.client, &registrationv1.ValidatingWebhookConfiguration{}, configuration))
+	})
+	watches.Go(func() { watch(ctx, r, mirror.Named(r.client, &corev1.ConfigMap{}, r.own(noticeboard.CoverageName))) })
+	watches.Go(func() { watch(ctx, r, r.policies()) })
+	watches.Go(func() { watch(ctx, r, r.bindings()) })
+	watches.Go(func() {
+		if err := r.watchExempt(ctx); err != nil && ctx.Err() == nil {
+			log.FromContext(ctx).Error(err, "Cannot watch namespaces")
+		}
+	})
+	if r.opts.CertificateSecret != "" {
+		watches.Go(func() { watch(ctx, r, r.issued()) })
+	}
+	warm()
+
+	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[shard.Key](pause, maxRetry)
+	var state progress
+	for {
+		idle, err := r.passIfOwned(ctx, &state)
+		rest := pause
+		switch {
+		case err == nil:
+			backoff.Forget(key)
+		case !apierrors.IsConflict(err):
+			log.FromContext(ctx).Error(err, "Cannot register the webhooks")
+			rest = backoff.When(key)
+		}
+		// No change cuts this short, since reporting a failure is itself a change.
+		if !notify.Sleep(ctx.Done(), rest) {
+			return
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-r.changed:
+		case <-time.After(min(idle, maxIdle) - rest):
+		}
+	}
+}
+
+func (r *Registrar) passIfOwned(ctx context.Context, state *progress) (idle time.Duration, err error) {
+	owned, release, err := r.replica.Acquire(ctx, key)
+	if err != nil {
+		return pause, nil // The key is still warming.
+	}
+	defer release()
+	bounded, cancel := context.WithTimeout(owned, passTimeout)
+	defer cancel()
+	if idle, err = r.pass(bounded, state); owned.Err() != nil {
+		return pause, nil
+	}
+	return idle, err
+}
+
+// own names an object in the fleet's namespace.
+func (r *Registrar) own(name string) client.ObjectKey {
+	return client.ObjectKey{Namespace: r.replica.Namespace(), Name: name}
+}
+
+func watch[T client.Object](ctx context.Context, r *Registrar, source mirror.Source[T]) {
+	mirror.Run(ctx, source, waker[T](r.changed))
+}
+
+type waker[T client.Object] notify.Signal
+
+func (w waker[T]) Replace([]T, string) { notify.Signal(w).Raise() }
+func (w waker[T]) Put(T)               { notify.Signal(w).Raise() }
+func (w waker[T]) Delete(T)            { notify.Signal(w).Raise() }

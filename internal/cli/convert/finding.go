@@ -1,0 +1,65 @@
+package convert
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/shardfleet/shardfleet/internal/cli/convert/manifest"
+)
+
+// Severity says whether a finding changes what the input meant.
+type Severity string
+
+const (
+	// Lost is a field, an object or a behaviour that the output lacks.
+	Lost Severity = "lost"
+	// Note is a step that the user must take, or a change that loses nothing.
+	Note Severity = "note"
+)
+
+// A Finding is something that the user must know about one object or field.
+type Finding struct {
+	manifest.Location
+	Severity Severity
+	Text     string
+}
+
+func (f Finding) String() string { return f.Message(string(f.Severity), f.Text) }
+
+// Losses counts the findings that are Lost.
+func (r Result) Losses() int {
+	n := 0
+	for _, f := range r.Findings {
+		if f.Severity == Lost {
+			n++
+		}
+	}
+	return n
+}
+
+func (c *converter) report(v *manifest.Value, severity Severity, format string, args ...any) {
+	c.Findings = append(c.Findings, Finding{v.Location(), severity, fmt.Sprintf(format, args...)})
+}
+
+func (c *converter) note(v *manifest.Value, format string, args ...any) {
+	c.report(v, Note, format, args...)
+}
+
+// lose accounts for v and all within it.
+func (c *converter) lose(v *manifest.Value, format string, args ...any) {
+	v.Ignore()
+	c.report(v, Lost, format, args...)
+}
+
+// loseUnless loses a single value that is set to anything but the harmless ones.
+func (c *converter) loseUnless(v *manifest.Value, why string, harmless ...string) {
+	if text := v.Text(); text != "" && !slices.Contains(harmless, text) {
+		c.lose(v, "%s", why)
+	}
+}
+
+// skip accounts for a whole object.
+func (c *converter) skip(obj *manifest.Object, severity Severity, format string, args ...any) {
+	obj.Ignore()
+	c.report(obj.Value, severity, "not converted: "+format, args...)
+}

@@ -1,0 +1,69 @@
+package explain
+
+import (
+	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/internal/kube/events"
+)
+
+// reasonBackoff is in no Event.
+const reasonBackoff = "Backoff"
+
+// queueReasons are recorded nowhere but in Events.
+var queueReasons = []string{
+	events.ReasonWaitingForRoom, events.ReasonQueueInactive, events.ReasonNamespaceNotSelected,
+	events.ReasonInadmissible, events.ReasonNoWorker, events.ReasonRecovering,
+}
+
+// advice says what to do about a reason. One that is missing, as from a newer fleet, still has its message.
+var advice = map[string]string{
+	// Jobs and pods.
+	events.ReasonNotQueued:                  "Delete it and create it again.",
+	events.ReasonNoLocalQueue:               "Create the LocalQueue, or correct the label " + v1alpha1.QueueLabel + ".",
+	v1alpha1.ReasonClusterQueueDoesNotExist: "Have an administrator create the ClusterQueue, or use another LocalQueue.",
+	events.ReasonNoPriorityClass:            "Have an administrator create the PriorityClass on the hub, or name another.",
+	events.ReasonRunsElsewhere:              "Delete it and create it again.",
+	events.ReasonInvalidJob:                 "Correct what the message names.",
+	events.ReasonKindDisabled:               "Have an administrator enable the kind again, or delete the Job.",
+	events.ReasonWaitingForQuota:            "Wait, end other work under that ClusterQuota, or have an administrator raise it.",
+	events.ReasonExceedsQuota:               "Request less, or have an administrator raise the ClusterQuota.",
+	events.ReasonCannotPrice:                "Give the pods what the message asks for, or have an administrator correct the ClusterQuota.",
+	events.ReasonWaitingForRoom:             "Wait for other Jobs to end, or have an administrator raise the ClusterQueue's quota.",
+	events.ReasonQueueInactive:              "Have the queue's stopPolicy lifted or its spec corrected, or use another queue.",
+	events.ReasonNamespaceNotSelected:       "Use another queue, or have an administrator widen the ClusterQueue's namespaceSelector.",
+	events.ReasonInadmissible:               "Waiting will not help. Request less, use another queue, or have an administrator change the flavors.",
+	events.ReasonNoWorker:                   "Check its cluster selector and the size of its pods, or have an administrator bring a worker back.",
+	events.ReasonRecovering:                 "Wait for that worker, or have an administrator do what the message says.",
+	reasonBackoff:                           "Mend the cause before its attempts run out.",
+	events.ReasonMissingReference:           "Create what is missing on the worker. The Job then starts by itself.",
+	events.ReasonNotReady:                   "Mend what the worker reports, or the Job is taken back after its queue's start.timeout.",
+	v1alpha1.ReasonDeclined:                 "Have an administrator give a worker what the message names. The Job then starts by itself.",
+	events.ReasonEditNotApplied:             "Undo the edit, or suspend and resume the Job, which runs it from the start.",
+	events.ReasonPodsRemain:                 "Wait for those pods to end, or delete them.",
+	v1alpha1.ReasonAttemptsExhausted:        "Mend the cause, and create the Job again.",
+	v1alpha1.ReasonCopyLost:                 "Check whether its work was done before you create it again.",
+	v1alpha1.ReasonOrphaned:                 "Look on that cluster itself: the copy may still be running.",
+
+	// Workers.
+	v1alpha1.ReasonBadKubeConfig:      "Correct or replace the kubeconfig that spec.kubeConfig names.",
+	v1alpha1.ReasonUnsafeKubeConfig:   "Use a kubeconfig with inline credentials, or give every replica the flag that the message names.",
+	v1alpha1.ReasonCredentialsRefused: "Join the worker again, or put new credentials in its kubeconfig.",
+	v1alpha1.ReasonPermissionDenied:   "Give the fleet's account on the worker the right that the message names.",
+	v1alpha1.ReasonUnreachable:        "Check the worker's API server, its certificate, and the network from the replicas to it.",
+	v1alpha1.ReasonDuplicateCluster:   "Delete one of the two RemoteClusters.",
+	v1alpha1.ReasonHubCluster:         "Use a worker's kubeconfig. For Jobs on the hub, use a ClusterQueue with runOn: Hub.",
+	v1alpha1.ReasonJobsRunning:        "Wait, or set spec.deletionPolicy to Evict or Orphan.",
+
+	// Quotas and queues.
+	v1alpha1.ReasonInvalidSpec:            "Correct what the message names.",
+	v1alpha1.ReasonAuditing:               "Set spec.enforcement to Enforce to hold pods back.",
+	v1alpha1.ReasonCounting:               "Wait. If this lasts, check that namespace's owner, and kube-controller-manager's resourcequota controller.",
+	v1alpha1.ReasonWebhookNotReady:        "Check that the hub's API server can reach the replicas' webhooks.",
+	v1alpha1.ReasonBypassed:               "Remove the label " + v1alpha1.BypassLabel + " from the namespace once the emergency is over.",
+	v1alpha1.ReasonStopped:                "Set spec.stopPolicy to None.",
+	v1alpha1.ReasonTerminating:            "Wait for its Jobs to end, or set spec.stopPolicy to HoldAndDrain.",
+	v1alpha1.ReasonClusterQueueIsInactive: "Have an administrator look at the ClusterQueue.",
+}
+
+func advised(state State, reason, message string) Verdict {
+	return Verdict{state, reason, message, advice[reason]}
+}

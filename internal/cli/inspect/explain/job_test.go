@@ -1,0 +1,141 @@
+package explain
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/internal/cli/inspect"
+	"github.com/shardfleet/shardfleet/internal/jobkind"
+)
+
+// queued is a Job that waits in an active queue, and of which nothing has been said.
+type queued struct {
+	jobFacts
+	batch  *batchv1.Job
+	status *v1alpha1.QueuedWorkloadStatus
+}
+
+func newQueued() *queued {
+	q := &queued{batch: &batchv1.Job{
+		ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{v1alpha1.QueueLabel: "main"}},
+		Spec:       batchv1.JobSpec{ManagedBy: new(v1alpha1.Dispatcher)},
+	}}
+	q.jobFacts = jobFacts{
+		job: jobkind.Batch.Wrap(q.batch), workload: waitingWorkload("x", 0, 0), neighboursKnown: true, localQueueKnown: true,
+		localQueue: &v1alpha1.LocalQueue{Status: v1alpha1.LocalQueueStatus{Conditions: conditions("Active", "True", "Ready")}},
+	}
+	q.status = &q.workload.Status
+	return q
+}
+
+func waitingWorkload(name string, priority int32, age time.Duration) *v1alpha1.QueuedWorkload {
+	return &v1alpha1.QueuedWorkload{Spec: v1alpha1.QueuedWorkloadSpec{
+		Job: v1alpha1.JobReference{Name: name}, LocalQueue: "main", ClusterQueue: "pool", Priority: priority, Created: metav1.NewTime(now.Add(-age)),
+	}}
+}
+
+func (q *queued) assign() *v1alpha1.Assignment {
+	q.status.Attempt, q.status.Assignment = 1, &v1alpha1.Assignment{Time: metav1.NewTime(now), Cluster: &v1alpha1.ClusterReference{Name: "w"}, Charged: true}
+	return q.status.Assignment
+}
+
+func (q *queued) fail() {
+	q.batch.Status.Conditions = []batchv1.JobCondition{{Type: batchv1.JobFailed, Status: corev1.ConditionTrue, Reason: "BackoffLimitExceeded", Message: "too often"}}
+}
+
+func TestJob(t *testing.T) {
+	for name, test := range map[string]struct {
+		edit func(*queued)
+		want want
+	}{
+		"no reason is given yet": {func(*queued) {}, want{Waiting, "Queued", `in ClusterQueue "pool"`}},
+		"the latest Event says why": {
+			func(q *queued) { q.history = told("NoWorker", "WaitingForRoom") }, want{Waiting, "WaitingForRoom", "about WaitingForRoom (as of 5m ago)"}},
+		"an Event from before the last attempt is stale": {
+			func(q *queued) { q.history = told("WaitingForRoom", "TakenBack") }, want{Waiting, "Queued", "no Event says"}},
+		"so is one about a queue that is active again": {
+			func(q *queued) { q.history = told("WaitingForRoom", "QueueInactive") }, want{Waiting, "WaitingForRoom", "Wait for other Jobs"}},
+		"another controller's Event is not the fleet's word": {
+			func(q *queued) { q.history = history{{From: "other", Reason: "NoWorker"}} }, want{Waiting, "Queued", "no Event says"}},
+		"a stopped queue needs no Event": {
+			func(q *queued) { q.localQueue.Status.Conditions = conditions("Active", "False", "Stopped") }, want{Waiting, "QueueInactive", "stopPolicy"}},
+		"an obstacle": {
+			func(q *queued) { q.workload.Spec.Obstacle = &v1alpha1.Obstacle{Reason: "QueueRunsElsewhere"} }, want{Waiting, "QueueRunsElsewhere", "create it again"}},
+		"a full quota": {
+			func(q *queued) {
+				q.status.QuotaWait, q.history = &v1alpha1.QuotaWait{Message: "0 of 2 free"}, told("WaitingForRoom")
+			},
+			want{Waiting, "WaitingForQuota", "0 of 2 free"}},
+		"a quota that has room again": {
+			func(q *queued) {
+				q.status.QuotaWait = &v1alpha1.QuotaWait{Message: "full", RoomSince: &metav1.Time{Time: now}}
+			}, want{Waiting, "Queued", "pool"}},
+		"a backoff, with its cause": {
+			func(q *queued) {
+				q.status.NotBefore, q.history = &metav1.Time{Time: now.Add(20 * time.Second)}, told("Rejected")
+			},
+			want{Waiting, "Backoff", "in 20s: about Rejected"}},
+		"a backoff that is over": {func(q *queued) { q.status.NotBefore = &metav1.Time{Time: now} }, want{Waiting, "Queued", "pool"}},
+		"suspended":              {func(q *queued) { q.workload.Spec.Suspended = true }, want{Suspended, "", "spec.suspend"}},
+
+		"being charged":       {func(q *queued) { q.assign().Charged = false }, want{Waiting, "WaitingForQuota", "has room in its queue"}},
+		"starting":            {func(q *queued) { q.assign() }, want{Starting, "", `given to worker "w"`}},
+		"starting on the hub": {func(q *queued) { q.assign().Cluster = nil }, want{Starting, "", "sf explain namespace/team"}},
+		"running":             {func(q *queued) { q.assign().Started = true }, want{Running, "", "`sf logs job/x -n team`"}},
+		"the worker lacks something": {
+			func(q *queued) { q.assign().Problem, q.history = "about MissingReference", told("MissingReference") }, want{Starting, "MissingReference", "Create what is missing"}},
+		"the worker is lost, and the Event has expired": {
+			func(q *queued) { a := q.assign(); a.Started, a.Problem = true, "lost" }, want{Running, "", "sf explain cluster/w"}},
+		"preempted": {
+			func(q *queued) { q.assign().Eviction = &v1alpha1.Eviction{Reason: "Preempted", Message: "for y"} }, want{Stopping, "Preempted", "for y"}},
+		"deleted while its worker is lost": {
+			func(q *queued) { q.job, q.deleted, q.assign().Problem = nil, true, "lost" }, want{Stopping, "Deleted", "pods have gone: lost"}},
+
+		"failed by itself": {
+			func(q *queued) { q.fail(); q.status.Outcome = &v1alpha1.Outcome{Result: "Failed"} }, want{Failed, "BackoffLimitExceeded", "too often"}},
+		"failed by the fleet": {
+			func(q *queued) {
+				q.status.Outcome = &v1alpha1.Outcome{Result: "Failed", Reason: "CopyLost", Message: "gone"}
+			}, want{Failed, "CopyLost", "whether its work was done"}},
+		"succeeded": {func(q *queued) { q.status.Outcome = &v1alpha1.Outcome{Result: "Succeeded"} }, want{Succeeded, "", "sf logs"}},
+
+		"no label":             {func(q *queued) { q.workload, q.batch.Labels = nil, nil }, want{Unmanaged, "NotQueued", "no label"}},
+		"another controller's": {func(q *queued) { q.workload, q.batch.Spec.ManagedBy = nil, new("example.com/x") }, want{Unmanaged, "NotQueued", "example.com/x"}},
+		"missed by the webhook": {
+			func(q *queued) { q.workload, q.batch.Spec.ManagedBy = nil, nil }, want{Unmanaged, "NotQueued", "webhook"}},
+		"a namespace with no LocalQueue is not watched": {
+			func(q *queued) { q.workload, q.localQueue = nil, nil }, want{Waiting, "LocalQueueDoesNotExist", `"main"`}},
+		"not seen yet": {func(q *queued) { q.workload = nil }, want{Waiting, "NotSeen", "sf status"}},
+		"only the Job may be read": {
+			func(q *queued) { q.jobFacts = jobFacts{job: q.job} }, want{Unknown, "WorkloadUnread", "role view"}},
+		"only the Job may be read, and it has ended": {
+			func(q *queued) { q.fail(); q.jobFacts = jobFacts{job: q.job} }, want{Failed, "BackoffLimitExceeded", "too often"}},
+		"not even the Job may be read": {func(q *queued) { q.jobFacts = jobFacts{} }, want{Unknown, "Forbidden", "may not read"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			q := newQueued()
+			test.edit(q)
+			test.want.check(t, q.explain(asking(inspect.KindJob)))
+		})
+	}
+}
+
+func TestAheadGoesByPriorityThenAge(t *testing.T) {
+	q := newQueued()
+	elsewhere, held := waitingWorkload("elsewhere", 9, 0), waitingWorkload("held", 9, 0)
+	elsewhere.Spec.ClusterQueue, held.Spec.Suspended = "other", true
+	q.neighbours = []*v1alpha1.QueuedWorkload{
+		q.workload, elsewhere, held,
+		waitingWorkload("urgent", 1, -time.Hour), waitingWorkload("z-older", 0, time.Hour), waitingWorkload("a", 0, 0),
+		waitingWorkload("idle", -1, time.Hour), waitingWorkload("newer", 0, -time.Hour),
+	}
+	if text := q.explain(asking(inspect.KindJob)).Text(); !strings.Contains(text, "3 waiting Jobs of this namespace") {
+		t.Error(text)
+	}
+}

@@ -1,0 +1,152 @@
+package explain
+
+import (
+	"cmp"
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/internal/cli/inspect"
+	"github.com/shardfleet/shardfleet/internal/jobkind"
+	"github.com/shardfleet/shardfleet/internal/kube/events"
+)
+
+func (f jobFacts) verdict(s setting) Verdict {
+	switch w := f.workload; {
+	case f.deleted:
+		v := Verdict{State: Stopping, Reason: "Deleted", Message: "it is deleted, and holds its quota until its pods have gone"}
+		if a := w.Status.Assignment; a != nil && a.Problem != "" {
+			if v.Message, v.Advice = v.Message+": "+a.Problem, advice[events.ReasonPodsRemain]; a.Cluster != nil {
+				v.Advice = f.seeWorker(s)
+			}
+		}
+		return v
+	case f.job == nil:
+		return s.hidden()
+	case w == nil:
+		return f.withoutWorkload(s)
+	case w.Status.Outcome != nil:
+		return f.ended(s, *w.Status.Outcome)
+	case w.Status.Assignment != nil:
+		return f.assigned(s, w.Status.Assignment)
+	case w.Spec.Suspended:
+		return suspended()
+	case w.Spec.Obstacle != nil:
+		return advised(Waiting, w.Spec.Obstacle.Reason, w.Spec.Obstacle.Message)
+	default:
+		return f.pending(s)
+	}
+}
+
+func suspended() Verdict {
+	return Verdict{Suspended, "", "its user has suspended it, and it keeps its age in the queue",
+		"Set spec.suspend to false, and remove the annotation " + v1alpha1.SuspendAnnotation + " if it has that."}
+}
+
+// withoutWorkload goes by the Job alone.
+func (f jobFacts) withoutWorkload(s setting) Verdict {
+	queue := jobkind.QueueName(f.job.Object())
+	result, _ := f.job.Outcome()
+	switch {
+	case queue == "":
+		return Verdict{Unmanaged, events.ReasonNotQueued, "it has no label " + v1alpha1.QueueLabel + ", so it is in no queue",
+			"To queue it, create it again with the label. Its pods can still wait for a quota: see " + s.see(inspect.KindNamespace, s.Namespace) + "."}
+	case !jobkind.Dispatched(f.job) && f.job.ManagedBy() != "":
+		return Verdict{State: Unmanaged, Reason: events.ReasonNotQueued, Message: fmt.Sprintf("its managedBy names another controller, %q", f.job.ManagedBy())}
+	case !jobkind.Dispatched(f.job) && !jobkind.OnHub(f.job):
+		return advised(Unmanaged, events.ReasonNotQueued, "it runs outside its queue, as the fleet's webhook did not see it created")
+	case result != "":
+		return f.ended(s, v1alpha1.Outcome{Result: result})
+	case f.localQueueKnown && f.localQueue == nil:
+		return advised(Waiting, events.ReasonNoLocalQueue, fmt.Sprintf("waiting for LocalQueue %q, which does not exist in this namespace", queue))
+	case !f.neighboursKnown:
+		return Verdict{Unknown, "WorkloadUnread", "its QueuedWorkload, which says how far it has come, could not be read", "Ask for the role view in this namespace."}
+	default:
+		return Verdict{Waiting, "NotSeen", "the namespace's owner has not made a QueuedWorkload for it",
+			fmt.Sprintf("If this lasts, check that the fleet queues this kind, and see `%s status`.", s.Program)}
+	}
+}
+
+func (f jobFacts) ended(s setting, outcome v1alpha1.Outcome) Verdict {
+	v := advised(State(outcome.Result), outcome.Reason, outcome.Message)
+	if v.Message == "" && v.State == Failed {
+		v.Reason, v.Message = failure(f.job)
+	}
+	if outcome.Reason == "" {
+		v.Advice = "While its pods are kept, see " + s.logs() + "."
+	}
+	return v
+}
+
+func (f jobFacts) assigned(s setting, a *v1alpha1.Assignment) Verdict {
+	place := "the hub"
+	if a.Cluster != nil {
+		place = fmt.Sprintf("worker %q", a.Cluster.Name)
+	}
+	attempt := fmt.Sprintf("attempt %d was given to %s %s ago", f.workload.Status.Attempt, place, inspect.Age(s.Membership.Now, a.Time.Time))
+	state := Starting
+	if a.Started {
+		state = Running
+	}
+	switch {
+	case a.Eviction != nil && a.Problem != "":
+		return Verdict{Stopping, a.Eviction.Reason, a.Eviction.Message + "; " + a.Problem, f.seeWorker(s)}
+	case a.Eviction != nil:
+		return Verdict{Stopping, a.Eviction.Reason, a.Eviction.Message, "Wait for its pods to go. It then returns to its queue, unless it is suspended or out of attempts."}
+	case !a.Charged:
+		return advised(Waiting, events.ReasonWaitingForQuota, "it has room in its queue, and waits for its ClusterQuotas to be charged")
+	case a.Problem != "":
+		// The Workload has the message, and only its Event the reason.
+		told, _ := f.history.latest(func(e Event) bool { return e.Message == a.Problem })
+		if v := advised(state, told.Reason, a.Problem); v.Advice != "" {
+			return v
+		}
+		return Verdict{state, told.Reason, a.Problem, f.seeWorker(s)}
+	case a.Started:
+		return Verdict{Running, "", attempt, "See " + s.logs() + "."}
+	case a.Cluster == nil:
+		return Verdict{Starting, "", attempt + ", and its pods are not all ready", "They may wait for a quota: see " + s.see(inspect.KindNamespace, s.Namespace) + "."}
+	default:
+		return Verdict{Starting, "", attempt + ", and its pods are not all ready", "Wait. It is taken back and tried again after its queue's start.timeout."}
+	}
+}
+
+// pending prefers what objects say now to what an Event said.
+func (f jobFacts) pending(s setting) Verdict {
+	status := f.workload.Status
+	var active metav1.Condition
+	if f.localQueue != nil {
+		active = inspect.Condition(f.localQueue.Status.Conditions, v1alpha1.QueueActive)
+	}
+	last, _ := f.history.latest(func(e Event) bool {
+		return e.Reason != events.ReasonQueueInactive || active.Status != metav1.ConditionTrue
+	})
+	switch {
+	case active.Status == metav1.ConditionFalse:
+		return advised(Waiting, events.ReasonQueueInactive, fmt.Sprintf("LocalQueue %q is not Active: %s", f.localQueue.Name, active.Message))
+	case status.Declined != "" && status.NotBefore != nil && status.NotBefore.After(s.Membership.Now):
+		return advised(Waiting, v1alpha1.ReasonDeclined, status.Declined)
+	case status.NotBefore != nil && status.NotBefore.After(s.Membership.Now):
+		message := fmt.Sprintf("it failed to start, and may try again in %s", inspect.Age(status.NotBefore.Time, s.Membership.Now))
+		if cause, found := f.history.latest(withReason(v1alpha1.ReasonRejected, v1alpha1.ReasonStartTimeout, v1alpha1.ReasonCopyLost)); found {
+			message += ": " + s.quote(cause)
+		}
+		return advised(Waiting, reasonBackoff, message)
+	case status.QuotaWait != nil && status.QuotaWait.RoomSince == nil && status.QuotaWait.Message != "":
+		return advised(Waiting, cmp.Or(status.QuotaWait.Reason, events.ReasonWaitingForQuota), status.QuotaWait.Message)
+	case withReason(queueReasons...)(last):
+		return advised(Waiting, last.Reason, s.quote(last))
+	default:
+		return Verdict{Waiting, "Queued", fmt.Sprintf("it is in ClusterQueue %q, and no Event says why it waits", f.workload.Spec.ClusterQueue),
+			"Ask again in a moment: a reason is given once it has lasted 3 s."}
+	}
+}
+
+func (f jobFacts) seeWorker(s setting) string {
+	return "An administrator can see " + s.see(inspect.KindCluster, f.worker()) + "."
+}
+
+func (s setting) logs() string {
+	return fmt.Sprintf("`%s logs %s/%s -n %s`", s.Program, s.Kind.Word, s.Name, s.Namespace)
+}

@@ -1,0 +1,89 @@
+// Package events writes Events. It does not use an event recorder, whose writes come later and from
+// no key's context, and so could not be fenced.
+package events
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/shardfleet/shardfleet/api/v1alpha1"
+)
+
+// +kubebuilder:rbac:groups="",resources=events,verbs=create
+
+// Component is the source of the fleet's Events.
+const Component = "shardfleet"
+
+const (
+	// Delay spares an Event for a wait that soon ends by itself.
+	Delay = 3 * time.Second
+	// Repeat is within the hour for which API servers keep Events.
+	Repeat = 45 * time.Minute
+	// PerStep keeps a backlog's Events from delaying its admissions.
+	PerStep = 32
+)
+
+// Event is something to tell a user about one object.
+type Event struct {
+	About corev1.ObjectReference
+	// Occasion tells apart the Events with one reason. Each is written once, however many replicas try.
+	Occasion        string
+	Warning         bool
+	Reason, Message string
+}
+
+// Job returns a reference to a Workload's Job.
+func Job(w *v1alpha1.QueuedWorkload) corev1.ObjectReference {
+	job := w.Spec.Job
+	return corev1.ObjectReference{APIVersion: job.APIVersion, Kind: job.Kind, Namespace: w.Namespace, Name: job.Name, UID: job.UID}
+}
+
+// Round counts the repetitions that are due for something that has been true since a time.
+func Round(since metav1.Time, now time.Time) int64 { return int64(now.Sub(since.Time) / Repeat) }
+
+// Name is the same on every replica, so that a handover repeats no Event.
+func (e Event) Name() string {
+	prefix := strings.TrimRight(e.About.Name[:min(len(e.About.Name), 200)], ".-")
+	return fmt.Sprintf("%s.%x", prefix, xxhash.Sum64String(string(e.About.UID)+"/"+e.Reason+"/"+e.Occasion))
+}
+
+// Replica is the part of a shard.Replica that writing an Event needs.
+type Replica interface {
+	Name() string
+	Client() client.WithWatch
+	HubTime() time.Time
+}
+
+// Writer writes one controller's Events.
+type Writer struct {
+	Replica Replica
+	// Controller is its name, such as shardfleet.dev/quota, and Manager the field manager of its role.
+	Controller, Manager string
+}
+
+// Write succeeds also if the Event exists, or its namespace takes no more.
+func (w Writer) Write(ctx context.Context, e Event) error {
+	kind, now := corev1.EventTypeNormal, metav1.NewTime(w.Replica.HubTime())
+	if e.Warning {
+		kind = corev1.EventTypeWarning
+	}
+	err := w.Replica.Client().Create(ctx, &corev1.Event{
+		ObjectMeta:     metav1.ObjectMeta{Namespace: e.About.Namespace, Name: e.Name()},
+		InvolvedObject: e.About,
+		Type:           kind, Reason: e.Reason, Message: fmt.Sprintf("%.1000s", e.Message),
+		Source: corev1.EventSource{Component: Component}, ReportingController: w.Controller, ReportingInstance: w.Replica.Name(),
+		FirstTimestamp: now, LastTimestamp: now, Count: 1,
+	}, client.FieldOwner(w.Manager))
+	if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
+		return nil
+	}
+	return client.IgnoreAlreadyExists(err)
+}

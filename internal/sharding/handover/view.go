@@ -1,0 +1,71 @@
+package handover
+
+import (
+	"context"
+	"sync"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/internal/kube/mirror"
+	"github.com/shardfleet/shardfleet/internal/kube/notify"
+	"github.com/shardfleet/shardfleet/internal/sharding/lifeline"
+)
+
+// +kubebuilder:rbac:groups=shardfleet.dev,namespace=shardfleet-system,resources=shardmaps,verbs=list;watch;create;update
+
+// View follows one fleet's ShardMap.
+type View struct {
+	// Client reaches ShardMaps and nothing else.
+	Client client.WithWatch
+	// Changed is raised after every change.
+	Changed notify.Signal
+
+	name client.ObjectKey
+
+	mu     sync.Mutex // guards latest and synced
+	latest *v1alpha1.ShardMap
+	synced bool
+}
+
+// NewView uses the member's own connection, so the map arrives whenever renewals get through. It makes no call.
+func NewView(member lifeline.Holder, name client.ObjectKey) (*View, error) {
+	c, err := lifeline.Client(member, v1alpha1.GroupVersion.WithKind("ShardMap"), v1alpha1.AddToScheme)
+	if err != nil {
+		return nil, err
+	}
+	return &View{Client: c, Changed: notify.New(), name: name}, nil
+}
+
+// Run keeps the view current until ctx ends.
+func (v *View) Run(ctx context.Context) {
+	source := mirror.ListWatch(v.Client, &v1alpha1.ShardMap{},
+		client.InNamespace(v.name.Namespace), client.MatchingFields{"metadata.name": v.name.Name})
+	mirror.Run(ctx, source, viewSink{v})
+}
+
+// Latest returns the map, which callers must not change, or nil if there is none.
+func (v *View) Latest() (latest *v1alpha1.ShardMap, synced bool) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.latest, v.synced
+}
+
+type viewSink struct{ *View }
+
+func (s viewSink) Replace(maps []*v1alpha1.ShardMap, _ string) {
+	if len(maps) == 0 {
+		s.Put(nil)
+		return
+	}
+	s.Put(maps[0])
+}
+
+func (s viewSink) Delete(*v1alpha1.ShardMap) { s.Put(nil) }
+
+func (s viewSink) Put(latest *v1alpha1.ShardMap) {
+	s.mu.Lock()
+	s.latest, s.synced = latest, true
+	s.mu.Unlock()
+	s.Changed.Raise()
+}
