@@ -16,8 +16,8 @@ import (
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
 	"github.com/shardfleet/shardfleet/controllers/keyof"
+	"github.com/shardfleet/shardfleet/internal/kube/control"
 	"github.com/shardfleet/shardfleet/internal/kube/fair"
-	"github.com/shardfleet/shardfleet/internal/kube/mirror"
 	"github.com/shardfleet/shardfleet/shard"
 )
 
@@ -36,10 +36,9 @@ type lane struct {
 	*controller
 	session worker.Session
 	// opened is when the connection was made, by the hub's clock.
-	opened time.Time
-	queue  workqueue.TypedRateLimitingInterface[client.ObjectKey]
-	// written holds the resourceVersions that this lane has written and the cache has yet to show.
-	written sync.Map
+	opened  time.Time
+	queue   workqueue.TypedRateLimitingInterface[client.ObjectKey]
+	written control.OwnWrites[client.ObjectKey]
 	// keepAfter is nil, or as in [attempt.Policy].
 	keepAfter atomic.Pointer[time.Time]
 }
@@ -125,15 +124,12 @@ func (l *lane) next(ctx context.Context, fenced reconcile.Reconciler) bool {
 func (l *lane) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	r, err := l.newRound(ctx, placement{l.session.Name, req.NamespacedName})
 	if r == nil {
-		l.written.Delete(req.NamespacedName)
+		l.written.Forget(req.NamespacedName)
 		return reconcile.Result{}, err
 	}
-	// Acting on a Workload older than this lane's own write would be safe, but would waste writes.
-	last, _ := l.written.Load(req.NamespacedName)
-	if version, ok := last.(string); ok && mirror.Older(r.workload.ResourceVersion, version) {
+	if l.written.CacheBehind(req.NamespacedName, r.workload.ResourceVersion) {
 		return reconcile.Result{}, nil
 	}
-	l.written.Delete(req.NamespacedName)
 	if r.worker.Abandoned() || r.worker.UID != l.session.UID {
 		return reconcile.Result{}, nil
 	}
@@ -146,7 +142,7 @@ func (l *lane) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.
 	after, err := r.run(ctx)
 	reconcileSeconds.Observe(time.Since(start).Seconds())
 	if r.workload.ResourceVersion != read {
-		l.written.Store(req.NamespacedName, r.workload.ResourceVersion)
+		l.written.Record(req.NamespacedName, r.workload.ResourceVersion)
 	}
 	return reconcile.Result{RequeueAfter: after}, err
 }

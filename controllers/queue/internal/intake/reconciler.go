@@ -21,7 +21,6 @@ import (
 	"github.com/shardfleet/shardfleet/internal/jobkind"
 	"github.com/shardfleet/shardfleet/internal/kube/control"
 	"github.com/shardfleet/shardfleet/internal/kube/events"
-	"github.com/shardfleet/shardfleet/internal/kube/mirror"
 	"github.com/shardfleet/shardfleet/internal/workload"
 )
 
@@ -52,8 +51,7 @@ type jobReconciler struct {
 	*caches
 	backoff time.Duration
 	events  announcer
-	// written holds, by Workload, the version of a write that the cache may not show yet.
-	written *cache.Expiring
+	written control.OwnWrites[client.ObjectKey]
 	// rush counts the changes to Workloads.
 	rush control.Rush
 }
@@ -61,7 +59,7 @@ type jobReconciler struct {
 func newJobReconciler(c *caches, backoff time.Duration) *jobReconciler {
 	writer := events.Writer{Replica: c.replica, Controller: v1alpha1.QueueLabel, Manager: workload.NamespaceManager}
 	return &jobReconciler{
-		caches: c, backoff: backoff, events: announcer{writer, cache.NewExpiring()}, written: cache.NewExpiring(),
+		caches: c, backoff: backoff, events: announcer{writer, cache.NewExpiring()}, written: control.OwnWrites[client.ObjectKey]{Timeout: catchUp},
 		rush: control.NewRush(calmChanges, 2*calmChanges),
 	}
 }
@@ -101,7 +99,7 @@ func (r *jobReconciler) reconcile(ctx context.Context, sub subject) (time.Durati
 	if s.workload, err = find(ctx, r.workloads, sub.workload, &v1alpha1.QueuedWorkload{}); err != nil {
 		return 0, err
 	}
-	if r.behind(sub.workload, s.workload) {
+	if r.written.CacheBehind(sub.workload, cmp.Or(s.workload, &v1alpha1.QueuedWorkload{}).ResourceVersion) {
 		return retryAfter, nil
 	}
 	switch {
@@ -166,15 +164,6 @@ func find[T client.Object](ctx context.Context, reader client.Reader, name clien
 		return found, client.IgnoreNotFound(err)
 	}
 	return into, nil
-}
-
-func (r *jobReconciler) behind(name client.ObjectKey, cached *v1alpha1.QueuedWorkload) bool {
-	entry, ok := r.written.Get(name)
-	if version, _ := entry.(string); ok && (cached == nil || mirror.Older(cached.ResourceVersion, version)) {
-		return true
-	}
-	r.written.Delete(name)
-	return false
 }
 
 // readLive reads the Job first. A start is conditional on the Job's version alone, and is safe only

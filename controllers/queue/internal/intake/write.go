@@ -48,7 +48,7 @@ func (r *jobReconciler) take(ctx context.Context, s state, job jobkind.Job, next
 	}
 
 	if w := next.workload; w != nil && w.DeletionTimestamp == nil {
-		r.written.Set(client.ObjectKeyFromObject(w), w.ResourceVersion, catchUp)
+		r.written.Record(client.ObjectKeyFromObject(w), w.ResourceVersion)
 	}
 	if n := next.news; n != nil {
 		if err := r.events.Write(ctx, n.event(events.Job(s.workload), fmt.Sprint(s.workload.UID, "/", s.workload.Status.Attempt, "/", n.message))); err != nil {

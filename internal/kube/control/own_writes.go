@@ -1,0 +1,38 @@
+package control
+
+import (
+	"sync"
+	"time"
+
+	"github.com/shardfleet/shardfleet/internal/kube/mirror"
+)
+
+// OwnWrites remembers the resourceVersion of a controller's last write for each key, until its cache
+// shows that write. A decision on an older version could only end in a conflict. The zero value is
+// ready, and is safe for concurrent use on different keys.
+type OwnWrites[K comparable] struct {
+	// Timeout, if set, forgets a write that the cache may never show, as when its object is deleted at once.
+	Timeout time.Duration
+
+	versions sync.Map
+}
+
+// Record notes the version that a write returned.
+func (w *OwnWrites[K]) Record(key K, version string) {
+	w.versions.Store(key, version)
+	if w.Timeout > 0 {
+		time.AfterFunc(w.Timeout, func() { w.versions.CompareAndDelete(key, version) })
+	}
+}
+
+// CacheBehind reports whether the cached version is older than the last write. Pass "" if the cache has none.
+func (w *OwnWrites[K]) CacheBehind(key K, cached string) bool {
+	if written, ok := w.versions.Load(key); ok && mirror.Older(cached, written.(string)) {
+		return true
+	}
+	w.Forget(key)
+	return false
+}
+
+// Forget drops the last write of a key that is gone.
+func (w *OwnWrites[K]) Forget(key K) { w.versions.Delete(key) }
