@@ -32,7 +32,7 @@ type collectors map[schema.GroupKind]*collect.Collector
 // Jobs calls watching and fail, so a worker that lacks another kind is still used.
 func (s *session) startCollectors(ctx context.Context, running *sync.WaitGroup, session worker.Session, watching func(), fail context.CancelCauseFunc) collectors {
 	all := collectors{}
-	for _, kind := range jobkind.Enabled(s.opts.jobKinds).All() {
+	for _, kind := range s.opts.Kinds.All() {
 		gvk := kind.GroupVersionKind()
 		collector := collect.New(collect.Options{
 			Kind: gvk, Workloads: s.workloads, Changed: session.Copies.Publish,

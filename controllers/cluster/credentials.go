@@ -6,11 +6,10 @@ import (
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/cluster/internal/kubeconfig"
 	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
-	"github.com/shardfleet/shardfleet/internal/jobkind"
 )
 
 func (c *controller) connectionOptions() worker.Options {
-	return worker.Options{UserAgent: c.userAgent, QPS: c.opts.QPS, Burst: c.opts.Burst, Fence: c.replica.Fence, Kinds: jobkind.Enabled(c.opts.jobKinds)}
+	return worker.Options{UserAgent: c.userAgent, QPS: c.opts.QPS, Burst: c.opts.Burst, Fence: c.replica.Fence, Kinds: c.opts.Kinds}
 }
 
 // open returns a connection that follows the tokens that the session adopts.

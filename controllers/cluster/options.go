@@ -15,12 +15,10 @@ import (
 	"github.com/shardfleet/shardfleet/internal/jobkind"
 )
 
-// jobKinds is for the shardfleet command to set. Other programs get batch/v1 Jobs alone.
-type jobKinds = jobkind.Option
-
 // Options configure the controller. Every replica of a fleet should have the same.
 type Options struct {
-	jobKinds
+	// Kinds is the kinds of job that the fleet queues.
+	Kinds *jobkind.Registry
 
 	// Origin is the value of the origin label on this hub's copies. The default is the UID of the hub's
 	// kube-system namespace. A rebuilt hub sets its predecessor's, to collect what that one left.

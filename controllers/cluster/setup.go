@@ -50,11 +50,8 @@ type controller struct {
 	statuses control.Queue
 }
 
-// Connections is a replica's connections to its workers. Pass it on to the controllers that act there.
-type Connections worker.Registry
-
 // Setup adds the controller to mgr, for the RemoteClusters in replica's shard. It makes no request.
-func Setup(mgr manager.Manager, replica *shard.Replica, opts Options) (*Connections, error) {
+func Setup(mgr manager.Manager, replica *shard.Replica, opts Options) (worker.Connections, error) {
 	opts, err := opts.complete()
 	if err != nil {
 		return nil, fmt.Errorf("invalid options for workers: %w", err)
@@ -72,7 +69,7 @@ func Setup(mgr manager.Manager, replica *shard.Replica, opts Options) (*Connecti
 	if _, err := shard.ForEach(replica, &v1alpha1.RemoteCluster{}, shard.Task{Key: keyof.ClusterRequest, Run: c.supervise, Weight: workerWeight}); err != nil {
 		return nil, err
 	}
-	return (*Connections)(&c.connections), builder.ControllerManagedBy(mgr).
+	return &c.connections, builder.ControllerManagedBy(mgr).
 		Named("remotecluster").
 		WithOptions(runtimecontroller.Options{MaxConcurrentReconciles: statusWriters}).
 		WatchesRawSource(replica.Source(&v1alpha1.RemoteCluster{}, keyof.ClusterRequest)).

@@ -10,7 +10,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
-	"github.com/shardfleet/shardfleet/controllers/cluster"
 	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
 	"github.com/shardfleet/shardfleet/controllers/config/internal/deliver"
 	"github.com/shardfleet/shardfleet/controllers/config/internal/register"
@@ -30,7 +29,7 @@ import (
 
 // Setup adds the controller to mgr, for the CustomConfigs and the workers in replica's shard. It
 // makes no request.
-func Setup(mgr manager.Manager, replica *shard.Replica, connections *cluster.Connections, opts Options) error {
+func Setup(mgr manager.Manager, replica *shard.Replica, workers worker.Connections, opts Options) error {
 	opts, err := opts.complete()
 	if err != nil {
 		return fmt.Errorf("invalid options for configuration: %w", err)
@@ -44,7 +43,7 @@ func Setup(mgr manager.Manager, replica *shard.Replica, connections *cluster.Con
 		return err
 	}
 	delivery := &deliver.Service{Replica: replica, Cache: mgr.GetCache(), Namespace: opts.Namespace}
-	(*worker.Registry)(connections).Add(delivery.Deliver, delivery.Tune)
+	workers.Subscribe(delivery.Deliver, delivery.Tune)
 
 	// Types and workers have loops of their own. These handlers wake them, and enqueue nothing.
 	return builder.ControllerManagedBy(mgr).

@@ -11,12 +11,10 @@ import (
 // DefaultBackoff is the default of [Options.Backoff].
 const DefaultBackoff = 10 * time.Second
 
-// jobKinds is for the shardfleet command to set. Other programs get batch/v1 Jobs alone.
-type jobKinds = jobkind.Option
-
 // Options configure the controller. Every replica of a fleet should have the same.
 type Options struct {
-	jobKinds
+	// Kinds is the kinds of job that the fleet queues.
+	Kinds *jobkind.Registry
 
 	// Backoff is how long a Job waits after its first failed start. It doubles with each of the next six.
 	Backoff time.Duration

@@ -134,7 +134,7 @@ func (r *round) run(ctx context.Context) (time.Duration, error) {
 func (r *round) read(ctx context.Context) error {
 	ref := r.workload.Spec.Job
 	var enabled bool
-	if r.kind, enabled = jobkind.Enabled(r.opts.jobKinds).Lookup(ref.APIVersion, ref.Kind); !enabled {
+	if r.kind, enabled = r.opts.Kinds.Lookup(ref.APIVersion, ref.Kind); !enabled {
 		return r.readDisabled(ctx)
 	}
 	if r.session != nil && r.workload.Status.Assignment.CopyUID == "" {

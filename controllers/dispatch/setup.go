@@ -11,7 +11,6 @@ import (
 	runtimemetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
-	"github.com/shardfleet/shardfleet/controllers/cluster"
 	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
 	"github.com/shardfleet/shardfleet/controllers/internal/workloadcache"
 	"github.com/shardfleet/shardfleet/controllers/keyof"
@@ -42,7 +41,7 @@ type controller struct {
 }
 
 // Setup adds the controller to mgr, for the workers in replica's shard. It makes no request.
-func Setup(mgr manager.Manager, replica *shard.Replica, connections *cluster.Connections, opts Options) error {
+func Setup(mgr manager.Manager, replica *shard.Replica, workers worker.Connections, opts Options) error {
 	opts, err := opts.complete()
 	if err != nil {
 		return fmt.Errorf("invalid options for dispatch: %w", err)
@@ -55,7 +54,7 @@ func Setup(mgr manager.Manager, replica *shard.Replica, connections *cluster.Con
 		opts: opts, replica: replica, hub: client.WithFieldOwner(replica.Client(), workload.ClusterManager),
 		shared: mgr.GetCache(), workloads: workloads, lanes: map[string]*lane{},
 	}
-	(*worker.Registry)(connections).Add(c.serve)
+	workers.Subscribe(c.serve)
 	_, err = shard.ForEach(replica, &v1alpha1.RemoteCluster{}, shard.Task{Key: keyof.ClusterRequest, Run: c.metrics.keep})
 	return errors.Join(err, runtimemetrics.Registry.Register(backlogCollector{c}), c.setupRouter(mgr), c.setupDrain(mgr))
 }

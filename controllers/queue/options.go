@@ -9,12 +9,10 @@ import (
 	"github.com/shardfleet/shardfleet/internal/jobkind"
 )
 
-// jobKinds is for the shardfleet command to set. Other programs get batch/v1 Jobs alone.
-type jobKinds = jobkind.Option
-
 // Options configure the controller. Every replica of a fleet should have the same.
 type Options struct {
-	jobKinds
+	// Kinds is the kinds of job that the fleet queues.
+	Kinds *jobkind.Registry
 
 	// Backoff is how long a Job on the hub waits after its first failed start. It doubles with each of
 	// the next six. The default is that of a Job on a worker, [dispatch.DefaultBackoff].

@@ -17,7 +17,6 @@ import (
 	"github.com/shardfleet/shardfleet/controllers/keyof"
 	"github.com/shardfleet/shardfleet/controllers/queue/internal/assign"
 	"github.com/shardfleet/shardfleet/controllers/queue/internal/intake"
-	"github.com/shardfleet/shardfleet/internal/jobkind"
 	"github.com/shardfleet/shardfleet/internal/kube/control"
 	"github.com/shardfleet/shardfleet/shard"
 )
@@ -35,7 +34,7 @@ func Setup(mgr manager.Manager, replica *shard.Replica, opts Options) error {
 	if err != nil {
 		return fmt.Errorf("invalid options for queues: %w", err)
 	}
-	return errors.Join(intake.Setup(mgr, replica, jobkind.Enabled(opts.jobKinds), opts.Backoff), setupQueues(mgr, replica))
+	return errors.Join(intake.Setup(mgr, replica, opts.Kinds, opts.Backoff), setupQueues(mgr, replica))
 }
 
 // setupQueues adds the work of a queue's owner.

@@ -12,7 +12,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
-	"github.com/shardfleet/shardfleet/controllers/cluster"
 	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
 	"github.com/shardfleet/shardfleet/controllers/keyof"
 	"github.com/shardfleet/shardfleet/shard"
@@ -28,7 +27,7 @@ import (
 const writers = 4
 
 // Setup adds the controller to mgr, for the RemoteClusters in replica's shard. It makes no request.
-func Setup(mgr manager.Manager, replica *shard.Replica, connections *cluster.Connections, opts Options) error {
+func Setup(mgr manager.Manager, replica *shard.Replica, workers worker.Connections, opts Options) error {
 	opts, err := opts.complete()
 	if err != nil {
 		return fmt.Errorf("invalid options for virtual nodes: %w", err)
@@ -39,7 +38,7 @@ func Setup(mgr manager.Manager, replica *shard.Replica, connections *cluster.Con
 		interval: opts.SummaryInterval,
 		surveys:  map[string]*survey{},
 	}
-	(*worker.Registry)(connections).Add(summaries.serve)
+	workers.Subscribe(summaries.serve)
 
 	nodes := &publisher{replica: replica, shared: mgr.GetCache()}
 	leases := &heartbeat{replica: replica, interval: opts.RenewInterval, nodeChanged: nodes.trigger.enqueue}

@@ -3,17 +3,10 @@ package cli
 import (
 	"cmp"
 	"os"
-	"time"
 
 	"github.com/spf13/pflag"
 
-	"github.com/shardfleet/shardfleet/controllers/cluster"
-	"github.com/shardfleet/shardfleet/controllers/config"
-	"github.com/shardfleet/shardfleet/controllers/dispatch"
-	"github.com/shardfleet/shardfleet/controllers/queue"
-	"github.com/shardfleet/shardfleet/controllers/quota"
-	"github.com/shardfleet/shardfleet/controllers/virtualnode"
-	"github.com/shardfleet/shardfleet/controllers/webhook"
+	"github.com/shardfleet/shardfleet/internal/app"
 	"github.com/shardfleet/shardfleet/lease"
 	"github.com/shardfleet/shardfleet/shard"
 )
@@ -24,25 +17,14 @@ const (
 )
 
 type runOptions struct {
+	app.Options
+
 	kubeconfig, context string
 	qps                 float32
 	burst               int
 
-	metricsAddress, probeAddress, pprofAddress string
-	secureMetrics                              bool
-	shutdownDelay                              time.Duration
-
-	log       logOptions
-	jobs      jobOptions
-	lease     lease.Options
-	shard     shard.Options
-	cluster   cluster.Options
-	config    config.Options
-	quota     quota.Options
-	queue     queue.Options
-	admission webhook.Options
-	nodes     virtualnode.Options
-	dispatch  dispatch.Options
+	log  logOptions
+	jobs jobOptions
 }
 
 func (o *runOptions) bind(flags *pflag.FlagSet) {
@@ -51,31 +33,31 @@ func (o *runOptions) bind(flags *pflag.FlagSet) {
 	flags.Float32Var(&o.qps, "kube-api-qps", 0, "Requests a second to the hub, for each kind. 0 leaves limits to the hub's API Priority and Fairness.")
 	flags.IntVar(&o.burst, "kube-api-burst", 100, "Burst above --kube-api-qps.")
 
-	flags.StringVar(&o.metricsAddress, "metrics-bind-address", ":8443", "Address of /metrics. 0 turns it off.")
-	flags.BoolVar(&o.secureMetrics, "metrics-secure", true,
+	flags.StringVar(&o.MetricsAddress, "metrics-bind-address", ":8443", "Address of /metrics. 0 turns it off.")
+	flags.BoolVar(&o.SecureMetrics, "metrics-secure", true,
 		"Serve metrics over HTTPS, to callers whom the hub allows to get /metrics. If false, they are plain HTTP and open to all.")
-	flags.StringVar(&o.probeAddress, "health-probe-bind-address", ":8081", "Address of /healthz and /readyz. 0 turns them off.")
-	flags.StringVar(&o.pprofAddress, "pprof-bind-address", "0", "Address of /debug/pprof. 0 turns it off.")
+	flags.StringVar(&o.ProbeAddress, "health-probe-bind-address", ":8081", "Address of /healthz and /readyz. 0 turns them off.")
+	flags.StringVar(&o.PprofAddress, "pprof-bind-address", "0", "Address of /debug/pprof. 0 turns it off.")
 	o.log.bind(flags)
 	o.jobs.bind(flags)
 
-	o.lease.Fleet = fleetName
-	flags.StringVarP(&o.lease.Namespace, "namespace", "n", cmp.Or(os.Getenv("POD_NAMESPACE"), defaultNamespace),
+	o.Lease.Fleet = fleetName
+	flags.StringVarP(&o.Lease.Namespace, "namespace", "n", cmp.Or(os.Getenv("POD_NAMESPACE"), defaultNamespace),
 		"The fleet's namespace, for its Leases, ShardMap and Secrets. $POD_NAMESPACE sets the default.")
-	flags.StringVar(&o.lease.Identity, "identity", os.Getenv("POD_NAME"), "This replica's unique name. Required. $POD_NAME sets the default.")
-	flags.StringVar(&o.lease.PodUID, "pod-uid", os.Getenv("POD_UID"), "Lets a restarted container resume without waiting out its Lease. $POD_UID sets the default.")
-	flags.DurationVar(&o.lease.RenewInterval, "lease-renew-interval", lease.DefaultRenewInterval, "Time between renewals of the Lease.")
-	flags.DurationVar(&o.lease.WriteDeadline, "lease-write-deadline", lease.DefaultWriteDeadline, "Writes stop this long after the last successful renewal was sent.")
-	flags.DurationVar(&o.lease.Duration, "lease-duration", lease.DefaultDuration, "A replica counts as dead after this long without a renewal.")
-	flags.DurationVar(&o.shard.WarmTimeout, "warm-timeout", shard.DefaultWarmTimeout, "Longest time to warm a partition before taking it cold.")
-	flags.DurationVar(&o.shutdownDelay, "shutdown-delay", 0, "How long to go on as before after SIGTERM, but unready, while the webhooks' Service drops this replica.")
-	flags.DurationVar(&o.shard.ShutdownTimeout, "shutdown-timeout", shard.DefaultShutdownTimeout, "Longest time to hand partitions over after SIGTERM.")
+	flags.StringVar(&o.Lease.Identity, "identity", os.Getenv("POD_NAME"), "This replica's unique name. Required. $POD_NAME sets the default.")
+	flags.StringVar(&o.Lease.PodUID, "pod-uid", os.Getenv("POD_UID"), "Lets a restarted container resume without waiting out its Lease. $POD_UID sets the default.")
+	flags.DurationVar(&o.Lease.RenewInterval, "lease-renew-interval", lease.DefaultRenewInterval, "Time between renewals of the Lease.")
+	flags.DurationVar(&o.Lease.WriteDeadline, "lease-write-deadline", lease.DefaultWriteDeadline, "Writes stop this long after the last successful renewal was sent.")
+	flags.DurationVar(&o.Lease.Duration, "lease-duration", lease.DefaultDuration, "A replica counts as dead after this long without a renewal.")
+	flags.DurationVar(&o.Shard.WarmTimeout, "warm-timeout", shard.DefaultWarmTimeout, "Longest time to warm a partition before taking it cold.")
+	flags.DurationVar(&o.ShutdownDelay, "shutdown-delay", 0, "How long to go on as before after SIGTERM, but unready, while the webhooks' Service drops this replica.")
+	flags.DurationVar(&o.Shard.ShutdownTimeout, "shutdown-timeout", shard.DefaultShutdownTimeout, "Longest time to hand partitions over after SIGTERM.")
 
-	bindQuotaFlags(flags, &o.quota)
+	bindQuotaFlags(flags, &o.Quota)
 
-	bindClusterFlags(flags, &o.cluster)
-	bindConfigFlags(flags, &o.config)
-	bindAdmissionFlags(flags, &o.admission)
-	bindVirtualNodeFlags(flags, &o.nodes)
-	bindDispatchFlags(flags, &o.dispatch)
+	bindClusterFlags(flags, &o.Cluster)
+	bindConfigFlags(flags, &o.Config)
+	bindAdmissionFlags(flags, &o.Webhook)
+	bindVirtualNodeFlags(flags, &o.VirtualNode)
+	bindDispatchFlags(flags, &o.Dispatch)
 }

@@ -49,21 +49,3 @@ func (r *Registry) find(groupKind schema.GroupKind) (Kind, bool) {
 func Disabled(kind schema.GroupVersionKind, resource string) Kind {
 	return &definition{APIVersion: kind.GroupVersion().String(), Kind: kind.Kind, Resource: resource}
 }
-
-// Option carries a Registry in a controller's public Options, which embed it under an unexported
-// name. It has no exported method, so it adds nothing to their API.
-type Option struct{ kinds *Registry }
-
-type optionHolder interface{ option() *Option }
-
-func (o *Option) option() *Option { return o }
-
-// EnableIn makes r the kinds of each of the options.
-func (r *Registry) EnableIn(options ...optionHolder) {
-	for _, o := range options {
-		o.option().kinds = r
-	}
-}
-
-// Enabled returns the kinds that an Option carries.
-func Enabled(o Option) *Registry { return o.kinds }

@@ -25,13 +25,19 @@ type Session struct {
 // replica owns the worker or is warming it, and starts afresh with each new connection.
 type Service func(ctx context.Context, session Session)
 
+// Connections is how a controller reaches the workers in its replica's shard.
+type Connections interface {
+	// Subscribe has services run on every session. Call it before the replica runs.
+	Subscribe(services ...Service)
+}
+
 // Registry lets controllers share the one connection that a replica keeps to each of its workers.
 type Registry struct {
 	services []Service
 }
 
-// Add has services run on every session. Call it before the replica runs.
-func (r *Registry) Add(services ...Service) { r.services = append(r.services, services...) }
+// Subscribe has services run on every session. Call it before the replica runs.
+func (r *Registry) Subscribe(services ...Service) { r.services = append(r.services, services...) }
 
 // Serve runs each service on a goroutine of its own, and returns when all have.
 func (r *Registry) Serve(ctx context.Context, session Session) {
