@@ -35,11 +35,14 @@ type reconciler struct {
 // queueMemory only saves requests and counts events: a new owner does without.
 type queueMemory struct {
 	keeper    *assign.Keeper
-	announcer announcer
+	announcer events.Announcer
 	tally     *tally
 	// restUntil is when the next step may begin.
 	restUntil time.Time
 }
+
+// announceRetry keeps Events that are refused out of others' way.
+const announceRetry = time.Minute
 
 // restPerWaiter spaces the steps that pass over a backlog, so that their part of the CPU stays the same as it grows.
 const restPerWaiter = 60 * time.Microsecond
@@ -60,7 +63,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	m.restUntil = time.Now().Add(max(control.BatchDelay, time.Duration(len(out.Waiting))*restPerWaiter))
 	observe(ctx, m.tally, v.Now, &out)
 	writer := events.Writer{Replica: r.replica, Controller: v1alpha1.QueueLabel, Manager: workload.QueueManager}
-	m.announcer.announce(ctx, func(e events.Event) error { return writer.Write(ctx, e) }, v, &out)
+	announce(ctx, &m.announcer, writer, v, &out)
 
 	// Losing a race is routine, and no error. The winner's event usually comes before the retry.
 	switch {

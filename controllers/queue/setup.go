@@ -18,6 +18,7 @@ import (
 	"github.com/shardfleet/shardfleet/controllers/queue/internal/assign"
 	"github.com/shardfleet/shardfleet/controllers/queue/internal/intake"
 	"github.com/shardfleet/shardfleet/internal/kube/control"
+	"github.com/shardfleet/shardfleet/internal/kube/events"
 	"github.com/shardfleet/shardfleet/shard"
 )
 
@@ -46,7 +47,7 @@ func setupQueues(mgr manager.Manager, replica *shard.Replica) error {
 	r := &reconciler{replica: replica, shared: mgr.GetCache(), workloads: workloads, memory: &control.Memory[queueMemory]{
 		Owns: func(name string) bool { return replica.Owns(keyof.Queue(name)) },
 		Create: func(name string) *queueMemory {
-			return &queueMemory{keeper: assign.NewKeeper(hub{replica.Client()}, replica.Name()), tally: newTally(name)}
+			return &queueMemory{keeper: assign.NewKeeper(hub{replica.Client()}, replica.Name()), tally: newTally(name), announcer: events.Announcer{Retry: announceRetry}}
 		},
 	}}
 	if err := errors.Join(mgr.Add(r.memory), metrics.Registry.Register(collector{r})); err != nil {

@@ -72,6 +72,14 @@ func MetadataOf(kind string) *metav1.PartialObjectMetadata {
 // only the fleet writes, they tell nothing, and are costly to compute, store and send.
 func Untrack(obj metav1.Object) { obj.SetManagedFields([]metav1.ManagedFieldsEntry{{}}) }
 
+// Sooner returns the shorter of two delays, where zero means never.
+func Sooner(a, b time.Duration) time.Duration {
+	if b > 0 && (a == 0 || b < a) {
+		return b
+	}
+	return a
+}
+
 // DurationOr returns an optional field's value.
 func DurationOr(d *metav1.Duration, fallback time.Duration) time.Duration {
 	if d == nil {

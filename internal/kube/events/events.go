@@ -23,12 +23,16 @@ import (
 const Component = "shardfleet"
 
 const (
-	// Delay spares an Event for a wait that soon ends by itself.
+	// Delay is how long a wait lasts before it gets an Event, so that a short one costs no write.
 	Delay = 3 * time.Second
 	// Repeat is within the hour for which API servers keep Events.
 	Repeat = 45 * time.Minute
 	// PerStep keeps a backlog's Events from delaying its admissions.
 	PerStep = 32
+	// backlogSteps bounds the steps that a backlog's Events take, since each step reads the whole backlog.
+	backlogSteps = 32
+	// stepPause is the least time between the steps that only write Events.
+	stepPause = 100 * time.Millisecond
 )
 
 // Event is something to tell a user about one object.

@@ -38,29 +38,21 @@ func waitOf(s state) *note {
 // announcer writes Events about Jobs.
 type announcer struct {
 	events.Writer
-	// due holds, by name, when each Event is to be written, or the zero time once it has been.
-	due *cache.Expiring
+	// byJob holds an [events.Announcer] for each waiting Job's UID, since Jobs are reconciled concurrently.
+	byJob *cache.Expiring
 }
 
-// announce writes an Event for a reason that a Job has waited for, once that has lasted a moment and
-// again before the last expires. It returns when to call it again.
-func (a *announcer) announce(ctx context.Context, job *digest, n *note) (time.Duration, error) {
-	e := n.event(job.reference(), fmt.Sprint(events.Round(job.CreationTimestamp, a.Replica.HubTime())))
-	entry, known := a.due.Get(e.Name())
-	due, _ := entry.(time.Time)
-	switch {
-	case !known:
-		a.due.Set(e.Name(), time.Now().Add(events.Delay), events.Repeat)
-		return events.Delay, nil
-	case time.Now().Before(due):
-		return max(time.Until(due), time.Millisecond), nil
-	case !due.IsZero():
-		if err := a.Write(ctx, e); err != nil {
-			return 0, err
-		}
-		a.due.Set(e.Name(), time.Time{}, events.Repeat)
+// announce writes the Event that says why a Job waits, if that is due. It returns when to call it again.
+func (a *announcer) announce(ctx context.Context, job *digest, n *note) time.Duration {
+	entry, known := a.byJob.Get(job.UID)
+	if !known {
+		entry = &events.Announcer{Retry: 10 * time.Second}
+		a.byJob.Set(job.UID, entry, events.Repeat)
 	}
-	return events.Repeat / 3, nil
+	return entry.(*events.Announcer).Announce(ctx, a.Write, a.Replica.HubTime(), []events.Wait{{
+		About: job.reference(), Created: job.CreationTimestamp,
+		Reason: n.reason, Warning: n.kind == corev1.EventTypeWarning, Message: func() string { return n.message },
+	}}, nil)
 }
 
 func (d *digest) reference() corev1.ObjectReference {

@@ -131,8 +131,7 @@ func (r *jobReconciler) reconcile(ctx context.Context, sub subject) (time.Durati
 		return next.after, r.take(ctx, s, live, next)
 	}
 	if n := waitOf(s); n != nil {
-		after, err := r.events.announce(ctx, s.job, n)
-		return min(after, cmp.Or(next.after, after)), err
+		return control.Sooner(next.after, r.events.announce(ctx, s.job, n)), nil
 	}
 	return next.after, nil
 }
