@@ -3,8 +3,8 @@
 //
 // To shard a controller, say which [Key] each request belongs to. [Replica.Reconciler] then runs
 // it for owned keys alone and cancels it on loss, and the sources of a [Cache] or of
-// [Replica.Source] replay a key's objects on gain. Write with [Replica.Client], or with any client
-// built from [Replica.Fence].
+// [Replica.Source] replay a key's objects on gain. For a loop of your own, use [Replica.WhileOwner].
+// Write with [Replica.Client], or with any client built from [Replica.Fence].
 //
 // The manager's own cache and client know nothing of shards. Keep the cache for small kinds that
 // every replica needs, do not write with the client, and leave leader election off.

@@ -109,6 +109,13 @@ func (r *Replica) Acquire(ctx context.Context, key Key) (context.Context, contex
 	return r.tenures.acquire(ctx, key)
 }
 
+// WhileOwner calls run once each time that this replica comes to own key, and at once if it does
+// already. run's context is as from [Replica.Acquire], and run must return promptly when that ends.
+// Calls never overlap. WhileOwner returns when ctx has ended and run has returned.
+func (r *Replica) WhileOwner(ctx context.Context, key Key, run func(owned context.Context)) {
+	r.tenures.whileOwner(ctx, key, run)
+}
+
 // Ready is a readiness check. It passes once the replica has received its partitions, so a rolling
 // restart waits for each handover, and fails while the Lease is overdue or the replica is stopping.
 func (r *Replica) Ready(*http.Request) error {

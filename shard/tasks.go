@@ -27,7 +27,7 @@ type Task struct {
 	Select func(ctx context.Context, obj client.Object) (bool, error)
 	// Run works until ctx ends, and must then return promptly: the handover waits for it. It calls
 	// warm once it is ready for the key's work. Its context permits no writes, since the key may
-	// be only warming; see [Replica.Acquire].
+	// be only warming; see [Replica.WhileOwner].
 	Run func(ctx context.Context, key Key, warm func())
 	// Weight is what one run costs, where a cached object costs 1. The fleet is balanced by weight.
 	Weight int32

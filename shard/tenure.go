@@ -33,6 +33,8 @@ type tenures struct {
 	owned    partition.Set
 	current  [partition.Count]*tenure
 	inFlight [partition.Count]int
+	// gain is closed at the next gain of any partition. It is nil until someone asks for it.
+	gain chan struct{}
 }
 
 // set makes owned the partitions of incarnation. Once it returns, no write starts for any other.
@@ -53,6 +55,10 @@ func (ts *tenures) set(incarnation string, owned partition.Set) (gained, lost pa
 		}
 	}
 	ts.owned = owned
+	if ts.gain != nil && !gained.Empty() {
+		close(ts.gain)
+		ts.gain = nil
+	}
 	return gained, lost
 }
 
@@ -72,6 +78,31 @@ func (ts *tenures) acquire(ctx context.Context, key Key) (context.Context, conte
 	ctx, cancel := context.WithCancelCause(context.WithValue(ctx, tenureKey{}, t))
 	stop := context.AfterFunc(t.ctx, func() { cancel(ErrNotOwned) })
 	return ctx, func() { stop(); cancel(nil) }, nil
+}
+
+func (ts *tenures) whileOwner(ctx context.Context, key Key, run func(context.Context)) {
+	for ctx.Err() == nil {
+		gain := ts.nextGain() // Before acquire, so that a gain in between is not missed.
+		if owned, release, err := ts.acquire(ctx, key); err == nil {
+			run(owned)
+			<-owned.Done()
+			release()
+			continue
+		}
+		select {
+		case <-ctx.Done():
+		case <-gain:
+		}
+	}
+}
+
+func (ts *tenures) nextGain() <-chan struct{} {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	if ts.gain == nil {
+		ts.gain = make(chan struct{})
+	}
+	return ts.gain
 }
 
 // beginWrite admits one write under t. The caller must call endWrite after it.

@@ -14,25 +14,13 @@ import (
 	"github.com/shardfleet/shardfleet/internal/kube/notify"
 )
 
-// ownershipPoll is how often a replica that is only warming asks whether it may renew.
-const ownershipPoll = 200 * time.Millisecond
-
 // renewal is the state of one target's token.
 type renewal struct {
 	target
 	renew.State
 }
 
-// renewWhileOwner renews the token during each term of owning the worker, until ctx ends.
-func (s *supervisor) renewWhileOwner(ctx context.Context, cluster *v1alpha1.RemoteCluster, secretChanged notify.Signal) {
-	for ok := true; ok; ok = notify.Sleep(ctx.Done(), ownershipPoll) {
-		if owned, release, err := s.replica.Acquire(ctx, s.key); err == nil {
-			s.renew(owned, targetOf(cluster), secretChanged)
-			release()
-		}
-	}
-}
-
+// renew renews the token until ctx ends, which must permit fenced writes.
 func (s *supervisor) renew(ctx context.Context, target target, secretChanged notify.Signal) {
 	defer deleteRenewalMetrics(s.key.Name)
 	defer s.renewal.Store(nil)

@@ -82,7 +82,9 @@ func (s *supervisor) follow(ctx context.Context, cluster *v1alpha1.RemoteCluster
 	defer running.stop()
 	defer renewing.stop()
 	if source.RenewToken {
-		renewing.restart(ctx, func(ctx context.Context) { s.renewWhileOwner(ctx, cluster, secretChanged) })
+		renewing.restart(ctx, func(ctx context.Context) {
+			s.replica.WhileOwner(ctx, s.key, func(owned context.Context) { s.renew(owned, targetOf(cluster), secretChanged) })
+		})
 	}
 
 	var current *session

@@ -22,9 +22,8 @@ import (
 )
 
 const (
-	// ownershipRetry is how often a replica that is warming a worker, or is fenced, checks whether it
-	// may renew. That costs no request.
-	ownershipRetry = 250 * time.Millisecond
+	// fencedRetry is how often a replica whose Lease is overdue tries to renew. That costs no request.
+	fencedRetry = 250 * time.Millisecond
 	// renewRetry is the wait after a renewal has failed, and renewTimeout is how long one may take.
 	renewRetry   = 2 * time.Second
 	renewTimeout = 10 * time.Second
@@ -61,41 +60,38 @@ func (h *heartbeat) run(ctx context.Context, key shard.Key, warm func()) {
 		})
 	})
 
-	var due <-chan time.Time
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-appeared:
-		case <-due:
+	h.replica.WhileOwner(ctx, key, func(ctx context.Context) {
+		appeared.Raise() // A new owner renews at once.
+		var due <-chan time.Time
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-appeared:
+			case <-due:
+			}
+			node := current.Load()
+			if node == nil {
+				continue
+			}
+			switch err := h.renew(ctx, nodeName(key.Name), *node); {
+			case err == nil:
+				due = time.After(h.interval)
+			case ctx.Err() != nil, errors.Is(err, shard.ErrFenced):
+				due = time.After(fencedRetry)
+			default:
+				failures.Inc()
+				log.FromContext(ctx).Error(err, "Cannot renew the virtual node's Lease")
+				due = time.After(min(renewRetry, h.interval))
+			}
 		}
-		node := current.Load()
-		if node == nil {
-			continue
-		}
-		switch err := h.renew(ctx, key, *node); {
-		case err == nil:
-			due = time.After(h.interval)
-		case ctx.Err() != nil, errors.Is(err, shard.ErrNotOwned), errors.Is(err, shard.ErrFenced):
-			due = time.After(ownershipRetry)
-		default:
-			failures.Inc()
-			log.FromContext(ctx).Error(err, "Cannot renew the virtual node's Lease")
-			due = time.After(min(renewRetry, h.interval))
-		}
-	}
+	})
 }
 
-func (h *heartbeat) renew(ctx context.Context, key shard.Key, node types.UID) error {
-	ctx, release, err := h.replica.Acquire(ctx, key)
-	if err != nil {
-		return err
-	}
-	defer release()
+func (h *heartbeat) renew(ctx context.Context, name string, node types.UID) error {
 	ctx, cancel := context.WithTimeout(ctx, renewTimeout)
 	defer cancel()
 
-	name := nodeName(key.Name)
 	lease := coordinationv1ac.Lease(name, corev1.NamespaceNodeLease).
 		WithOwnerReferences(metav1ac.OwnerReference().WithAPIVersion("v1").WithKind("Node").WithName(name).WithUID(node)).
 		WithSpec(coordinationv1ac.LeaseSpec().

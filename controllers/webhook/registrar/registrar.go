@@ -135,12 +135,21 @@ func (r *Registrar) run(ctx context.Context, _ shard.Key, warm func()) {
 	}
 	warm()
 
-	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[shard.Key](pause, maxRetry)
 	var state progress
+	r.replica.WhileOwner(ctx, key, func(owned context.Context) { r.repeat(owned, &state) })
+}
+
+// repeat runs a pass at once, after each change and when the last one asks for it, until ctx ends.
+func (r *Registrar) repeat(ctx context.Context, state *progress) {
+	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[shard.Key](pause, maxRetry)
 	for {
-		idle, err := r.passIfOwned(ctx, &state)
+		bounded, cancel := context.WithTimeout(ctx, passTimeout)
+		idle, err := r.pass(bounded, state)
+		cancel()
 		rest := pause
 		switch {
+		case ctx.Err() != nil:
+			return
 		case err == nil:
 			backoff.Forget(key)
 		case !apierrors.IsConflict(err):
@@ -158,20 +167,6 @@ func (r *Registrar) run(ctx context.Context, _ shard.Key, warm func()) {
 		case <-time.After(min(idle, maxIdle) - rest):
 		}
 	}
-}
-
-func (r *Registrar) passIfOwned(ctx context.Context, state *progress) (idle time.Duration, err error) {
-	owned, release, err := r.replica.Acquire(ctx, key)
-	if err != nil {
-		return pause, nil // The key is still warming.
-	}
-	defer release()
-	bounded, cancel := context.WithTimeout(owned, passTimeout)
-	defer cancel()
-	if idle, err = r.pass(bounded, state); owned.Err() != nil {
-		return pause, nil
-	}
-	return idle, err
 }
 
 // own names an object in the fleet's namespace.

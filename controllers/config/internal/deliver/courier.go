@@ -54,7 +54,7 @@ func (s *Service) Deliver(ctx context.Context, session worker.Session) {
 		client.InNamespace(s.Namespace), client.MatchingLabels{v1alpha1.OriginLabel: session.Origin})
 	c := &courier{s, session, loop.StartWatch(ctx, ours, withoutManagedFields, wake)}
 	defer c.configMaps.Stop()
-	loop.Run(ctx, s.Replica, keyof.Cluster(session.Name), wake, c.pass)
+	s.Replica.WhileOwner(ctx, keyof.Cluster(session.Name), func(owned context.Context) { loop.Repeat(owned, wake, c.pass) })
 }
 
 func withoutManagedFields(configMap *corev1.ConfigMap) *corev1.ConfigMap {

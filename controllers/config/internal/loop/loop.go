@@ -18,8 +18,6 @@ import (
 )
 
 const (
-	// ownershipPoll is how often a replica that is only warming asks whether it may start.
-	ownershipPoll = 200 * time.Millisecond
 	// rest follows each pass, so that a burst of changes is taken as one.
 	rest        = 50 * time.Millisecond
 	passTimeout = time.Minute
@@ -31,17 +29,7 @@ var ErrRetry = errors.New("something changed during the pass")
 // Pass brings a key up to date. It returns the time after which it must run again, or zero.
 type Pass func(ctx context.Context) (time.Duration, error)
 
-// Run calls pass when key is gained and whenever wake is raised, and retries it on error, until ctx ends.
-func Run(ctx context.Context, replica *shard.Replica, key shard.Key, wake notify.Signal, pass Pass) {
-	for ok := true; ok; ok = notify.Sleep(ctx.Done(), ownershipPoll) {
-		if owned, release, err := replica.Acquire(ctx, key); err == nil {
-			Repeat(owned, wake, pass)
-			release()
-		}
-	}
-}
-
-// Repeat is Run for a pass that writes nothing, and so need not own a key.
+// Repeat calls pass at once and whenever wake is raised, and retries it on error, until ctx ends.
 func Repeat(ctx context.Context, wake notify.Signal, pass Pass) {
 	first := wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Jitter: 0.2, Steps: math.MaxInt, Cap: 10 * time.Second}
 	for backoff := first; ; {

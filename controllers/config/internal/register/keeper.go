@@ -57,7 +57,9 @@ func (r *Registrar) Keep(ctx context.Context, key shard.Key, warm func()) {
 	defer r.News.Subscribe(key.Name, k.wake)()
 	defer invalidTargets.DeleteLabelValues(key.Name)
 	defer k.stopWatches()
-	loop.Run(ctx, r.Replica, key, k.wake, func(call context.Context) (time.Duration, error) { return k.pass(call, ctx) })
+	r.Replica.WhileOwner(ctx, key, func(owned context.Context) {
+		loop.Repeat(owned, k.wake, func(call context.Context) (time.Duration, error) { return k.pass(call, ctx) })
+	})
 }
 
 // pass starts the watches that it lacks under lifetime.
