@@ -11,6 +11,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/cluster/internal/collect"
+	"github.com/shardfleet/shardfleet/controllers/internal/remotecluster"
 )
 
 // applyBrake decides on the unclaimed copies of all kinds together.
@@ -29,7 +30,7 @@ func (s *session) applyBrake(ctx context.Context, cluster *v1alpha1.RemoteCluste
 	if !equality.Semantic.DeepEqual(cluster.Status, decision.Status) {
 		updated := cluster.DeepCopy()
 		updated.Status = decision.Status
-		if err := s.patchStatus(ctx, cluster, updated); err != nil {
+		if err := remotecluster.PatchStatus(ctx, s.replica.Client(), cluster, updated); err != nil {
 			return err
 		}
 		if incident := updated.Status.Collection.Incident; incident != cluster.Status.Collection.Incident {

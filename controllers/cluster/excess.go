@@ -9,6 +9,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
+	"github.com/shardfleet/shardfleet/controllers/internal/remotecluster"
 )
 
 // excessMemory is how long a worker must keep within the limits before it is said to.
@@ -28,5 +29,5 @@ func (s *session) reportExcess(ctx context.Context, cluster *v1alpha1.RemoteClus
 	}
 	updated := cluster.DeepCopy()
 	meta.SetStatusCondition(&updated.Status.Conditions, within)
-	return s.patchStatus(ctx, cluster, updated)
+	return remotecluster.PatchStatus(ctx, s.replica.Client(), cluster, updated)
 }

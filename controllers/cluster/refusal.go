@@ -9,6 +9,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
+	"github.com/shardfleet/shardfleet/controllers/internal/remotecluster"
 )
 
 // reportRefusals keeps the condition DeletionsAccepted. A new connection knows of no refusal until
@@ -26,5 +27,5 @@ func (s *session) reportRefusals(ctx context.Context, cluster *v1alpha1.RemoteCl
 	}
 	updated := cluster.DeepCopy()
 	meta.SetStatusCondition(&updated.Status.Conditions, accepted)
-	return s.patchStatus(ctx, cluster, updated)
+	return remotecluster.PatchStatus(ctx, s.replica.Client(), cluster, updated)
 }

@@ -5,8 +5,6 @@ import (
 	"context"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -15,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/controllers/internal/remotecluster"
 )
 
 // target is the part of a RemoteCluster that a connection depends on.
@@ -57,19 +56,7 @@ func (c *controller) reconcileStatus(ctx context.Context, req reconcile.Request)
 	connection, renewal := c.latestOf(cluster.Name)
 	updated.Status = nextStatus(&cluster, c.replica.Name(), connection, all.Items, c.replica.HubTime())
 	setTokenRenewed(updated, renewal, c.replica.HubTime())
-	if equality.Semantic.DeepEqual(cluster.Status, updated.Status) {
-		return reconcile.Result{}, nil
-	}
-	err := c.patchStatus(ctx, &cluster, updated)
-	if apierrors.IsConflict(err) {
-		return reconcile.Result{}, nil // The newer version will arrive as an event.
-	}
-	return reconcile.Result{}, client.IgnoreNotFound(err)
-}
-
-// patchStatus fails with a conflict unless the RemoteCluster is still at before's version.
-func (c *controller) patchStatus(ctx context.Context, before, after *v1alpha1.RemoteCluster) error {
-	return c.replica.Client().Status().Patch(ctx, after, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+	return reconcile.Result{}, remotecluster.IgnoreStale(remotecluster.PatchStatus(ctx, c.replica.Client(), &cluster, updated))
 }
 
 func (c *controller) latestOf(name string) (*observation, *renewal) {

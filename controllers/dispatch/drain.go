@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -19,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/controllers/internal/remotecluster"
 	"github.com/shardfleet/shardfleet/controllers/keyof"
 	"github.com/shardfleet/shardfleet/internal/kube/control"
 )
@@ -80,13 +80,11 @@ func (c *controller) reconcileFinalizer(ctx context.Context, req reconcile.Reque
 	case deleted && len(placed) == 0:
 		controllerutil.RemoveFinalizer(updated, v1alpha1.JobsFinalizer)
 		err = c.hub.Patch(ctx, updated, patch)
-	case deleted && meta.SetStatusCondition(&updated.Status.Conditions, notDrained(&cluster, placed, c.replica.HubTime())):
-		err = c.hub.Status().Patch(ctx, updated, patch)
+	case deleted:
+		meta.SetStatusCondition(&updated.Status.Conditions, notDrained(&cluster, placed, c.replica.HubTime()))
+		err = remotecluster.PatchStatus(ctx, c.hub, &cluster, updated)
 	}
-	if apierrors.IsConflict(err) {
-		return reconcile.Result{}, nil // The newer version will arrive as an event.
-	}
-	return reconcile.Result{}, client.IgnoreNotFound(err)
+	return reconcile.Result{}, remotecluster.IgnoreStale(err)
 }
 
 // notDrained says what blocks the deletion of a RemoteCluster, and what would end the wait.

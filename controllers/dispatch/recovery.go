@@ -11,6 +11,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/dispatch/internal/attempt"
+	"github.com/shardfleet/shardfleet/controllers/internal/remotecluster"
 	"github.com/shardfleet/shardfleet/internal/jobkind"
 	"github.com/shardfleet/shardfleet/internal/kube/events"
 	"github.com/shardfleet/shardfleet/internal/workload"
@@ -99,12 +100,12 @@ func (r *round) restamp(ctx context.Context, change func(jobkind.Job)) error {
 // noteGivenUp comes before a copy is left on a lost worker. Its Workload may be gone by the time that the
 // worker is back, and the brake must not take that for a loss of the hub's records.
 func (r *round) noteGivenUp(ctx context.Context) error {
-	if r.session != nil || r.worker.Abandoned() || r.workload.Status.Assignment.CopyUID == "" || r.cluster.Status.Collection.GivenUp {
+	if r.session != nil || r.worker.Abandoned() || r.workload.Status.Assignment.CopyUID == "" {
 		return nil
 	}
 	updated := r.cluster.DeepCopy()
 	updated.Status.Collection.GivenUp = true
-	if err := r.hub.Status().Patch(ctx, updated, client.MergeFromWithOptions(r.cluster, client.MergeFromWithOptimisticLock{})); err != nil {
+	if err := remotecluster.PatchStatus(ctx, r.hub, r.cluster, updated); err != nil {
 		return hubError("writing the status of the RemoteCluster", err)
 	}
 	return nil

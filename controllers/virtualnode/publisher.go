@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/controllers/internal/remotecluster"
 	"github.com/shardfleet/shardfleet/shard"
 )
 
@@ -65,7 +66,8 @@ func (p *publisher) Reconcile(ctx context.Context, req reconcile.Request) (recon
 	if err == nil {
 		report(updated, result, p.replica.HubTime())
 	}
-	if err := errors.Join(err, patchStatus(ctx, p.replica.Client(), cluster, updated)); err != nil {
+	statusErr := remotecluster.PatchStatus(ctx, p.replica.Client(), cluster, updated)
+	if err := errors.Join(err, remotecluster.IgnoreStale(statusErr)); err != nil {
 		return reconcile.Result{}, err
 	}
 	return retry, nil

@@ -14,6 +14,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
+	"github.com/shardfleet/shardfleet/controllers/internal/remotecluster"
 	"github.com/shardfleet/shardfleet/controllers/virtualnode/internal/summary"
 	"github.com/shardfleet/shardfleet/shard"
 )
@@ -63,7 +64,8 @@ func (s *summarizer) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	if latest == nil || latest.cluster != cluster.UID {
 		return reconcile.Result{}, nil
 	}
-	return reconcile.Result{}, patchStatus(ctx, s.replica.Client(), &cluster, withSurvey(&cluster, latest, s.replica.HubTime()))
+	err := remotecluster.PatchStatus(ctx, s.replica.Client(), &cluster, withSurvey(&cluster, latest, s.replica.HubTime()))
+	return reconcile.Result{}, remotecluster.IgnoreStale(err)
 }
 
 // withSurvey returns a copy of cluster whose status reports the survey.

@@ -20,6 +20,7 @@ import (
 	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
 	"github.com/shardfleet/shardfleet/controllers/config/internal/loop"
 	"github.com/shardfleet/shardfleet/controllers/config/internal/plan"
+	"github.com/shardfleet/shardfleet/controllers/internal/remotecluster"
 	"github.com/shardfleet/shardfleet/controllers/keyof"
 	"github.com/shardfleet/shardfleet/internal/kube/notify"
 	"github.com/shardfleet/shardfleet/shard"
@@ -174,11 +175,7 @@ func unverified(want wanted, cause *worker.Error) []v1alpha1.AppliedConfig {
 }
 
 func (c *courier) report(ctx context.Context, cluster *v1alpha1.RemoteCluster, applied []v1alpha1.AppliedConfig) error {
-	applied = applied[:min(len(applied), maxReported)]
-	if slices.Equal(cluster.Status.Configs, applied) {
-		return nil
-	}
 	updated := cluster.DeepCopy()
-	updated.Status.Configs = applied
-	return client.IgnoreNotFound(c.Replica.Client().Status().Patch(ctx, updated, client.MergeFromWithOptions(cluster, client.MergeFromWithOptimisticLock{})))
+	updated.Status.Configs = applied[:min(len(applied), maxReported)]
+	return client.IgnoreNotFound(remotecluster.PatchStatus(ctx, c.Replica.Client(), cluster, updated))
 }
