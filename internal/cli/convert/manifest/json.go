@@ -5,106 +5,46 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"strings"
+
+	"go.yaml.in/yaml/v3"
 )
 
-var jsonStart = regexp.MustCompile(`^[\s\[]*\{\s*"`)
-
-// isJSON leaves flow style, and JSON between document markers, to the YAML parser. That parser cannot
-// serve for all JSON: it refuses one value after another, and some escapes.
-func isJSON(text string) bool { return jsonStart.MatchString(text) && !strings.Contains(text, "\n---") }
-
-type jsonParser struct {
-	*json.Decoder
-	text string
-	// line is that of offset.
-	line, offset int
-}
-
-func parseJSON(text string) ([]*Value, error) {
-	p := &jsonParser{Decoder: json.NewDecoder(strings.NewReader(text)), text: text, line: 1}
-	p.UseNumber()
-	var documents []*Value
-	for strings.TrimSpace(text[p.offset:]) != "" {
-		document, err := p.value(0)
-		if err != nil {
-			return nil, err
+// decodeJSON returns each value of a JSON stream as a YAML node. The YAML library cannot do this: it
+// refuses one value after another, as jq prints them, and some of JSON's escapes.
+func decodeJSON(text string) ([]*yaml.Node, error) {
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.UseNumber()
+	stream := &yaml.Node{}
+	open := []*yaml.Node{stream}
+	for line := 1; len(open) <= maxDepth; {
+		start := decoder.InputOffset()
+		token, err := decoder.Token()
+		line += strings.Count(text[start:decoder.InputOffset()], "\n")
+		switch {
+		case errors.Is(err, io.EOF) && len(open) == 1:
+			return stream.Content, nil
+		case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
+			return nil, errorAt(line, "the JSON ends too early: the file may have been cut short")
+		case err != nil:
+			return nil, errorAt(line, "this is not valid JSON: %v", err)
+		case token == json.Delim('}') || token == json.Delim(']'):
+			open = open[:len(open)-1]
+			continue
 		}
-		documents = append(documents, document)
-	}
-	return documents, nil
-}
 
-func (p *jsonParser) token() (json.Token, error) {
-	token, err := p.Token()
-	end := int(p.InputOffset())
-	p.line, p.offset = p.line+strings.Count(p.text[p.offset:end], "\n"), end
-	switch {
-	case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
-		return nil, errorAt(p.line, "the JSON ends too early: the file may have been cut short")
-	case err != nil:
-		return nil, errorAt(p.line, "this is not valid JSON: %v", err)
-	}
-	return token, nil
-}
-
-func (p *jsonParser) value(depth int) (*Value, error) {
-	if depth > maxDepth {
-		return nil, tooDeep(p.line)
-	}
-	token, err := p.token()
-	if err != nil {
-		return nil, err
-	}
-	v := &Value{line: p.line}
-	switch token {
-	case nil:
-		return v, nil
-	case json.Delim('['):
-		err = p.items(v, depth)
-	case json.Delim('{'):
-		err = p.fields(v, depth)
-	default:
-		v.shape, v.text = scalar, fmt.Sprint(token)
-		return v, nil
-	}
-	if err == nil {
-		_, err = p.token() // The closing bracket.
-	}
-	return v, err
-}
-
-func (p *jsonParser) items(v *Value, depth int) error {
-	v.shape = list
-	for p.More() {
-		item, err := p.value(depth + 1)
-		if err != nil {
-			return err
+		node, parent := &yaml.Node{Kind: yaml.ScalarNode, Line: line}, open[len(open)-1]
+		parent.Content = append(parent.Content, node)
+		switch token {
+		case json.Delim('{'):
+			node.Kind, open = yaml.MappingNode, append(open, node)
+		case json.Delim('['):
+			node.Kind, open = yaml.SequenceNode, append(open, node)
+		case nil:
+			node.Tag = "!!null"
+		default:
+			node.Tag, node.Value = "!!str", fmt.Sprint(token)
 		}
-		v.add("", item)
 	}
-	return nil
-}
-
-func (p *jsonParser) fields(v *Value, depth int) error {
-	v.shape = mapping
-	seen := keyLines{}
-	for p.More() {
-		token, err := p.token()
-		if err != nil {
-			return err
-		}
-		key, line := fmt.Sprint(token), p.line
-		if err := seen.add(key, line); err != nil {
-			return err
-		}
-		field, err := p.value(depth + 1)
-		if err != nil {
-			return err
-		}
-		field.line = line
-		v.add(key, field)
-	}
-	return nil
+	return nil, tooDeep(open[maxDepth].Line)
 }

@@ -1,5 +1,5 @@
 // Package manifest reads Kubernetes objects from files as people save them. It keeps the line of every
-// field and remembers which have been read, so that a caller can name those that it left behind.
+// field and remembers which have been read, so that a caller can report the others.
 package manifest
 
 import (
@@ -10,6 +10,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"go.yaml.in/yaml/v3"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 )
 
 // MaxBytes limits all the input together, and also what its YAML aliases expand to.
@@ -27,7 +30,7 @@ type Input struct {
 // Read returns the objects of the input in order, with every list replaced by its items. Its errors
 // quote no value, since the input may hold Secrets.
 func Read(in Input) ([]*Object, error) {
-	r := newReader()
+	r := &reader{bytesLeft: MaxBytes, aliasesLeft: MaxBytes}
 	for _, path := range in.Paths {
 		if err := r.readPath(path, in); err != nil {
 			return nil, errors.New(printable(err.Error()))
@@ -41,8 +44,6 @@ type reader struct {
 	bytesLeft, aliasesLeft int64
 	objects                []*Object
 }
-
-func newReader() *reader { return &reader{bytesLeft: MaxBytes, aliasesLeft: MaxBytes} }
 
 func (r *reader) readPath(path string, in Input) error {
 	if path == "-" {
@@ -75,7 +76,7 @@ func (r *reader) readPath(path string, in Input) error {
 	return nil
 }
 
-// manifestsIn passes over hidden names, such as .git and the ._ files that macOS leaves in archives.
+// manifestsIn skips hidden names, such as .git and the ._ files that macOS leaves in archives.
 func manifestsIn(dir string, recursive bool) ([]string, error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
@@ -120,8 +121,8 @@ func (r *reader) readStream(file string, stream io.Reader) error {
 		return tooLarge(file)
 	}
 	err = r.parse(file, data)
-	if at, ok := errors.AsType[*lineError](err); ok {
-		return fmt.Errorf("%s:%d: %s", file, at.line, at.message)
+	if _, ok := errors.AsType[*lineError](err); ok {
+		return fmt.Errorf("%s:%s", file, strings.TrimPrefix(err.Error(), "line "))
 	} else if err != nil {
 		return fmt.Errorf("%s: %w", file, err)
 	}
@@ -137,17 +138,27 @@ func (r *reader) parse(file string, data []byte) error {
 	if err != nil {
 		return err
 	}
-	var documents []*Value
-	if isJSON(text) {
-		documents, err = parseJSON(text)
-	} else {
-		documents, err = parseYAML(text, &r.aliasesLeft)
+	documents, jsonErr := decodeJSON(text)
+	if jsonErr == nil {
+		return r.add(file, documents)
 	}
-	if err != nil {
-		return err
+	if documents, err = decodeYAML(text); err == nil {
+		err = r.add(file, documents)
 	}
+	if err != nil && utilyaml.IsJSONBuffer([]byte(text)) {
+		// Both formats can start with a brace, so either error may be the one that helps.
+		return fmt.Errorf("%w (as YAML: %w)", jsonErr, err)
+	}
+	return err
+}
+
+func (r *reader) add(file string, documents []*yaml.Node) error {
 	for _, document := range documents {
-		if err := r.collect(file, document, "", ""); err != nil {
+		v, err := r.value(document, 0, false)
+		if err != nil {
+			return err
+		}
+		if err := r.collect(file, v, "", ""); err != nil {
 			return err
 		}
 	}

@@ -39,8 +39,7 @@ var forms = map[string]string{
 	"CRLF":                 strings.ReplaceAll(both, "\n", "\r\n"),
 	"joined files":         "\uFEFF" + yamlA + "\uFEFF---\n" + yamlB,
 	"PowerShell":           encoded(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), strings.ReplaceAll(both, "\n", "\r\n")),
-	"UTF-16 with no mark":  encoded(unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM), jsonA+jsonB),
-	"UTF-32":               encoded(utf32.UTF32(utf32.LittleEndian, utf32.UseBOM), both),
+	"UTF-16, big-endian":   encoded(unicode.UTF16(unicode.BigEndian, unicode.UseBOM), jsonA+jsonB),
 	"concatenated JSON":    "\uFEFF" + jsonA + "\n\t" + strings.ReplaceAll(jsonB, "🙂", `\ud83d\ude42`) + "\n",
 	"JSON array":           "[" + jsonA + "," + jsonB + "]",
 	"JSON as documents":    jsonA + "\n---\n" + jsonB,
@@ -102,6 +101,21 @@ func TestFaultsAreNamedAndNotQuoted(t *testing.T) {
 		objects, err := readText(text)
 		if err == nil || objects != nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), secret) {
 			t.Errorf("%.80q gave %v, want %q", text, err, want)
+		}
+	}
+}
+
+func TestOtherEncodingsAreRefused(t *testing.T) {
+	for name, text := range map[string]string{
+		"UTF-16BE with no mark":      encoded(unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM), jsonA+jsonB),
+		"UTF-16LE with no mark":      encoded(unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), both),
+		"UTF-32BE":                   encoded(utf32.UTF32(utf32.BigEndian, utf32.UseBOM), both),
+		"UTF-32LE":                   encoded(utf32.UTF32(utf32.LittleEndian, utf32.UseBOM), both),
+		"Latin-1 after a UTF-8 mark": "\uFEFF" + strings.Replace(jsonA, `\u00eb`, "\xeb", 1),
+	} {
+		const want = "<stdin>:1: this is neither UTF-8 nor UTF-16 with a byte-order mark: save the file as UTF-8"
+		if objects, err := readText(text); objects != nil || err == nil || err.Error() != want {
+			t.Errorf("%s gave %v, %v", name, objects, err)
 		}
 	}
 }

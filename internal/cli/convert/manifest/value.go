@@ -2,12 +2,13 @@ package manifest
 
 import (
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/shardfleet/shardfleet/internal/kube/resources"
 )
 
 type shape uint8
@@ -179,9 +180,6 @@ func (v *Value) Int() int64 {
 	return n
 }
 
-// quantityPattern bounds digits and exponent, since parsing "1e-999999999" would take hours.
-var quantityPattern = regexp.MustCompile(`^[+-]?\.?[0-9][0-9.]{0,31}([eE][+-]?[0-9]{1,2}|[a-zA-Z]{0,2})$`)
-
 // Quantity reads an amount, which must be there and cannot be negative.
 func (v *Value) Quantity() resource.Quantity {
 	if !v.Present() {
@@ -189,7 +187,9 @@ func (v *Value) Quantity() resource.Quantity {
 		return resource.Quantity{}
 	}
 	text := strings.TrimSpace(v.number())
-	if quantityPattern.MatchString(text) {
+	// ParseQuantity would read a unit with no number, such as Gi, as zero.
+	hasNumber := strings.IndexAny(strings.TrimLeft(text, "+-."), "0123456789") == 0
+	if hasNumber && !resources.SlowToParse(text) {
 		if amount, err := resource.ParseQuantity(text); err == nil {
 			if amount.Sign() < 0 || amount.CmpInt64(math.MaxInt64) > 0 {
 				v.Fail("%s is negative or too large", text)
