@@ -18,7 +18,7 @@ CONTROLLER_GEN := go tool -modfile=tools/gen/go.mod controller-gen
 GOLANGCI_LINT := $$(go tool -modfile=tools/lint/go.mod -n golangci-lint)
 CHART := charts/shardfleet
 GENERATED := api charts docs/reference internal/cli/join
-MODULES := . tools/dashboards tools/image
+MODULES := . tools/dashboards tools/image tools/reference
 
 # -count=1, as the test cache cannot see that the replicas' code has changed. make lint runs vet.
 E2E := go test -count=1 -vet=off -timeout=30m
@@ -47,6 +47,7 @@ test-unit: ## Run the tests that need no API server.
 	go test -vet=off $(RACE) $(TESTFLAGS) $$(go list ./... | grep -v '/e2e/')
 	go test -vet=off $(TESTFLAGS) ./controllers/quota/internal/simulation
 	go -C tools/image test $(TESTFLAGS) ./...
+	go -C tools/reference test -count=1 $(TESTFLAGS) ./...
 
 # -p=2, as a package spends about half its time waiting for Leases.
 test-e2e: programs ## Run the end-to-end tests.
@@ -97,7 +98,7 @@ generate: ## Write deep copies, CRDs, the hub's RBAC, join's manifest, dashboard
 	$(CONTROLLER_GEN) crd rbac:roleName=shardfleet paths=./... output:crd:dir=$(CHART)/manifests/hub output:rbac:dir=$(CHART)/manifests/hub
 	cp $(CHART)/manifests/worker/account.yaml internal/cli/join/zz_generated.account.yaml
 	go -C tools/dashboards run . '$(CURDIR)/$(CHART)'
-	go run ./internal/reference
+	go -C tools/reference run . '$(CURDIR)'
 
 # Compares with the working tree and not with HEAD, so that it also serves before a commit.
 verify: ## Fail if generate changes any file.

@@ -25,7 +25,7 @@ type metric struct {
 var (
 	metricName  = regexp.MustCompile(`^shardfleet_\w*$`)
 	optionKinds = map[string]string{"CounterOpts": "counter", "GaugeOpts": "gauge", "HistogramOpts": "histogram", "SummaryOpts": "summary"}
-	notProduct  = []string{"e2e", "tools", "internal/reference"}
+	notProduct  = []string{"e2e", "tools"}
 )
 
 // findMetrics returns the product's metrics by name. It fails on anything that looks like one and

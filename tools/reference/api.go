@@ -25,10 +25,11 @@ type crd struct {
 	}
 }
 
+// apiPage reads the CRDs. crd-ref-docs reads the Go types, and leaves out every validation rule.
 func apiPage(repository fs.FS) (*page, error) {
 	paths, _ := fs.Glob(repository, crdFiles) // Only a bad pattern fails.
 	if len(paths) == 0 {
-		return nil, fmt.Errorf("nothing matches %s; run in the repository's root", crdFiles)
+		return nil, fmt.Errorf("nothing matches %s in the repository", crdFiles)
 	}
 	crds := make([]crd, len(paths))
 	var index [][]string

@@ -85,16 +85,20 @@ func TestValues(t *testing.T) {
 
 func TestCommands(t *testing.T) {
 	run := func(*cobra.Command, []string) {}
-	root := &cobra.Command{Use: "tool"}
+	root := &cobra.Command{Use: "tool", Short: "Do things"}
 	root.PersistentFlags().Bool("quiet", false, "Say less.")
-	get := &cobra.Command{Use: "get NAME", Long: "Get a\nthing.\n\nCodes:\n  0  found", Example: "  tool get a", Run: run}
+	get := &cobra.Command{Use: "get NAME", Short: "Get it", Long: "Get a\nthing.\n\nCodes:\n  0  found", Example: "  tool get a", Run: run}
 	get.Flags().StringP("output", "o", "text", "As `format`, or $FORMAT.")
 	root.AddCommand(get, &cobra.Command{Use: "secret", Hidden: true, Run: run})
-	expectEnd(t, commandsPage(root), nil, `## tool get
+	p, err := commandsPage(root)
+	if strings.Contains(p.String(), "secret") {
+		t.Errorf("the page shows a hidden command:\n%s", p)
+	}
+	expectEnd(t, p, err, `## tool get
 
-'''
-tool get NAME [flags]
-'''
+Get it
+
+### Synopsis
 
 Get a thing.
 
@@ -103,14 +107,33 @@ Codes:
   0  found
 '''
 
-'''sh
-tool get a
+'''
+tool get NAME [flags]
 '''
 
-| Flag | Default | Description |
-|---|---|---|
-| '-o, --output format' | 'text' | As format, or \$FORMAT. |
-| '--quiet' |  | Say less. |
+### Examples
+
+'''
+  tool get a
+'''
+
+### Options
+
+'''
+  -h, --help            help for get
+  -o, --output format   As format, or $FORMAT. (default "text")
+'''
+
+### Options inherited from parent commands
+
+'''
+      --quiet   Say less.
+'''
+
+### SEE ALSO
+
+* [tool](#tool)	 - Do things
+
 `)
 }
 

@@ -20,10 +20,6 @@ func newPage(title, source string) *page {
 // block adds a heading or a paragraph that is already Markdown.
 func (p *page) block(markdown string) { fmt.Fprintf(p, "\n%s\n", markdown) }
 
-func (p *page) verbatim(language, text string) {
-	p.block("```" + language + "\n" + strings.Trim(text, "\n") + "\n```")
-}
-
 func (p *page) table(header []string, rows [][]string) {
 	p.WriteString("\n")
 	p.row(header)
