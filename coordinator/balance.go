@@ -16,8 +16,8 @@ const (
 	roomFactor = 1.04
 )
 
-// scales places the busy partitions by weight.
-type scales struct {
+// balancer places the busy partitions by weight.
+type balancer struct {
 	weights  *handover.Weights
 	ring     *ring
 	eligible []*replica
@@ -29,9 +29,9 @@ type scales struct {
 	level int
 }
 
-// newScales returns nil if the fleet is too lightly loaded for weights to matter.
-func newScales(weights *handover.Weights, preferred *ring, eligible []*replica, holder func(p int) *replica) *scales {
-	s := &scales{weights: weights, ring: preferred, eligible: eligible, load: map[*replica]int{}}
+// newBalancer returns nil if the fleet is too lightly loaded for weights to matter.
+func newBalancer(weights *handover.Weights, preferred *ring, eligible []*replica, holder func(p int) *replica) *balancer {
+	s := &balancer{weights: weights, ring: preferred, eligible: eligible, load: map[*replica]int{}}
 	total := weights.Sum(partition.Full())
 	if len(eligible) == 0 || total < lightShard*len(eligible) {
 		return nil
@@ -57,9 +57,9 @@ func newScales(weights *handover.Weights, preferred *ring, eligible []*replica, 
 	return s
 }
 
-func (s *scales) weight(p int) int { return int(s.weights[p]) }
+func (s *balancer) weight(p int) int { return int(s.weights[p]) }
 
-func (s *scales) move(p int, to *replica) {
+func (s *balancer) move(p int, to *replica) {
 	if from := s.holder[p]; from != nil {
 		s.load[from] -= s.weight(p)
 	}
@@ -67,26 +67,26 @@ func (s *scales) move(p int, to *replica) {
 	s.load[to] += s.weight(p)
 }
 
-func (s *scales) byLoad(a, b *replica) int { return cmp.Compare(s.load[a], s.load[b]) }
+func (s *balancer) byLoad(a, b *replica) int { return cmp.Compare(s.load[a], s.load[b]) }
 
-func (s *scales) fits(p int, r *replica) bool {
+func (s *balancer) fits(p int, r *replica) bool {
 	return float64(s.load[r]+s.weight(p)) <= roomFactor*float64(s.level)
 }
 
 // held returns a replica's busy partitions, heaviest first.
-func (s *scales) held(r *replica) []int {
+func (s *balancer) held(r *replica) []int {
 	return slices.DeleteFunc(slices.Clone(s.busy), func(p int) bool { return s.holder[p] != r })
 }
 
-// overloaded reports whether r has more than its part, and much more than its heaviest partition.
-func (s *scales) overloaded(r *replica) bool {
+// overloaded reports whether r has more than its share, and much more than its heaviest partition.
+func (s *balancer) overloaded(r *replica) bool {
 	load := float64(s.load[r])
 	return load > loadFactor*float64(max(s.level, lightShard)) && load > roomFactor*float64(s.weight(s.held(r)[0]))
 }
 
-// adopt places the partitions that have no holder: by the ring where there is room, so that a
+// placeUnowned places the partitions that have no holder: by the ring where there is room, so that a
 // replica which comes back finds its own, and otherwise with the lightest replica.
-func (s *scales) adopt() {
+func (s *balancer) placeUnowned() {
 	for _, p := range s.busy {
 		if s.holder[p] != nil {
 			continue
@@ -99,8 +99,8 @@ func (s *scales) adopt() {
 	}
 }
 
-// welcome fills a newcomer up to the level from the replicas above it, and moves nothing else.
-func (s *scales) welcome(newcomer *replica) {
+// fillNewcomer fills a newcomer up to the level from the replicas above it, and moves nothing else.
+func (s *balancer) fillNewcomer(newcomer *replica) {
 	take := func(p int) bool {
 		from := s.holder[p]
 		if !s.fits(p, newcomer) || s.load[from]-s.weight(p) < s.level {
@@ -127,9 +127,9 @@ func (s *scales) welcome(newcomer *replica) {
 	}
 }
 
-// relieve brings the overloaded replicas down to the level, with few moves. It changes nothing
-// unless that leaves the fleet more even, so a steady load comes to rest.
-func (s *scales) relieve() {
+// reduceOverloads brings the overloaded replicas down to the level, with few moves. It changes nothing
+// unless that leaves the fleet more even, so a steady load causes no more moves.
+func (s *balancer) reduceOverloads() {
 	before, unevenness := s.holder, s.unevenness()
 	// A replica that takes a large partition is overloaded in its turn, by smaller ones.
 	for range s.eligible {
@@ -146,7 +146,7 @@ func (s *scales) relieve() {
 	}
 }
 
-func (s *scales) shed(from *replica) {
+func (s *balancer) shed(from *replica) {
 	for _, p := range s.held(from) {
 		if to := slices.MinFunc(s.eligible, s.byLoad); s.load[from]-s.weight(p) >= s.level && s.fits(p, to) {
 			s.move(p, to)
@@ -171,7 +171,7 @@ func (s *scales) shed(from *replica) {
 }
 
 // unevenness is the sum of the squared loads, which is least when they are equal.
-func (s *scales) unevenness() (sum float64) {
+func (s *balancer) unevenness() (sum float64) {
 	for _, r := range s.eligible {
 		sum += float64(s.load[r]) * float64(s.load[r])
 	}

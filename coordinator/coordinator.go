@@ -18,11 +18,7 @@ import (
 	"github.com/shardfleet/shardfleet/lease"
 )
 
-// overloadPatience is for how many renew intervals a replica must be overloaded before partitions
-// move. A burst passes sooner than moving it would pay.
-const overloadPatience = 15
-
-// Setup makes member stand for the coordinator's role while mgr runs.
+// Setup makes member a candidate for the coordinator's role while mgr runs.
 func Setup(mgr manager.Manager, member *lease.Member) error {
 	opts := member.Options()
 	view, err := handover.NewView(member, client.ObjectKey{Namespace: opts.Namespace, Name: opts.Fleet})
@@ -42,7 +38,7 @@ type coordinator struct {
 	// lastSeen is the entries of the latest map that this replica has seen, which may have been deleted since.
 	lastSeen []v1alpha1.Shard
 
-	steady    steady
+	lastPlan  lastPlan
 	reports   reports
 	weights   handover.Weights
 	overloads ages[string] // by replica
@@ -60,7 +56,7 @@ func (c *coordinator) Start(ctx context.Context) error {
 	watching.Go(func() { c.view.Run(ctx) })
 
 	peersChanged := c.member.Subscribe()
-	expiry := time.NewTicker(c.opts.RenewInterval / 8)
+	expiry := time.NewTicker(c.expiryPoll())
 	defer expiry.Stop()
 	for {
 		select {
@@ -73,7 +69,7 @@ func (c *coordinator) Start(ctx context.Context) error {
 		// Losing a race for the map is normal: the winner's version is on its way.
 		if err := c.step(ctx); err != nil && ctx.Err() == nil && !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) {
 			logger.Error(err, "Cannot update the ShardMap")
-			notify.Sleep(ctx.Done(), c.opts.RenewInterval/2)
+			notify.Sleep(ctx.Done(), c.pause())
 		}
 	}
 }
@@ -88,7 +84,7 @@ func (c *coordinator) step(ctx context.Context) error {
 		isCoordinator.Set(0)
 		return nil
 	}
-	if c.steady.holds(current, peers) {
+	if c.lastPlan.stillValid(current, peers) {
 		return nil
 	}
 	if c.joined.IsZero() {
@@ -102,26 +98,26 @@ func (c *coordinator) step(ctx context.Context) error {
 		current.Namespace, current.Name = c.opts.Namespace, c.opts.Fleet
 	}
 	c.reports.update(peers)
-	c.weighIn(current, peers)
-	c.overloads.turn()
-	c.uptimes.turn()
-	c.crashes.turn()
-	unchanged := steady{current, peers, time.Now().Add(c.opts.RenewInterval / 2)}
+	c.recordWeights(current, peers)
+	c.overloads.nextRound()
+	c.uptimes.nextRound()
+	c.crashes.nextRound()
+	unchanged := lastPlan{current, peers, time.Now().Add(c.pause())}
 	if !c.mayLead(current, peers) {
 		isCoordinator.Set(0)
-		c.steady = unchanged
+		c.lastPlan = unchanged
 		return nil
 	}
 
-	replicas, ended, err := c.survey(ctx, current, peers)
-	if err != nil || c.gathering(current, replicas) {
+	replicas, ended, err := c.currentReplicas(ctx, current, peers)
+	if err != nil || c.awaitingPeers(current, replicas) {
 		return err
 	}
 	if next := revise(current, c.decide(current, replicas, ended)); next != nil {
 		return c.publish(ctx, next, current.Spec.Suspects)
 	}
 	isCoordinator.Set(1)
-	c.steady = unchanged
+	c.lastPlan = unchanged
 	return c.member.Prune(ctx, func(identity string) bool { return hasEntry(current, identity) })
 }
 
@@ -135,7 +131,7 @@ func (c *coordinator) mayLead(current *v1alpha1.ShardMap, peers []lease.Peer) bo
 	return name == c.opts.Identity || !isLive(peers, name) || heldBack(name) && !heldBack(c.opts.Identity)
 }
 
-// decide returns what the map should say next, but for the epochs.
+// decide returns the map's next spec, without its epochs.
 func (c *coordinator) decide(current *v1alpha1.ShardMap, replicas []replica, ended []handover.Shard) v1alpha1.ShardMapSpec {
 	tick := c.opts.RenewInterval
 	crashes := slices.DeleteFunc(recordCrashes(current.Spec.Crashes, ended), func(record v1alpha1.CrashRecord) bool {
@@ -147,22 +143,22 @@ func (c *coordinator) decide(current *v1alpha1.ShardMap, replicas []replica, end
 	}
 
 	spec := v1alpha1.ShardMapSpec{Coordinator: c.opts.Identity, Crashes: crashes, Suspects: v1alpha1.PartitionSet(suspects(crashes).String())}
-	lasting := func(name string) bool { return c.overloads.of(name) >= overloadPatience*tick }
-	for _, shard := range plan(replicas, c.ring, load{&c.weights, lasting}) {
+	overloadedForLong := func(name string) bool { return c.overloads.of(name) >= overloadDelay*tick }
+	for _, shard := range plan(replicas, c.ring, load{&c.weights, overloadedForLong}) {
 		spec.Shards = append(spec.Shards, shard.Entry())
 	}
 	return spec
 }
 
-// gathering holds back a fleet's first assignment for a moment. Otherwise the first replica to
+// awaitingPeers reports whether a new fleet's first assignment should wait. Otherwise the first replica to
 // start would load everything, only to hand most of it over.
-func (c *coordinator) gathering(current *v1alpha1.ShardMap, replicas []replica) bool {
+func (c *coordinator) awaitingPeers(current *v1alpha1.ShardMap, replicas []replica) bool {
 	alone := len(current.Spec.Shards) == 1 && hasEntry(current, c.opts.Identity)
 	running := slices.ContainsFunc(replicas, func(r replica) bool { return !r.joining })
-	return !alone && !running && time.Since(c.joined) < c.opts.RenewInterval/2
+	return !alone && !running && time.Since(c.joined) < c.pause()
 }
 
-// revise returns the map that says spec in the next epoch, or nil if current already says it.
+// revise returns the map with spec and the next epoch, or nil if current already has spec.
 func revise(current *v1alpha1.ShardMap, spec v1alpha1.ShardMapSpec) *v1alpha1.ShardMap {
 	was := current.Spec
 	if spec.Coordinator == was.Coordinator && slices.Equal(spec.Shards, was.Shards) && slices.Equal(spec.Crashes, was.Crashes) {

@@ -10,16 +10,10 @@ import (
 	"github.com/shardfleet/shardfleet/internal/sharding/partition"
 )
 
-// The spans count renew intervals, so that they follow the fleet's other timing.
 const (
 	// toleratedCrashes is how often a replica may die and still get partitions at once.
 	toleratedCrashes = 2
-	firstHold        = 15
-	longestHold      = 150
-	// crashMemory outlasts the kubelet's longest backoff and the longest hold together.
-	crashMemory = 450
-
-	maxCrashRecords = 64
+	maxCrashRecords  = 64
 )
 
 // recordCrashes adds the incarnations that ended without handing their partitions over.
@@ -48,7 +42,7 @@ func crashCount(records []v1alpha1.CrashRecord, name string) int32 {
 func suspects(records []v1alpha1.CrashRecord) (found partition.Set) {
 	var deaths [partition.Count]int
 	for _, record := range records {
-		held, _ := partition.Parse(string(record.Partitions)) // A damaged record accuses nothing.
+		held, _ := partition.Parse(string(record.Partitions)) // A damaged record names no partitions.
 		for p := range held.All() {
 			deaths[p]++
 		}

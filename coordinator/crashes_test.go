@@ -76,8 +76,8 @@ func TestAHoldDoublesEndsAndIsForgotten(t *testing.T) {
 			current := &v1alpha1.ShardMap{Spec: v1alpha1.ShardMapSpec{Crashes: []v1alpha1.CrashRecord{{Name: "b", Count: crashes}}}}
 			after := func(wait time.Duration) v1alpha1.ShardMapSpec {
 				time.Sleep(wait)
-				c.uptimes.turn()
-				c.crashes.turn()
+				c.uptimes.nextRound()
+				c.crashes.nextRound()
 				return c.decide(current, []replica{
 					{Shard: handover.Shard{Name: "a", Owned: partition.Full()}},
 					{Shard: handover.Shard{Name: "b", HeldBack: true}},

@@ -11,11 +11,11 @@ import (
 )
 
 // ages tells for how long facts have been true without a break, on this process's monotonic clock.
-// A new coordinator starts from zero, which only makes it more patient.
+// A new coordinator starts from zero, which only makes it wait longer.
 type ages[Fact comparable] struct{ previous, current map[Fact]time.Time }
 
-// turn begins a round. A fact that was not asked about in the last one is forgotten.
-func (a *ages[Fact]) turn() { a.previous, a.current = a.current, map[Fact]time.Time{} }
+// nextRound begins a round. A fact that was not asked about in the last one is forgotten.
+func (a *ages[Fact]) nextRound() { a.previous, a.current = a.current, map[Fact]time.Time{} }
 
 func (a *ages[Fact]) of(fact Fact) time.Duration {
 	since, known := a.previous[fact]
@@ -26,22 +26,22 @@ func (a *ages[Fact]) of(fact Fact) time.Duration {
 	return time.Since(since)
 }
 
-// steady is a map that needed no change, and the peers at that time. Planning again can wait until either
-// changes, or until some patience may have run out.
-type steady struct {
+// lastPlan is a map that needed no change, and the peers at that time. Planning again can wait until either
+// changes, or until a delay may have ended.
+type lastPlan struct {
 	current *v1alpha1.ShardMap
 	peers   []lease.Peer
 	until   time.Time
 }
 
-func (s steady) holds(current *v1alpha1.ShardMap, peers []lease.Peer) bool {
+func (s lastPlan) stillValid(current *v1alpha1.ShardMap, peers []lease.Peer) bool {
 	return current == s.current && slices.Equal(peers, s.peers) && time.Now().Before(s.until)
 }
 
-// reports is what the peers say, by their text. Most steps find no new one, and so parse none.
+// reports is a cache of the peers' parsed reports, keyed by their text.
 type reports map[string]*handover.Report
 
-// update keeps only those of peers.
+// update drops the reports that no peer has any more.
 func (r *reports) update(peers []lease.Peer) {
 	next := make(reports, len(peers))
 	for _, peer := range peers {
@@ -58,19 +58,19 @@ func (r *reports) of(peer lease.Peer) *handover.Report {
 	return new(handover.ParseReport(peer.Report))
 }
 
-// weighIn notes the weights that owners report. Every replica does so, since a dead owner's
+// recordWeights notes the weights that owners report. Every replica does so, since a dead owner's
 // weights are needed most when its Lease is gone, and by whoever is coordinator then.
-func (c *coordinator) weighIn(current *v1alpha1.ShardMap, peers []lease.Peer) {
-	said := make(map[string]*handover.Report, len(peers))
+func (c *coordinator) recordWeights(current *v1alpha1.ShardMap, peers []lease.Peer) {
+	byIncarnation := make(map[string]*handover.Report, len(peers))
 	for _, peer := range peers {
-		said[peer.Incarnation] = c.reports.of(peer)
+		byIncarnation[peer.Incarnation] = c.reports.of(peer)
 	}
 	for _, entry := range current.Spec.Shards {
-		report := said[entry.Incarnation]
+		report := byIncarnation[entry.Incarnation]
 		if report == nil {
 			continue
 		}
-		owned, _ := partition.Parse(string(entry.Owned)) // The survey reports a damaged entry.
+		owned, _ := partition.Parse(string(entry.Owned)) // currentReplicas reports a damaged entry.
 		for p := range report.Weighed.Intersect(owned).All() {
 			c.weights[p] = report.Weights[p]
 		}

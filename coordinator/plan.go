@@ -22,8 +22,8 @@ func (r *replica) eligible() bool { return !r.leaving && !r.HeldBack }
 // load is what the plan knows of the fleet's load.
 type load struct {
 	weights *handover.Weights
-	// lasting is told of each overloaded replica, and says whether it has been so for long enough to act.
-	lasting func(name string) bool
+	// overloadedForLong is called for each overloaded replica, and reports whether overloadDelay has passed.
+	overloadedForLong func(name string) bool
 }
 
 // staying returns the names that belong on the ring.
@@ -90,22 +90,22 @@ func plan(before []replica, preferred *ring, load load) []handover.Shard {
 
 // chooseByWeight fills in where the busy partitions go and returns them, unless the fleet is lightly loaded.
 func chooseByWeight(owner, next *[partition.Count]*replica, eligible []*replica, preferred *ring, load load) partition.Set {
-	s := newScales(load.weights, preferred, eligible, func(p int) *replica { return cmp.Or(next[p], owner[p]) })
+	s := newBalancer(load.weights, preferred, eligible, func(p int) *replica { return cmp.Or(next[p], owner[p]) })
 	if s == nil {
 		return partition.Set{}
 	}
-	s.adopt()
+	s.placeUnowned()
 	due := false
 	for _, r := range eligible {
 		if r.joining {
-			s.welcome(r)
+			s.fillNewcomer(r)
 		}
 	}
 	for _, r := range eligible {
-		due = s.overloaded(r) && load.lasting(r.Name) || due
+		due = s.overloaded(r) && load.overloadedForLong(r.Name) || due
 	}
 	if due {
-		s.relieve()
+		s.reduceOverloads()
 	}
 	for _, p := range s.busy {
 		if next[p] = s.holder[p]; next[p] == owner[p] {

@@ -212,7 +212,7 @@ func TestOnlyACurrentReportReleases(t *testing.T) {
 		"of another incarnation": {"then", handover.Report{Map: "map", Epoch: 5}, false},
 	} {
 		tc.report.Released = partition.Of(1)
-		if got := new(coordinator).listed(shard, lease.Peer{Incarnation: tc.incarnation, Report: tc.report.String()}, current); got.released.Has(1) != tc.counts {
+		if got := new(coordinator).withReport(shard, lease.Peer{Incarnation: tc.incarnation, Report: tc.report.String()}, current); got.released.Has(1) != tc.counts {
 			t.Errorf("a report %s: released is %q", what, got.released)
 		}
 	}

@@ -21,10 +21,10 @@ import (
 // claimant is one attempt to become the holder of the member's Lease.
 type claimant struct {
 	*Member
-	name      string // the incarnation to be
-	restarted bool   // a holder with our pod's UID is our dead predecessor
+	name      string // the new incarnation
+	restarted bool   // if set, a holder with our pod's UID is this pod's previous process
 
-	// Another holder has been in the way since blocked, and at version since unchanged.
+	// blocked is when another holder was first seen, and unchanged is when version was.
 	blocked, unchanged time.Time
 	version            string
 }
@@ -37,7 +37,7 @@ func (m *Member) claim(ctx context.Context, restarted bool) (*coordinationv1.Lea
 		if lease != nil || errors.Is(err, ErrIdentityInUse) {
 			return lease, err
 		}
-		pause := m.opts.RenewInterval / 4
+		pause := m.opts.retryDelay()
 		if err != nil && ctx.Err() == nil {
 			log.FromContext(ctx).Error(err, "Cannot claim the Lease yet")
 			pause = m.opts.RenewInterval
@@ -57,13 +57,13 @@ func (c *claimant) try(ctx context.Context) (*coordinationv1.Lease, error) {
 	switch {
 	case apierrors.IsNotFound(err):
 		lease.Namespace, lease.Name = c.opts.Namespace, c.opts.Identity
-		err = c.client.Create(ctx, c.sign(lease))
+		err = c.client.Create(ctx, c.setHolder(lease))
 	case err != nil:
 		lifeline.Reconnect(c)
 	case lease.Labels[leasemeta.FleetLabel] != c.opts.Fleet:
 		err = fmt.Errorf("%w: Lease %s/%s does not belong to fleet %q; choose another identity", ErrIdentityInUse, lease.Namespace, lease.Name, c.opts.Fleet)
 	case c.mayTake(lease):
-		err = c.client.Update(ctx, c.sign(lease))
+		err = c.client.Update(ctx, c.setHolder(lease))
 	default:
 		return nil, c.wait(ctx, lease)
 	}
@@ -100,7 +100,7 @@ func (c *claimant) wait(ctx context.Context, lease *coordinationv1.Lease) error 
 	return nil
 }
 
-func (c *claimant) sign(lease *coordinationv1.Lease) *coordinationv1.Lease {
+func (c *claimant) setHolder(lease *coordinationv1.Lease) *coordinationv1.Lease {
 	metav1.SetMetaDataLabel(&lease.ObjectMeta, leasemeta.FleetLabel, c.opts.Fleet)
 	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, leasemeta.PodUIDAnnotation, c.opts.PodUID)
 	delete(lease.Annotations, leasemeta.ReportAnnotation)

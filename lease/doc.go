@@ -2,7 +2,7 @@
 //
 // A holder may write until [Options.WriteDeadline] after it sent its last successful renewal. Others
 // may revoke its Lease once they have seen no change for [Options.Duration], which is longer. Both
-// spans run on monotonic clocks, so wall clocks need not agree.
+// are measured on monotonic clocks, so wall clocks need not agree.
 //
 // Each term of holding a Lease is an incarnation, named by a random string. An incarnation that
 // has lost its Lease never gets it back; the replica joins again as a new one.

@@ -16,9 +16,6 @@ import (
 	"github.com/shardfleet/shardfleet/internal/sharding/lifeline"
 )
 
-// minRenewGap batches reports that follow each other closely.
-const minRenewGap = 25 * time.Millisecond
-
 var errLost = errors.New("the Lease was revoked or deleted")
 
 // hold runs one incarnation: it renews lease until that is lost or ctx ends.
@@ -38,7 +35,7 @@ func (m *Member) hold(ctx context.Context, lease *coordinationv1.Lease) {
 		case err != nil && ctx.Err() == nil:
 			logger.Error(err, "Cannot renew the Lease")
 			renewalFailures.Inc()
-			next = time.Now().Add(m.opts.RenewInterval / 4)
+			next = time.Now().Add(m.opts.retryDelay())
 		}
 		select {
 		case <-ctx.Done():
@@ -81,7 +78,7 @@ func (m *Member) rewrite(ctx context.Context, lease *coordinationv1.Lease, chang
 		next := lease.DeepCopy()
 		change(next)
 		sent = time.Now()
-		if err = m.exchange(ctx, func(ctx context.Context) error { return m.client.Update(ctx, next) }); err == nil {
+		if err = m.send(ctx, func(ctx context.Context) error { return m.client.Update(ctx, next) }); err == nil {
 			*lease = *next
 		}
 		if !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
@@ -90,7 +87,7 @@ func (m *Member) rewrite(ctx context.Context, lease *coordinationv1.Lease, chang
 
 		// Either the Lease is lost, or an earlier write of ours landed without an answer.
 		current := &coordinationv1.Lease{}
-		errGet := m.exchange(ctx, func(ctx context.Context) error { return m.client.Get(ctx, client.ObjectKeyFromObject(lease), current) })
+		errGet := m.send(ctx, func(ctx context.Context) error { return m.client.Get(ctx, client.ObjectKeyFromObject(lease), current) })
 		if client.IgnoreNotFound(errGet) != nil {
 			return sent, errGet
 		}
@@ -102,9 +99,9 @@ func (m *Member) rewrite(ctx context.Context, lease *coordinationv1.Lease, chang
 	return sent, err
 }
 
-// exchange gives one request its own time limit. After a timeout it dials afresh, as HTTP/2 would
+// send gives one request its own time limit. After a timeout it reconnects, as HTTP/2 would
 // keep using a dead connection for several Leases.
-func (m *Member) exchange(ctx context.Context, request func(context.Context) error) error {
+func (m *Member) send(ctx context.Context, request func(context.Context) error) error {
 	ctx, cancel := m.call(ctx)
 	defer cancel()
 	err := request(ctx)

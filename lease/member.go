@@ -78,7 +78,7 @@ func (m *Member) Run(ctx context.Context) error {
 		mirror.Run(ctx, leases, m.observer)
 	})
 
-	// Only a new process has a predecessor in its pod. Later, whoever holds the Lease is a rival.
+	// Only a new process has a predecessor in its pod. Later, any other holder is a live process.
 	for first := true; ctx.Err() == nil; first = false {
 		held, err := m.claim(ctx, first)
 		if held == nil {
@@ -147,9 +147,9 @@ func (m *Member) begin(incarnation string) {
 	m.changed()
 }
 
-// call bounds one exchange with the hub. Two must fit in the write deadline for writes to go on.
+// call returns the context for one request to the hub.
 func (m *Member) call(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(ctx, m.opts.WriteDeadline/2)
+	return context.WithTimeout(ctx, m.opts.requestTimeout())
 }
 
 func (m *Member) get(ctx context.Context, name string) (*coordinationv1.Lease, error) {

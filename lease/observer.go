@@ -9,33 +9,33 @@ import (
 
 // observer times the fleet's Leases on this process's monotonic clock.
 //
-// It knows that it is in touch with the hub while its own renewals come back through its watch.
+// It counts as connected to the hub while its own renewals come back through its watch.
 // Only such time counts against a peer, so an outage, or a pause of this process, expires nobody.
 type observer struct {
 	opts    Options
 	changed func()
 
 	mu      sync.Mutex // guards the fields below
-	leases  map[string]sighting
+	leases  map[string]observation
 	missing map[string]time.Time // by incarnation: when its Lease was found deleted
-	// Our own renewals have arrived without a gap from firstEcho to lastEcho.
-	firstEcho, lastEcho time.Time
+	// Our own renewals have arrived without a gap from connectedSince to lastOwnRenewal.
+	connectedSince, lastOwnRenewal time.Time
 }
 
-// sighting is a version of a Lease and when it arrived.
-type sighting struct {
+// observation is a version of a Lease and when it arrived.
+type observation struct {
 	lease *coordinationv1.Lease
 	at    time.Time
 }
 
 func newObserver(opts Options, changed func()) *observer {
-	return &observer{opts: opts, changed: changed, leases: map[string]sighting{}, missing: map[string]time.Time{}}
+	return &observer{opts: opts, changed: changed, leases: map[string]observation{}, missing: map[string]time.Time{}}
 }
 
 func (o *observer) Replace(leases []*coordinationv1.Lease, _ string) {
 	o.mu.Lock()
 	before := o.leases
-	o.leases = make(map[string]sighting, len(leases))
+	o.leases = make(map[string]observation, len(leases))
 	for _, lease := range leases {
 		o.record(lease, before[lease.Name])
 	}
@@ -60,31 +60,33 @@ func (o *observer) Delete(lease *coordinationv1.Lease) {
 	o.changed()
 }
 
-func (o *observer) record(lease *coordinationv1.Lease, before sighting) {
+func (o *observer) record(lease *coordinationv1.Lease, before observation) {
 	if before.lease != nil && before.lease.ResourceVersion == lease.ResourceVersion {
 		o.leases[lease.Name] = before
 		return
 	}
 	now := time.Now()
-	o.leases[lease.Name] = sighting{lease, now}
+	o.leases[lease.Name] = observation{lease, now}
 	if lease.Name == o.opts.Identity {
-		if !o.inTouch() {
-			o.firstEcho = now
+		if !o.connected() {
+			o.connectedSince = now
 		}
-		o.lastEcho = now
+		o.lastOwnRenewal = now
 	}
 }
 
-func (o *observer) inTouch() bool {
-	return !o.lastEcho.IsZero() && time.Since(o.lastEcho) <= 2*o.opts.RenewInterval
+func (o *observer) connected() bool {
+	return !o.lastOwnRenewal.IsZero() && time.Since(o.lastOwnRenewal) <= 2*o.opts.RenewInterval
 }
 
-// witnessed reports whether span has passed since start with this observer in touch throughout.
-func (o *observer) witnessed(start time.Time, span time.Duration) bool {
-	return o.inTouch() && time.Since(start) >= span && time.Since(o.firstEcho) >= span
+// connectedFor reports whether span has passed since start with this observer connected throughout.
+func (o *observer) connectedFor(start time.Time, span time.Duration) bool {
+	return o.connected() && time.Since(start) >= span && time.Since(o.connectedSince) >= span
 }
 
-func (o *observer) expired(s sighting) bool { return o.witnessed(s.at, duration(s.lease, o.opts)) }
+func (o *observer) expired(s observation) bool {
+	return o.connectedFor(s.at, duration(s.lease, o.opts))
+}
 
 // hasExpired reports whether this very version of a Lease has been seen for its whole duration.
 func (o *observer) hasExpired(lease *coordinationv1.Lease) bool {
@@ -102,5 +104,5 @@ func (o *observer) hasBeenMissing(incarnation string) bool {
 	if !known {
 		o.missing[incarnation] = time.Now()
 	}
-	return known && o.witnessed(since, o.opts.Duration)
+	return known && o.connectedFor(since, o.opts.Duration)
 }

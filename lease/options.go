@@ -10,13 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
-// Defaults for the spans in [Options].
-const (
-	DefaultRenewInterval = 2 * time.Second
-	DefaultWriteDeadline = 6 * time.Second
-	DefaultDuration      = 8 * time.Second
-)
-
 // Options identify a replica and time its Lease.
 type Options struct {
 	// Fleet names the replicas that share work. It is also the name of their ShardMap.

@@ -14,7 +14,7 @@ import (
 	"github.com/shardfleet/shardfleet/internal/cli/inspect"
 )
 
-// completionTimeout keeps a hub that is away from hanging the user's shell.
+// completionTimeout keeps an unreachable hub from hanging the user's shell.
 const completionTimeout = 5 * time.Second
 
 func (f *hubFlags) completeContext(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {

@@ -90,7 +90,7 @@ func (f *importFlags) run(cmd *cobra.Command) error {
 	return err
 }
 
-// readManifests gives way to Ctrl-C, which a read of standard input would not.
+// readManifests returns on Ctrl-C, even while a read of standard input is blocked.
 func readManifests(ctx context.Context, input manifest.Input) ([]*manifest.Object, error) {
 	var objects []*manifest.Object
 	done := make(chan error, 1)

@@ -61,7 +61,7 @@ func commandFor(argv []string) *cobra.Command {
 // urlPassword is in what client-go says of a malformed proxy-url. Digits and then a slash are a port.
 var urlPassword = regexp.MustCompile(`(://[^\s:/@"]*):\d*([^\d/\s"][^\s"]*)?@`)
 
-// presentable leaves out of an error the passwords in URLs, and the escapes that a cluster may have sent.
+// presentable strips from an error the passwords in URLs, and any terminal escapes that a cluster may have sent.
 func presentable(err error) error {
 	if _, chosen := errors.AsType[exitCodeError](err); err == nil || chosen {
 		return err
@@ -73,7 +73,7 @@ func presentable(err error) error {
 	return errors.New(strings.Join(lines, "\n"))
 }
 
-// asPlugin has all help say "kubectl shardfleet".
+// asPlugin makes all help text say "kubectl shardfleet".
 func asPlugin(root *cobra.Command) {
 	root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl " + root.Name()}
 	// The scripts would complete another command. kubectl's own call pluginCompletionName.

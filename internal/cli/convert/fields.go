@@ -11,7 +11,7 @@ import (
 	"github.com/shardfleet/shardfleet/internal/cli/convert/manifest"
 )
 
-// check fails v if one of Kubernetes' validators finds fault with text.
+// check fails v if one of Kubernetes' validators rejects text.
 func check(v *manifest.Value, text string, validate func(string) []string) {
 	if problems := validate(text); len(problems) > 0 {
 		v.Fail("%.100q is invalid: %s", text, problems[0])

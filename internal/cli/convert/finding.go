@@ -45,20 +45,20 @@ func (c *converter) note(v *manifest.Value, format string, args ...any) {
 	c.report(v, Note, format, args...)
 }
 
-// lose accounts for v and all within it.
+// lose reports v and all within it as lost.
 func (c *converter) lose(v *manifest.Value, format string, args ...any) {
 	v.Ignore()
 	c.report(v, Lost, format, args...)
 }
 
-// loseUnless loses a single value that is set to anything but the harmless ones.
+// loseUnless reports a single value as lost, unless it is one of the harmless ones.
 func (c *converter) loseUnless(v *manifest.Value, why string, harmless ...string) {
 	if text := v.Text(); text != "" && !slices.Contains(harmless, text) {
 		c.lose(v, "%s", why)
 	}
 }
 
-// skip accounts for a whole object.
+// skip reports a whole object as not converted.
 func (c *converter) skip(obj *manifest.Object, severity Severity, format string, args ...any) {
 	obj.Ignore()
 	c.report(obj.Value, severity, "not converted: "+format, args...)

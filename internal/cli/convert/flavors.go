@@ -128,7 +128,7 @@ func (c *converter) offer(v *manifest.Value, carried map[string]bool) *offer {
 			o.quota[corev1.ResourceName(name)] = amount
 		}
 		for _, limit := range []*manifest.Value{item.Field("borrowingLimit"), item.Field("lendingLimit")} {
-			// A limit of zero says what holds here anyway.
+			// A limit of zero loses nothing, since queues here do not share quota.
 			if limit.Present() && new(limit.Quantity()).Sign() != 0 {
 				c.lose(limit, "queues do not lend to each other")
 			}

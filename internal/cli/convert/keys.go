@@ -73,7 +73,7 @@ func isExtended(name string) bool {
 	return strings.HasPrefix(name, "deviceclass.resource.kubernetes.io/") || !strings.Contains(name, corev1.ResourceDefaultNamespacePrefix)
 }
 
-// subjectOfCount takes on trust a resource whose group is not Kubernetes' own.
+// subjectOfCount does not check a resource whose group is not Kubernetes' own.
 func subjectOfCount(counted schema.GroupResource) (of subject, inert string) {
 	switch {
 	case counted == corev1.Resource("pods"):

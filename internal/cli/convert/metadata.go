@@ -13,7 +13,7 @@ import (
 	"github.com/shardfleet/shardfleet/internal/cli/convert/manifest"
 )
 
-// readIdentity checks an object's name, and settles its namespace.
+// readIdentity checks an object's name, and fills in its namespace.
 func readIdentity(obj *manifest.Object, k *kind, defaultNamespace string) {
 	readName(obj.Field("metadata", "name"))
 	namespace := obj.Field("metadata", "namespace")
@@ -35,7 +35,7 @@ var trackingKeys = []string{
 	"kustomize.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/name",
 }
 
-// ignoreBookkeeping passes over what a server, a controller or a deployment tool wrote.
+// ignoreBookkeeping skips what a server, a controller or a deployment tool wrote.
 func ignoreBookkeeping(obj *manifest.Object) {
 	obj.Field("status").Ignore()
 	metadata := obj.Field("metadata")
@@ -55,7 +55,7 @@ func ignoreBookkeeping(obj *manifest.Object) {
 	metadata.Field("ownerReferences").Items() // An empty list loses nothing.
 }
 
-// ofSource reports whether a key is in the domain of a system that is being left.
+// ofSource reports whether a key is in the domain of a system that is being migrated from.
 func ofSource(key string) bool {
 	domain, _, _ := strings.Cut(key, "/")
 	return slices.ContainsFunc([]string{kueueGroup, aaqGroup, admiraltyGroup}, func(group string) bool {

@@ -63,7 +63,7 @@ func (c *converter) clusterResourceQuota(obj *manifest.Object) {
 	c.quota(obj, obj.Field("spec", "quota"), selector)
 }
 
-// skipManagedByAAQ passes over a quota in which AAQ repeats the keys of its own that are not for pods.
+// skipManagedByAAQ skips a quota in which AAQ repeats the keys of its own that are not for pods.
 func (c *converter) skipManagedByAAQ(obj *manifest.Object, suffix, ownerKind string) bool {
 	owner, managed := strings.CutSuffix(obj.Name, suffix)
 	switch {
@@ -87,7 +87,7 @@ func (c *converter) quota(obj *manifest.Object, v *manifest.Value, selector v1al
 	if len(obj.Errs) > 0 {
 		return
 	}
-	// The webhook's own check.
+	// The webhook makes the same check.
 	if err := quotaspec.Compile(quota, "").Err; err != nil {
 		for problem := range strings.Lines(err.Error()) {
 			v.Fail("as a ClusterQuota: %.600s", strings.TrimSpace(problem))

@@ -31,7 +31,7 @@ func (c *converter) target(obj *manifest.Object) {
 	}
 
 	name := c.clusterName(obj, "RemoteCluster", validation.LabelValueMaxLength)
-	// Secrets of many namespaces meet in the fleet's, so each copy is named after its worker.
+	// Secrets of many namespaces are copied into the fleet's, so each copy is named after its worker.
 	secretName := c.claim("Secret", name, validation.DNS1123SubdomainMaxLength, obj.Kind)
 	c.emit("RemoteCluster", &v1alpha1.RemoteCluster{
 		ObjectMeta: c.metadata(obj, name),

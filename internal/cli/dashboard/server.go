@@ -36,7 +36,7 @@ func Listen(address string) (net.Listener, error) {
 		return nil, fmt.Errorf("%q is not on loopback, and the page has no login: use 127.0.0.1, [::1] or localhost", address)
 	}
 	if strings.EqualFold(host, "localhost") {
-		host = "127.0.0.1" // A resolver could say anything.
+		host = "127.0.0.1" // A resolver might map localhost to another address.
 	}
 	return net.Listen("tcp", net.JoinHostPort(host, port))
 }

@@ -56,7 +56,7 @@ func (s *snapshots) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	w.Header().Set("Content-Type", "application/json")
-	_, _ = w.Write(encoded) // The tab has gone.
+	_, _ = w.Write(encoded) // It fails only if the tab was closed.
 }
 
 func (s *snapshots) get(ctx context.Context) ([]byte, error) {

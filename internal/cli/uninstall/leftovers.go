@@ -18,7 +18,7 @@ import (
 // kindsWithFinalizers is every kind on which the fleet puts one.
 var kindsWithFinalizers = []string{"QuotaShare", "QueuedWorkload", "ClusterQueue", "RemoteCluster", "CustomConfig"}
 
-// removeLeftovers goes on after a failure, so that one stubborn object holds up no other.
+// removeLeftovers goes on after a failure, so that one object that cannot be cleaned blocks no other.
 func (u *uninstaller) removeLeftovers(ctx context.Context) (changed bool, err error) {
 	note := func(swept bool, failure error) { changed, err = changed || swept, errors.Join(err, failure) }
 	labelled := func(key string) []client.ListOption { return []client.ListOption{client.HasLabels{key}} }
@@ -82,7 +82,7 @@ func removeFinalizers(ctx context.Context, hub client.Client, obj *metav1.Partia
 	return true, hub.Patch(ctx, obj, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 }
 
-// deleteUnchanged deletes the very version that was judged. It does not wait for others' finalizers.
+// deleteUnchanged deletes only the version that was read. It does not wait for others' finalizers.
 func deleteUnchanged[T client.Object](ctx context.Context, hub client.Client, obj T) (bool, error) {
 	if obj.GetDeletionTimestamp() != nil {
 		return false, nil

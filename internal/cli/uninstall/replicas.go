@@ -20,8 +20,8 @@ import (
 // podLabel holds the fleet's name on its pods.
 const podLabel = "app.kubernetes.io/name"
 
-// sighting is when a Lease was first seen at a resourceVersion.
-type sighting struct {
+// observation is when a Lease was first seen at a resourceVersion.
+type observation struct {
 	resourceVersion string
 	time            time.Time
 }
@@ -51,10 +51,10 @@ func (u *uninstaller) ownLeases() []client.ListOption {
 	return []client.ListOption{client.InNamespace(u.fleet.Namespace), client.MatchingLabels{leasemeta.FleetLabel: u.fleet.Name}}
 }
 
-// leaseHolders judges as replicas judge each other: by how long it has seen a Lease go unchanged.
+// leaseHolders counts a holder as live until it has seen the Lease go unchanged for its duration, as replicas do.
 func (u *uninstaller) leaseHolders(ctx context.Context) ([]string, error) {
 	before := u.sightings
-	u.sightings = map[string]sighting{}
+	u.sightings = map[string]observation{}
 	var leases coordinationv1.LeaseList
 	if err := u.hub.List(ctx, &leases, u.ownLeases()...); err != nil {
 		return nil, fmt.Errorf("listing the replicas' Leases: %w", err)
@@ -63,7 +63,7 @@ func (u *uninstaller) leaseHolders(ctx context.Context) ([]string, error) {
 	for _, lease := range leases.Items {
 		seen := before[lease.Name]
 		if seen.resourceVersion != lease.ResourceVersion {
-			seen = sighting{lease.ResourceVersion, time.Now()}
+			seen = observation{lease.ResourceVersion, time.Now()}
 		}
 		u.sightings[lease.Name] = seen
 		duration := time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second
@@ -95,7 +95,7 @@ func (u *uninstaller) removeMembership(ctx context.Context) (bool, error) {
 	if changed, err := sweep(ctx, u, "Deleted Leases", &coordinationv1.Lease{}, u.ownLeases(), deleteUnchanged); err != nil {
 		return changed, err
 	}
-	// Nothing acts on either, so there is no need to let the change settle.
+	// Nothing acts on either kind, so settleDelay is not needed.
 	_, err := u.remove(ctx, "ShardMap", &v1alpha1.ShardMap{}, u.fleet)
 	return false, err
 }

@@ -19,16 +19,16 @@ import (
 	"github.com/shardfleet/shardfleet/internal/kube/notify"
 )
 
-// settle follows each change, so that API servers have acted on it and requests under way have landed
+// settleDelay follows each change, so that API servers have acted on it and requests under way have landed
 // before the next. An API server reloads its admission policies once a second.
-const settle = 2 * time.Second
+const settleDelay = 2 * time.Second
 
 type uninstaller struct {
 	hub client.Client
 	// fleet names the ShardMap and the StatefulSet.
 	fleet     client.ObjectKey
 	out       io.Writer
-	sightings map[string]sighting
+	sightings map[string]observation
 }
 
 // Run uninstalls the fleet, and tells out what it does. It tries until it succeeds or ctx ends, and
@@ -50,7 +50,7 @@ func Run(ctx context.Context, hub client.Client, fleet client.ObjectKey, out io.
 			}
 			obstacle = err
 		}
-		if !notify.Sleep(ctx.Done(), settle) {
+		if !notify.Sleep(ctx.Done(), settleDelay) {
 			return fmt.Errorf("the uninstall is not complete, and can be run again: %w", errors.Join(context.Cause(ctx), obstacle))
 		}
 	}
@@ -59,8 +59,8 @@ func Run(ctx context.Context, hub client.Client, fleet client.ObjectKey, out io.
 // advance takes the first step that has anything to do. So all is done only once every step has been
 // seen to have nothing left, and what comes back meanwhile is removed again.
 //
-// Admission goes while the replicas still serve it, so that no request fails, and the fleet may not
-// create any of it. The replicas go before what they would put back.
+// Webhooks and policies are removed while the replicas still run, so that no request fails; the fleet has no
+// right to create them again. The replicas are stopped before anything that they would restore is removed.
 func (u *uninstaller) advance(ctx context.Context) (changed bool, err error) {
 	for _, step := range []func(context.Context) (bool, error){
 		u.removeChecks, u.removeGating, u.stopReplicas, u.removeLeftovers, u.removeMembership,

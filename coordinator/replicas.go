@@ -11,9 +11,9 @@ import (
 	"github.com/shardfleet/shardfleet/lease"
 )
 
-// survey returns, sorted by name, the map's entries that may still write and the peers that it lacks.
+// currentReplicas returns, sorted by name, the map's entries that may still write and the peers that it lacks.
 // It also returns the entries whose incarnations have ended.
-func (c *coordinator) survey(ctx context.Context, current *v1alpha1.ShardMap, peers []lease.Peer) (replicas []replica, ended []handover.Shard, err error) {
+func (c *coordinator) currentReplicas(ctx context.Context, current *v1alpha1.ShardMap, peers []lease.Peer) (replicas []replica, ended []handover.Shard, err error) {
 	unlisted := make(map[string]lease.Peer, len(peers))
 	for _, peer := range peers {
 		unlisted[peer.Identity] = peer
@@ -33,7 +33,7 @@ func (c *coordinator) survey(ctx context.Context, current *v1alpha1.ShardMap, pe
 				continue
 			}
 		}
-		replicas = append(replicas, c.listed(shard, peer, current))
+		replicas = append(replicas, c.withReport(shard, peer, current))
 		delete(unlisted, entry.Name)
 	}
 
@@ -68,8 +68,8 @@ func (c *coordinator) accountedFor(ctx context.Context, peers []lease.Peer) (boo
 	return all, nil
 }
 
-// listed joins an entry with those parts of a peer's report that answer it.
-func (c *coordinator) listed(shard handover.Shard, peer lease.Peer, current *v1alpha1.ShardMap) replica {
+// withReport joins an entry with those parts of a peer's report that answer it.
+func (c *coordinator) withReport(shard handover.Shard, peer lease.Peer, current *v1alpha1.ShardMap) replica {
 	r := replica{Shard: shard}
 	if peer.Incarnation != shard.Incarnation {
 		return r
