@@ -19,22 +19,10 @@ var (
 		Name: "shardfleet_worker_connection_failures_total",
 		Help: "Connections to the worker that broke or could not be made, by the reason of the Active condition.",
 	}, []string{clusterLabel, "reason"})
-	copies = promauto.With(metrics.Registry).NewGaugeVec(prometheus.GaugeOpts{
+	copyCount = promauto.With(metrics.Registry).NewGaugeVec(prometheus.GaugeOpts{
 		Name: "shardfleet_worker_jobs",
 		Help: "Jobs on the worker that carry this hub's origin, as last seen.",
 	}, []string{clusterLabel, "kind"})
-	collected = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
-		Name: "shardfleet_worker_collected_jobs_total",
-		Help: "Jobs deleted from the worker because their hub Job was gone, deleting or replaced, or their attempt superseded.",
-	}, []string{clusterLabel, "cause"})
-	collectErrors = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
-		Name: "shardfleet_worker_collection_errors_total",
-		Help: "Failed hub reads and worker deletions during collection. Each is retried.",
-	}, []string{clusterLabel})
-	braked = promauto.With(metrics.Registry).NewGaugeVec(prometheus.GaugeOpts{
-		Name: "shardfleet_worker_collection_braked",
-		Help: "Whether the brake keeps Jobs on the worker that the hub has no record of.",
-	}, []string{clusterLabel})
 	tokenExpiration = promauto.With(metrics.Registry).NewGaugeVec(prometheus.GaugeOpts{
 		Name: "shardfleet_worker_token_expiration_timestamp_seconds",
 		Help: "When the worker's token expires, in seconds since the epoch. Only for workers with renewToken.",
@@ -44,8 +32,6 @@ var (
 		Help: "Whether the last attempt to renew the worker's token failed. Only for workers with renewToken.",
 	}, []string{clusterLabel})
 )
-
-func labelsOf(cluster string) prometheus.Labels { return prometheus.Labels{clusterLabel: cluster} }
 
 func oneIf(condition bool) float64 {
 	if condition {
@@ -71,7 +57,7 @@ func deleteRenewalMetrics(cluster string) {
 }
 
 func deleteMetrics(cluster string) {
-	for _, vector := range []*prometheus.MetricVec{active.MetricVec, failures.MetricVec, copies.MetricVec, collected.MetricVec, collectErrors.MetricVec, braked.MetricVec} {
-		vector.DeletePartialMatch(labelsOf(cluster))
+	for _, vector := range []*prometheus.MetricVec{active.MetricVec, failures.MetricVec, copyCount.MetricVec} {
+		vector.DeletePartialMatch(prometheus.Labels{clusterLabel: cluster})
 	}
 }

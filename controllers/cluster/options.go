@@ -33,12 +33,6 @@ type Options struct {
 	QPS   float32
 	Burst int
 
-	// CollectInterval is how often every copy is checked against the hub. Zero leaves it to events.
-	CollectInterval time.Duration
-	// CollectWatches is how many copies on each worker have their hub Job watched, so that they go as
-	// soon as it does. The rest wait for CollectInterval.
-	CollectWatches int
-
 	// TokenLifetime is how long a renewed token is asked to last: at least 10 minutes, and by default
 	// 7 days. A worker may grant less.
 	TokenLifetime time.Duration
@@ -79,9 +73,7 @@ func (o Options) complete() (Options, error) {
 		{"probe timeout", o.ProbeTimeout < 0},
 		{"worker QPS", o.QPS < 0},
 		{"worker burst", o.Burst < 0},
-		{"collect interval", o.CollectInterval < 0},
 		{"token's maximum age", o.TokenMaxAge < 0},
-		{"number of collect watches", o.CollectWatches < 0},
 	} {
 		if option.negative {
 			errs = append(errs, fmt.Errorf("the %s must not be negative", option.name))

@@ -8,11 +8,10 @@ import (
 
 func TestOptionsThatCannotWorkAreRefused(t *testing.T) {
 	for want, opts := range map[string]Options{
-		"not a label value":            {Origin: "my hub"},
-		"probe interval must not be":   {ProbeInterval: -1},
-		"collect interval must not be": {CollectInterval: -1},
-		"lifetime must be from 10m":    {TokenLifetime: time.Minute},
-		"set --kubeconfig-dir":         {AllowTokenFile: true},
+		"not a label value":          {Origin: "my hub"},
+		"probe interval must not be": {ProbeInterval: -1},
+		"lifetime must be from 10m":  {TokenLifetime: time.Minute},
+		"set --kubeconfig-dir":       {AllowTokenFile: true},
 	} {
 		if _, err := opts.complete(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want an error with %q", err, want)

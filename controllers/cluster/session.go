@@ -138,17 +138,20 @@ func (s *session) probe(ctx context.Context, conn *worker.Connection) (types.UID
 	return id, nil
 }
 
-// serve watches, collects and probes until one of them finds a fault, or ctx ends and the fault is nil.
+// serve runs a session until a watch or a probe fails. If ctx ends first, the failure is nil.
 func (s *session) serve(ctx context.Context, conn *worker.Connection, id types.UID, origin string) (established time.Time, failure *worker.Error) {
 	var running sync.WaitGroup
 	defer running.Wait()
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 
-	session := worker.Session{Connection: conn, Name: s.key.Name, UID: s.cluster.UID, ClusterID: id, Origin: origin, Copies: &worker.Changes{}}
+	session := worker.Session{Connection: conn, Name: s.key.Name, UID: s.cluster.UID, ClusterID: id, Origin: origin}
 	watching := notify.New()
-	collectors := s.startCollectors(ctx, &running, session, watching.Raise, fail)
-	running.Go(func() { s.connections.Serve(ctx, session) })
+	session.Copies = s.watchCopies(ctx, &running, session, watching.Raise, fail)
+	_, tuned := conn.Tuning() // Before any service can tune it.
+	for _, service := range s.services {
+		running.Go(func() { service(ctx, session) })
+	}
 
 	s.probeInterval = s.opts.ProbeInterval
 	probes := time.NewTicker(s.probeInterval)
@@ -165,14 +168,12 @@ func (s *session) serve(ctx context.Context, conn *worker.Connection, id types.U
 			}
 		case <-s.rivalsChanged:
 			failure = s.checkRivals(ctx, id)
-		case <-conn.Tuned():
-			tuning := conn.Tuning()
+		case <-tuned:
+			var tuning v1alpha1.ClusterTuningConfig
+			tuning, tuned = conn.Tuning()
 			if interval := control.DurationOr(tuning.ProbeInterval, s.opts.ProbeInterval); interval != s.probeInterval {
 				s.probeInterval = interval
 				probes.Reset(interval)
-			}
-			for _, collector := range collectors {
-				collector.SetInterval(ctx, control.DurationOr(tuning.CollectInterval, s.opts.CollectInterval))
 			}
 		case <-probes.C:
 			switch now, probeFailure := s.probe(ctx, conn); {

@@ -16,7 +16,6 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
-	"github.com/shardfleet/shardfleet/controllers/internal/workloadcache"
 	"github.com/shardfleet/shardfleet/controllers/keyof"
 	"github.com/shardfleet/shardfleet/internal/kube/control"
 	"github.com/shardfleet/shardfleet/shard"
@@ -26,7 +25,6 @@ import (
 // +kubebuilder:rbac:groups=shardfleet.dev,resources=remoteclusters/status,verbs=patch
 // +kubebuilder:rbac:groups="",resources=namespaces,resourceNames=kube-system,verbs=get
 // +kubebuilder:rbac:groups="",namespace=shardfleet-system,resources=secrets,verbs=get;list;watch;update
-// +kubebuilder:rbac:groups=batch,resources=jobs,verbs=get;list;watch
 
 // statusWriters is how many statuses are written at once, as after a takeover.
 const statusWriters = 4
@@ -35,14 +33,14 @@ const statusWriters = 4
 const workerWeight = 100
 
 type controller struct {
-	opts        Options
-	replica     *shard.Replica
-	userAgent   string
-	connections worker.Registry
+	opts      Options
+	replica   *shard.Replica
+	userAgent string
+	services  []worker.Service
+	onLeave   []func(name string)
 	// shared holds every RemoteCluster, and is read for nothing else.
-	shared    client.Reader
-	workloads *workloadcache.Cache
-	hubID     atomic.Pointer[types.UID]
+	shared client.Reader
+	hubID  atomic.Pointer[types.UID]
 
 	mu          sync.Mutex // guards the fields below
 	supervisors map[string]*supervisor
@@ -63,21 +61,25 @@ func Setup(mgr manager.Manager, replica *shard.Replica, opts Options) (worker.Co
 		shared:      mgr.GetCache(),
 		supervisors: map[string]*supervisor{},
 	}
-	if c.workloads, err = workloadcache.ByCluster(replica); err != nil {
-		return nil, err
-	}
+	c.Subscribe(c.reportConditions)
+	c.OnLeave(deleteMetrics)
 	if _, err := shard.ForEach(replica, &v1alpha1.RemoteCluster{}, shard.Task{Key: keyof.ClusterRequest, Run: c.supervise, Weight: workerWeight}); err != nil {
 		return nil, err
 	}
-	return &c.connections, builder.ControllerManagedBy(mgr).
+	return c, builder.ControllerManagedBy(mgr).
 		Named("remotecluster").
 		WithOptions(runtimecontroller.Options{MaxConcurrentReconciles: statusWriters}).
 		WatchesRawSource(replica.Source(&v1alpha1.RemoteCluster{}, keyof.ClusterRequest)).
 		WatchesRawSource(source.Func(c.startQueue)).
-		WatchesRawSource(c.workloads.Source(c.nominateCopies())).
 		Watches(&v1alpha1.RemoteCluster{}, control.OnChange(c.wakeSupervisors)).
 		Complete(replica.Reconciler(keyof.ClusterRequest, reconcile.Func(c.reconcileStatus)))
 }
+
+func (c *controller) Subscribe(services ...worker.Service) {
+	c.services = append(c.services, services...)
+}
+
+func (c *controller) OnLeave(forget func(name string)) { c.onLeave = append(c.onLeave, forget) }
 
 // startQueue takes the reconciler's queue, and catches up on what was observed before there was one.
 func (c *controller) startQueue(_ context.Context, statuses control.Queue) error {

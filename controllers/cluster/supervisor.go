@@ -29,15 +29,17 @@ type supervisor struct {
 	latest  atomic.Pointer[observation]
 	// renewal is nil unless this replica owns the worker and renews its token.
 	renewal atomic.Pointer[renewal]
-	// collectors is nil between connections.
-	collectors atomic.Pointer[collectors]
 }
 
 // supervise runs until the RemoteCluster or its key goes, and leaves nothing behind.
 func (c *controller) supervise(ctx context.Context, key shard.Key, warm func()) {
 	s := &supervisor{controller: c, key: key, warm: warm, specChanged: notify.New(), rivalsChanged: notify.New()}
 	defer c.register(s)()
-	defer deleteMetrics(key.Name)
+	defer func() {
+		for _, forget := range c.onLeave {
+			forget(key.Name)
+		}
+	}()
 
 	var following routine
 	defer following.stop()

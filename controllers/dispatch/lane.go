@@ -3,6 +3,7 @@ package dispatch
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -48,20 +49,10 @@ func (c *controller) serve(ctx context.Context, session worker.Session) {
 	l := &lane{controller: c, session: session, opened: c.replica.HubTime(), queue: fair.Keys(retryLimiter[client.ObjectKey]())}
 	defer c.register(l)()
 
-	changed := func(name client.ObjectKey) {
-		if name.Name != "" {
-			// A worker can name Workloads without end. One that is not cached yet will come by the router.
-			if c.workloads.Get(ctx, name, &v1alpha1.QueuedWorkload{}) == nil {
-				l.queue.AddAfter(name, coalesce)
-			}
-			return
-		}
-		for _, w := range c.placedOn(ctx, session.Name) {
-			l.queue.AddAfter(client.ObjectKeyFromObject(w), coalesce)
-		}
+	l.enqueuePlaced(ctx)
+	for _, copies := range session.Copies {
+		copies.Subscribe(func(changes []worker.Change, listed bool) { l.copiesChanged(ctx, changes, listed) })
 	}
-	session.Copies.Subscribe(changed)
-	changed(client.ObjectKey{})
 
 	fenced := c.replica.Reconciler(func(reconcile.Request) shard.Key { return keyof.Cluster(session.Name) }, l)
 	var running sync.WaitGroup
@@ -75,6 +66,29 @@ func (c *controller) serve(ctx context.Context, session worker.Session) {
 	<-ctx.Done()
 	l.queue.ShutDown()
 	running.Wait()
+}
+
+func (l *lane) copiesChanged(ctx context.Context, changes []worker.Change, listed bool) {
+	if listed {
+		l.enqueuePlaced(ctx)
+		return
+	}
+	for _, change := range changes {
+		// The Workload that the copy named before is included, as someone may have taken its name off.
+		for _, name := range slices.Compact([]string{change.After.Stamp.Name, change.Before.Stamp.Name}) {
+			// A worker can name Workloads without end. One that is not cached yet will come by the router.
+			key := client.ObjectKey{Namespace: change.Name.Namespace, Name: name}
+			if name != "" && l.workloads.Get(ctx, key, &v1alpha1.QueuedWorkload{}) == nil {
+				l.queue.AddAfter(key, coalesce)
+			}
+		}
+	}
+}
+
+func (l *lane) enqueuePlaced(ctx context.Context) {
+	for _, w := range l.placedOn(ctx, l.session.Name) {
+		l.queue.AddAfter(client.ObjectKeyFromObject(w), coalesce)
+	}
 }
 
 func (c *controller) register(l *lane) (unregister func()) {

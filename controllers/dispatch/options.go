@@ -22,12 +22,23 @@ type Options struct {
 	CreateNamespaces bool
 	// CheckSecrets has a Job's Secrets looked for on its worker, which takes the right to read them.
 	CheckSecrets bool
+
+	// CollectInterval is how often every copy is checked against the hub. Zero leaves it to events.
+	CollectInterval time.Duration
+	// CollectWatches is how many copies on each worker have their hub Job watched, so that they go as
+	// soon as it does. The rest wait for CollectInterval.
+	CollectWatches int
 }
 
 // complete checks the options and fills in defaults.
 func (o Options) complete() (Options, error) {
-	if o.Backoff < 0 {
+	switch {
+	case o.Backoff < 0:
 		return o, errors.New("the backoff must not be negative")
+	case o.CollectInterval < 0:
+		return o, errors.New("the collect interval must not be negative")
+	case o.CollectWatches < 0:
+		return o, errors.New("the number of collect watches must not be negative")
 	}
 	o.Backoff = cmp.Or(o.Backoff, DefaultBackoff)
 	return o, nil

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/controllers/dispatch/internal/collect"
 	"github.com/shardfleet/shardfleet/controllers/keyof"
 	"github.com/shardfleet/shardfleet/internal/kube/fair"
 	"github.com/shardfleet/shardfleet/shard"
@@ -45,7 +46,7 @@ func placementOf(req reconcile.Request) placement {
 }
 
 // setupRouter has every change on the hub that concerns a placed Workload reach route.
-func (c *controller) setupRouter(mgr manager.Manager) error {
+func (c *controller) setupRouter(mgr manager.Manager, collection *collect.Controller) error {
 	keyOf := func(req reconcile.Request) shard.Key { return keyof.Cluster(placementOf(req).worker) }
 	return builder.ControllerManagedBy(mgr).
 		Named("dispatch").
@@ -53,6 +54,7 @@ func (c *controller) setupRouter(mgr manager.Manager) error {
 		WatchesRawSource(c.workloads.Source(handler.TypedEnqueueRequestsFromMapFunc(func(_ context.Context, w *v1alpha1.QueuedWorkload) []reconcile.Request {
 			return requestsFor(w)
 		}))).
+		WatchesRawSource(collection.Source()).
 		Watches(&v1alpha1.RemoteCluster{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, cluster client.Object) []reconcile.Request {
 			return requestsFor(c.placedOn(ctx, cluster.GetName())...)
 		}), builder.WithPredicates(predicate.Funcs{UpdateFunc: workerChanged})).

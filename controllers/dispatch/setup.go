@@ -12,6 +12,8 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
+	"github.com/shardfleet/shardfleet/controllers/dispatch/internal/brake"
+	"github.com/shardfleet/shardfleet/controllers/dispatch/internal/collect"
 	"github.com/shardfleet/shardfleet/controllers/internal/workloadcache"
 	"github.com/shardfleet/shardfleet/controllers/keyof"
 	"github.com/shardfleet/shardfleet/internal/workload"
@@ -55,8 +57,11 @@ func Setup(mgr manager.Manager, replica *shard.Replica, workers worker.Connectio
 		shared: mgr.GetCache(), workloads: workloads, lanes: map[string]*lane{},
 	}
 	workers.Subscribe(c.serve)
+	collection := &collect.Controller{Replica: replica, Workloads: workloads, Interval: opts.CollectInterval, MaxWatches: opts.CollectWatches}
+	collection.Setup(workers)
+	brake.Setup(replica, workers, c.shared, collection)
 	_, err = shard.ForEach(replica, &v1alpha1.RemoteCluster{}, shard.Task{Key: keyof.ClusterRequest, Run: c.metrics.keep})
-	return errors.Join(err, runtimemetrics.Registry.Register(backlogCollector{c}), c.setupRouter(mgr), c.setupDrain(mgr))
+	return errors.Join(err, runtimemetrics.Registry.Register(backlogCollector{c}), c.setupRouter(mgr, collection), c.setupDrain(mgr))
 }
 
 // workerOf returns the name of the RemoteCluster that w is assigned to, if any.

@@ -41,7 +41,7 @@ var sabotages = []struct {
 	safeguard: "uid-precondition",
 	patches: []binaries.Patch{
 		{File: "controllers/dispatch/copy.go", Old: "client.Preconditions{UID: new(obj.GetUID()), ResourceVersion: new(obj.GetResourceVersion())}", New: "func(client.Object) client.Preconditions { return client.Preconditions{} }(obj)"},
-		{File: "controllers/cluster/internal/collect/collector.go", Old: "client.Preconditions{UID: &seen.uid, ResourceVersion: &seen.resourceVersion}", New: "client.Preconditions{}"},
+		{File: "controllers/dispatch/internal/collect/collector.go", Old: "client.Preconditions{UID: &seen.UID, ResourceVersion: &seen.ResourceVersion}", New: "client.Preconditions{}"},
 	},
 	fault: chaos.LateDeletions, breaks: chaos.OnlyOurGarbage,
 }}

@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"time"
-
 	"github.com/spf13/pflag"
 
 	"github.com/shardfleet/shardfleet/controllers/cluster"
@@ -20,10 +18,6 @@ func bindClusterFlags(flags *pflag.FlagSet, opts *cluster.Options) {
 		"How long a renewed token is asked to last. A worker may grant less.")
 	flags.DurationVar(&opts.TokenMaxAge, "worker-token-max-age", worker.DefaultTokenMaxAge,
 		"Age at which a worker's token is renewed, unless a third of its life comes sooner.")
-	flags.DurationVar(&opts.CollectInterval, "collect-interval", time.Minute,
-		"How often every Job on a worker is checked against the hub; 0 leaves collection to events.")
-	flags.IntVar(&opts.CollectWatches, "collect-watches", 100,
-		"How many Jobs on each worker have their hub Job watched; the rest wait for --collect-interval.")
 
 	flags.StringVar(&opts.KubeConfigDir, "kubeconfig-dir", "",
 		"The only folder from which workers' kubeconfigs, and the files that they name, are read. Unset, no file is.")

@@ -14,13 +14,18 @@ import (
 type tuner struct {
 	*rate.Limiter
 	defaults Options
-	tuning   atomic.Pointer[v1alpha1.ClusterTuningConfig]
-	changed  notify.Signal
+	current  atomic.Pointer[tuned]
+}
+
+// tuned is one version of the settings.
+type tuned struct {
+	config   v1alpha1.ClusterTuningConfig
+	replaced chan struct{}
 }
 
 func newTuner(defaults Options) *tuner {
-	t := &tuner{Limiter: rate.NewLimiter(rate.Limit(defaults.QPS), defaults.Burst), defaults: defaults, changed: notify.New()}
-	t.tuning.Store(&v1alpha1.ClusterTuningConfig{})
+	t := &tuner{Limiter: rate.NewLimiter(rate.Limit(defaults.QPS), defaults.Burst), defaults: defaults}
+	t.current.Store(&tuned{replaced: make(chan struct{})})
 	return t
 }
 
@@ -35,12 +40,11 @@ func (c *Connection) Tune(tuning v1alpha1.ClusterTuningConfig) {
 	t := c.tuner
 	t.SetLimit(rate.Limit(cmp.Or(float32(tuning.QPS), t.defaults.QPS)))
 	t.SetBurst(cmp.Or(int(tuning.Burst), t.defaults.Burst))
-	t.tuning.Store(&tuning)
-	t.changed.Raise()
+	close(t.current.Swap(&tuned{tuning, make(chan struct{})}).replaced)
 }
 
-// Tuning returns what Tune was last given.
-func (c *Connection) Tuning() v1alpha1.ClusterTuningConfig { return *c.tuner.tuning.Load() }
-
-// Tuned receives after a call of Tune. It is for the one goroutine that probes and collects.
-func (c *Connection) Tuned() <-chan struct{} { return c.tuner.changed }
+// Tuning returns what Tune was last given, and a channel that its next call closes.
+func (c *Connection) Tuning() (v1alpha1.ClusterTuningConfig, <-chan struct{}) {
+	current := c.tuner.current.Load()
+	return current.config, current.replaced
+}

@@ -22,10 +22,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
-	"github.com/shardfleet/shardfleet/shard"
+	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
 )
 
-// These tests give a Collector the answers that a real API server cannot be made to give on cue.
+// These tests give a collector the answers that a real API server cannot be made to give on cue.
 // They run on a virtual clock.
 
 var (
@@ -34,17 +34,25 @@ var (
 )
 
 type rig struct {
-	*Collector
-	notOwned atomic.Bool
+	*collector
+	*worker.Copies
+	gained chan struct{}
 
 	mu      sync.Mutex // guards deletes
 	deletes []metav1.DeleteOptions
 }
 
-// start runs a Collector whose hub answers each read with hubErr, or else with the Job "a". Its lists
+// start runs a collector whose hub answers each read with hubErr, or else with the Job "a". Its lists
 // are always empty, as those of a cache that lags would be.
 func start(t *testing.T, interval time.Duration, hubErr func() error, deleteErr func(metav1.DeleteOptions) error) *rig {
-	r := &rig{}
+	r := startWarming(t, interval, hubErr, deleteErr)
+	close(r.gained)
+	return r
+}
+
+// startWarming is start on a replica that owns the worker only once gained is closed.
+func startWarming(t *testing.T, interval time.Duration, hubErr func() error, deleteErr func(metav1.DeleteOptions) error) *rig {
+	r := &rig{Copies: worker.NewCopies(batchv1.SchemeGroupVersion.WithKind("Job")), gained: make(chan struct{})}
 	clusters := interceptor.NewClient(fake.NewFakeClient(), interceptor.Funcs{
 		Get: func(_ context.Context, _ client.WithWatch, _ client.ObjectKey, obj client.Object, _ ...client.GetOption) error {
 			obj.SetUID("a")
@@ -67,21 +75,21 @@ func start(t *testing.T, interval time.Duration, hubErr func() error, deleteErr 
 			return nil
 		},
 	})
-	r.Collector = New(Options{
-		Kind: batchv1.SchemeGroupVersion.WithKind("Job"), Changed: func(client.ObjectKey) {},
-		Hub: clusters, Worker: clusters, Interval: interval, MaxWatches: 1,
-		Acquire: func(ctx context.Context) (context.Context, context.CancelFunc, error) {
-			if r.notOwned.Load() {
-				return nil, nil, shard.ErrNotOwned
+	r.collector = newCollector(options{
+		Copies: r.Copies, Hub: clusters, Worker: clusters, MaxWatches: 1,
+		Interval: func() (time.Duration, <-chan struct{}) { return interval, nil },
+		WhileOwner: func(ctx context.Context, run func(context.Context)) {
+			select {
+			case <-r.gained:
+				run(ctx)
+			case <-ctx.Done():
 			}
-			return ctx, func() {}, nil
 		},
-		Copies:    prometheus.NewGauge(prometheus.GaugeOpts{Name: "copies", Help: "Copies."}),
 		Collected: prometheus.NewCounterVec(prometheus.CounterOpts{Name: "collected_total", Help: "Deletions."}, []string{"cause"}),
 		Errors:    prometheus.NewCounter(prometheus.CounterOpts{Name: "errors_total", Help: "Errors."}),
 	})
 	var running sync.WaitGroup
-	running.Go(func() { r.Run(t.Context()) })
+	running.Go(func() { r.run(t.Context()) })
 	t.Cleanup(running.Wait)
 	return r
 }
@@ -151,8 +159,7 @@ func TestAConflictIsJudgedAgainAtTheNewVersion(t *testing.T) {
 
 func TestAWarmingReplicaCollectsOnlyOnceItOwns(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := start(t, 0, func() error { return errNotFound }, nil)
-		r.notOwned.Store(true)
+		r := startWarming(t, 0, func() error { return errNotFound }, nil)
 		dropped := copyFor("a")
 		dropped.Name = "dropped"
 		r.Replace([]*job{copyFor("a"), dropped}, "1")
@@ -160,7 +167,7 @@ func TestAWarmingReplicaCollectsOnlyOnceItOwns(t *testing.T) {
 		if got := r.deletedAfter(time.Minute); len(got) > 0 {
 			t.Fatal("a replica that is only warming deleted a copy")
 		}
-		r.notOwned.Store(false)
+		close(r.gained)
 		if got := r.deletedAfter(time.Second); len(got) != 1 {
 			t.Errorf("got %d deletions, want one for the copy in the last list", len(got))
 		}
@@ -173,8 +180,8 @@ func TestAFreedWatchPassesToACopyThatHadNone(t *testing.T) {
 		wantWatched := func(j *job) {
 			t.Helper()
 			synctest.Wait()
-			r.Collector.mu.Lock()
-			defer r.Collector.mu.Unlock()
+			r.collector.mu.Lock()
+			defer r.collector.mu.Unlock()
 			if len(r.watches) != 1 || r.watches[client.ObjectKeyFromObject(j)] == nil {
 				t.Fatalf("got the watches %v, want one on %s", r.watches, j.Name)
 			}

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
 	"github.com/shardfleet/shardfleet/internal/workload"
 )
 
@@ -51,7 +52,7 @@ func TestJudge(t *testing.T) {
 		"the copy has an owner on the worker":        {owned(copyFor("a")), nil, keep},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if got := judge(copyOf(c.copy), c.hub); got != c.want {
+			if got := judge(worker.CopyOf(c.copy), c.hub); got != c.want {
 				t.Errorf("got %q, want %q", got, c.want)
 			}
 		})
@@ -66,7 +67,7 @@ func TestJudgeAttempt(t *testing.T) {
 		}
 		return w
 	}
-	second := workerCopy{uid: "copy", stamp: workload.StampFor(placed("w", 2, nil, ""))}
+	second := worker.Copy{UID: "copy", Stamp: workload.StampFor(placed("w", 2, nil, ""))}
 	for name, c := range map[string]struct {
 		workload *v1alpha1.QueuedWorkload
 		want     verdict
@@ -86,5 +87,39 @@ func TestJudgeAttempt(t *testing.T) {
 				t.Errorf("got %q, want %q", got, c.want)
 			}
 		})
+	}
+}
+
+func TestJudgeStamped(t *testing.T) {
+	assigned := &v1alpha1.QueuedWorkload{ObjectMeta: metav1.ObjectMeta{Name: "w", UID: "w"}}
+	assigned.Status.Attempt, assigned.Status.Assignment = 1, &v1alpha1.Assignment{CopyUID: "copy"}
+	ended, restored := assigned.DeepCopy(), assigned.DeepCopy()
+	ended.Unassign()
+	restored.UID = "restored"
+	started := worker.Copy{UID: "copy", JobUID: "a", Stamp: workload.StampFor(assigned), Started: true}
+	rolledBack := ended.DeepCopy()
+	rolledBack.Status.Attempt = 0
+	unstarted := started
+	unstarted.Started = false
+	for name, c := range map[string]struct {
+		copy     worker.Copy
+		job      *job
+		workload *v1alpha1.QueuedWorkload
+		want     verdict
+	}{
+		"dispatch's, whatever became of the Job": {started, hubJob("b"), assigned, keep},
+		"given up":                               {started, hubJob("a"), ended, superseded},
+		"given up, and the Job is gone":          {started, nil, ended, gone},
+		"the hub has nothing":                    {started, nil, nil, unclaimed},
+		"the Job is restored":                    {started, hubJob("b"), nil, unclaimed},
+		"the Workload is restored":               {started, nil, restored, unclaimed},
+		"etcd is restored":                       {started, hubJob("a"), rolledBack, unclaimed},
+		"only the Workload is lost":              {started, hubJob("a"), nil, unclaimed},
+		"its own Job is being deleted":           {started, deleted(hubJob("a")), nil, deleting},
+		"it never started":                       {unstarted, nil, nil, gone},
+	} {
+		if got := judgeStamped(c.copy, c.job, c.workload); got != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
 	}
 }

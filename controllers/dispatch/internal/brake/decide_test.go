@@ -1,4 +1,4 @@
-package collect
+package brake
 
 import (
 	"fmt"
@@ -8,30 +8,29 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
-	"github.com/shardfleet/shardfleet/internal/workload"
+	"github.com/shardfleet/shardfleet/controllers/dispatch/internal/collect"
 )
 
 var noon = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
 
 // workerWith has been connected for an hour, and has copies that have been unclaimed for as long.
-func workerWith(copies int) Worker {
-	w := Worker{Cluster: &v1alpha1.RemoteCluster{}, Connected: noon.Add(-time.Hour), Now: noon, HubTime: noon}
+func workerWith(copies int) state {
+	w := state{Cluster: &v1alpha1.RemoteCluster{}, Connected: noon.Add(-time.Hour), Now: noon, HubTime: noon}
 	w.Cluster.Name, w.Cluster.UID, w.Cluster.Annotations = "worker", "remote", map[string]string{}
 	for i := range copies {
 		name := fmt.Sprintf("job-%03d", i)
-		w.Unclaimed = append(w.Unclaimed, Unclaimed{Name: client.ObjectKey{Namespace: "team", Name: name}, UID: types.UID(name), Via: "remote", Since: w.Connected})
+		w.Unclaimed = append(w.Unclaimed, collect.Unclaimed{Name: client.ObjectKey{Namespace: "team", Name: name}, UID: types.UID(name), Via: "remote", Since: w.Connected})
 	}
 	return w
 }
 
 // settle writes a decision back, and sums it up.
-func (w *Worker) settle() string {
-	d := Decide(*w)
+func (w *state) settle() string {
+	d := decide(*w)
 	w.Cluster.Status = d.Status
 	reason := "-"
 	if c := meta.FindStatusCondition(d.Status.Conditions, v1alpha1.RemoteClusterCollecting); c != nil {
@@ -40,29 +39,29 @@ func (w *Worker) settle() string {
 	return fmt.Sprintf("%s, %d condemned", reason, len(d.Condemned))
 }
 
-func (w *Worker) release() {
+func (w *state) release() {
 	w.Cluster.Annotations[v1alpha1.ReleaseAnnotation] = w.Cluster.Status.Collection.Incident
 }
 
 func TestWhatEngagesTheBrake(t *testing.T) {
 	const held = "Braked, 0 condemned"
-	givenUp := func(w *Worker) { w.Cluster.Status.Collection.GivenUp = true }
+	givenUp := func(w *state) { w.Cluster.Status.Collection.GivenUp = true }
 	for name, c := range map[string]struct {
 		copies int
-		edit   func(*Worker)
+		edit   func(*state)
 		want   string
 	}{
 		"nothing":                             {0, nil, "-, 0 condemned"},
 		"one stray":                           {1, nil, "-, 1 condemned"},
-		"one that may be the first of many":   {1, func(w *Worker) { w.Unclaimed[0].Since = noon.Add(time.Second - grace) }, "-, 0 condemned"},
-		"one whose name a new Job has":        {1, func(w *Worker) { w.Unclaimed[0].Namesake = true }, "-, 1 condemned"},
+		"one that may be the first of many":   {1, func(w *state) { w.Unclaimed[0].Since = noon.Add(time.Second - collect.Grace) }, "-, 0 condemned"},
+		"one whose name a new Job has":        {1, func(w *state) { w.Unclaimed[0].Namesake = true }, "-, 1 condemned"},
 		"two":                                 {2, nil, held},
-		"one from another RemoteCluster":      {1, func(w *Worker) { w.Unclaimed[0].Via = "old" }, held},
-		"one whose Job lives":                 {1, func(w *Worker) { w.Unclaimed[0].Own = true }, held},
-		"one whose Job is restored":           {1, func(w *Worker) { w.Unclaimed[0].LastWorker = "worker" }, held},
-		"one after a declared restore":        {1, func(w *Worker) { w.Cluster.Annotations[v1alpha1.SurveyedAnnotation] = "no" }, held},
+		"one from another RemoteCluster":      {1, func(w *state) { w.Unclaimed[0].Via = "old" }, held},
+		"one whose Job lives":                 {1, func(w *state) { w.Unclaimed[0].Own = true }, held},
+		"one whose Job is restored":           {1, func(w *state) { w.Unclaimed[0].LastWorker = "worker" }, held},
+		"one after a declared restore":        {1, func(w *state) { w.Cluster.Annotations[v1alpha1.SurveyedAnnotation] = "no" }, held},
 		"many that were given up":             {9, givenUp, "-, 9 condemned"},
-		"many that were given up, and a loss": {9, func(w *Worker) { givenUp(w); w.Unclaimed[8].Via = "old" }, held},
+		"many that were given up, and a loss": {9, func(w *state) { givenUp(w); w.Unclaimed[8].Via = "old" }, held},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := workerWith(c.copies)
@@ -124,42 +123,8 @@ func TestGivingUpIsForgottenOnceTheWorkerIsClean(t *testing.T) {
 	if w.settle(); !w.Cluster.Status.Collection.GivenUp {
 		t.Fatal("it was forgotten while the last copies may still have been on their way")
 	}
-	w.Now = noon.Add(grace)
+	w.Now = noon.Add(collect.Grace)
 	if w.settle(); w.Cluster.Status.Collection.GivenUp {
 		t.Error("it would excuse a later loss")
-	}
-}
-
-func TestJudgeStamped(t *testing.T) {
-	assigned := &v1alpha1.QueuedWorkload{ObjectMeta: metav1.ObjectMeta{Name: "w", UID: "w"}}
-	assigned.Status.Attempt, assigned.Status.Assignment = 1, &v1alpha1.Assignment{CopyUID: "copy"}
-	ended, restored := assigned.DeepCopy(), assigned.DeepCopy()
-	ended.Unassign()
-	restored.UID = "restored"
-	started := workerCopy{uid: "copy", jobUID: "a", stamp: workload.StampFor(assigned), started: true}
-	rolledBack := ended.DeepCopy()
-	rolledBack.Status.Attempt = 0
-	unstarted := started
-	unstarted.started = false
-	for name, c := range map[string]struct {
-		copy     workerCopy
-		job      *job
-		workload *v1alpha1.QueuedWorkload
-		want     verdict
-	}{
-		"dispatch's, whatever became of the Job": {started, hubJob("b"), assigned, keep},
-		"given up":                               {started, hubJob("a"), ended, superseded},
-		"given up, and the Job is gone":          {started, nil, ended, gone},
-		"the hub has nothing":                    {started, nil, nil, unclaimed},
-		"the Job is restored":                    {started, hubJob("b"), nil, unclaimed},
-		"the Workload is restored":               {started, nil, restored, unclaimed},
-		"etcd is restored":                       {started, hubJob("a"), rolledBack, unclaimed},
-		"only the Workload is lost":              {started, hubJob("a"), nil, unclaimed},
-		"its own Job is being deleted":           {started, deleted(hubJob("a")), nil, deleting},
-		"it never started":                       {unstarted, nil, nil, gone},
-	} {
-		if got := judgeStamped(c.copy, c.job, c.workload); got != c.want {
-			t.Errorf("%s: got %q, want %q", name, got, c.want)
-		}
 	}
 }

@@ -1,4 +1,4 @@
-package collect
+package brake
 
 import (
 	"fmt"
@@ -10,34 +10,32 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/controllers/dispatch/internal/collect"
 )
 
-// grace is how long a lone unclaimed copy is kept, in case it is the first of many.
-const grace = 30 * time.Second
-
-// Worker is all that the brake depends on. Its own state is in the RemoteCluster's status, so it outlasts
+// state is all that the brake depends on. Its own state is in the RemoteCluster's status, so it outlasts
 // any replica.
-type Worker struct {
+type state struct {
 	Cluster *v1alpha1.RemoteCluster
 	// Unclaimed is from complete surveys of every kind.
-	Unclaimed []Unclaimed
+	Unclaimed []collect.Unclaimed
 	// Connected is when this connection began. Like Now, it is by the replica's clock.
 	Connected, Now time.Time
 	HubTime        time.Time
 }
 
-// Decision is what to do about a worker's unclaimed copies.
-type Decision struct {
+// decision is what to do about a worker's unclaimed copies.
+type decision struct {
 	// Status is the RemoteCluster's next. Condemned may be deleted once that is written.
 	Status    v1alpha1.RemoteClusterStatus
-	Condemned []Unclaimed
+	Condemned []collect.Unclaimed
 }
 
-// Decide holds all of a worker's unclaimed copies if there is any sign that the hub has lost its records.
-func Decide(w Worker) Decision {
+// decide holds all of a worker's unclaimed copies if there is any sign that the hub has lost its records.
+func decide(w state) decision {
 	before := w.Cluster.Status.Collection
-	d := Decision{Status: *w.Cluster.Status.DeepCopy()}
-	d.Status.Collection = v1alpha1.CollectionStatus{GivenUp: before.GivenUp && (len(w.Unclaimed) > 0 || w.Now.Sub(w.Connected) < grace)}
+	d := decision{Status: *w.Cluster.Status.DeepCopy()}
+	d.Status.Collection = v1alpha1.CollectionStatus{GivenUp: before.GivenUp && (len(w.Unclaimed) > 0 || w.Now.Sub(w.Connected) < collect.Grace)}
 
 	// An incident that came with a backup is not this RemoteCluster's, nor is its release.
 	prefix := fmt.Sprintf("%.8s-", w.Cluster.UID)
@@ -46,7 +44,7 @@ func Decide(w Worker) Decision {
 		incident = ""
 	}
 	if len(w.Unclaimed) == 0 || incident == "" && !w.alarming() {
-		d.Condemned = slices.DeleteFunc(slices.Clone(w.Unclaimed), func(u Unclaimed) bool { return !before.GivenUp && w.Now.Sub(u.Since) < grace })
+		d.Condemned = slices.DeleteFunc(slices.Clone(w.Unclaimed), func(u collect.Unclaimed) bool { return !before.GivenUp && w.Now.Sub(u.Since) < collect.Grace })
 		if meta.FindStatusCondition(d.Status.Conditions, v1alpha1.RemoteClusterCollecting) != nil {
 			w.setCondition(&d, metav1.ConditionTrue, v1alpha1.ReasonAllClaimed, "the brake holds no Job")
 		}
@@ -83,21 +81,21 @@ func Decide(w Worker) Decision {
 }
 
 // alarming reports whether the unclaimed copies are more than one stray, or than those that were given up.
-func (w Worker) alarming() bool {
+func (w state) alarming() bool {
 	givenUp := w.Cluster.Status.Collection.GivenUp
-	return w.Cluster.Restored() || !givenUp && len(w.Unclaimed) > 1 || slices.ContainsFunc(w.Unclaimed, func(u Unclaimed) bool {
+	return w.Cluster.Restored() || !givenUp && len(w.Unclaimed) > 1 || slices.ContainsFunc(w.Unclaimed, func(u collect.Unclaimed) bool {
 		return u.Via != w.Cluster.UID || u.Own || !givenUp && u.LastWorker == w.Cluster.Name
 	})
 }
 
 // hasNewcomers reports whether some copy is neither condemned nor named in the status.
-func (w Worker) hasNewcomers() bool {
-	return slices.ContainsFunc(w.Unclaimed, func(u Unclaimed) bool {
+func (w state) hasNewcomers() bool {
+	return slices.ContainsFunc(w.Unclaimed, func(u collect.Unclaimed) bool {
 		return !u.Condemned && !slices.Contains(w.Cluster.Status.Collection.Unclaimed, u.Name.String())
 	})
 }
 
-func (w Worker) setCondition(d *Decision, status metav1.ConditionStatus, reason, message string) {
+func (w state) setCondition(d *decision, status metav1.ConditionStatus, reason, message string) {
 	meta.SetStatusCondition(&d.Status.Conditions, metav1.Condition{
 		Type: v1alpha1.RemoteClusterCollecting, Status: status, Reason: reason, Message: message,
 		ObservedGeneration: w.Cluster.Generation, LastTransitionTime: metav1.NewTime(w.HubTime),
@@ -105,7 +103,7 @@ func (w Worker) setCondition(d *Decision, status metav1.ConditionStatus, reason,
 }
 
 // listOf sorts first the copies that have a namesake, and counts those.
-func listOf(copies []Unclaimed) (names []string, namesakes int) {
+func listOf(copies []collect.Unclaimed) (names []string, namesakes int) {
 	var others []string
 	for _, u := range copies {
 		// A worker may name an object as it likes.

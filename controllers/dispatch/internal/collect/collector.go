@@ -1,8 +1,3 @@
-// Package collect deletes the Jobs on one worker that this hub made and no longer wants.
-//
-// Watches only nominate. Each deletion follows an uncached read of the hub that began after the copy
-// was seen, and holds only for the UID and resourceVersion that were judged. A started copy of which
-// the hub has no record at all is left to [Decide], which sees the whole worker.
 package collect
 
 import (
@@ -25,63 +20,50 @@ import (
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
 	"github.com/shardfleet/shardfleet/internal/kube/fair"
-	"github.com/shardfleet/shardfleet/internal/kube/mirror"
-	"github.com/shardfleet/shardfleet/internal/kube/notify"
 	"github.com/shardfleet/shardfleet/internal/workload"
 	"github.com/shardfleet/shardfleet/shard"
 )
 
 const (
-	concurrency   = 4
-	reviewTimeout = 30 * time.Second
-	// ownershipPoll is how often a replica that is only warming asks whether it may start.
-	ownershipPoll = 200 * time.Millisecond
+	concurrency = 4
 	// maxBacklog is more than the copies that a worker may have. Only one that makes and deletes them
 	// faster than they are reviewed can reach it.
 	maxBacklog = 200_000
 )
 
-// Options connect a Collector to its clusters.
-type Options struct {
-	// Kind is the kind of job that it collects.
-	Kind schema.GroupVersionKind
+// options connect a collector to its clusters.
+type options struct {
+	Copies *worker.Copies
 	// Workloads caches those that are placed on the replica's workers.
 	Workloads client.Reader
-	// Changed is told of each change to a copy, as a subscriber of [worker.Changes] is.
-	Changed func(workload client.ObjectKey)
 
 	// Hub must not read from a cache.
 	Hub    client.WithWatch
 	Worker client.Client
-	// Acquire returns a context that permits writes, or fails while the worker is not this replica's.
-	Acquire func(context.Context) (context.Context, context.CancelFunc, error)
+	// WhileOwner is [shard.Replica.WhileOwner] for the worker's key.
+	WhileOwner func(ctx context.Context, run func(owned context.Context))
 
-	// Interval is how often every copy is reviewed without an event. Zero means never.
-	Interval time.Duration
+	// Interval returns how often every copy is reviewed without an event, where zero means never, and a
+	// channel that is closed when that may have changed.
+	Interval func() (time.Duration, <-chan struct{})
 	// MaxWatches bounds the hub Jobs that are watched.
 	MaxWatches int
 
-	Copies prometheus.Gauge
 	// Collected has the one label "cause".
 	Collected *prometheus.CounterVec
 	Errors    prometheus.Counter
 }
 
-// Collector is the [mirror.Sink] for a worker's [Copies].
-type Collector struct {
-	opts    Options
+// collector collects one kind of job during one session.
+type collector struct {
+	opts    options
 	queue   workqueue.TypedRateLimitingInterface[client.ObjectKey]
 	running sync.WaitGroup
-	// intervals carries a new Interval to the sweep.
-	intervals chan time.Duration
 
 	mu      sync.Mutex // guards the fields below
-	copies  map[client.ObjectKey]workerCopy
 	watches map[client.ObjectKey]context.CancelFunc
 	// unwatched is the wanted copies for which no watch was left.
 	unwatched sets.Set[client.ObjectKey]
-	// unserved is set once the worker has said that it lacks the kind, or forbids it.
-	unserved bool
 	// unjudged is the copies of the first list that have yet to be reviewed. It is nil before that list.
 	unjudged sets.Set[client.ObjectKey]
 	// orphans is the copies that were seen to be left running on purpose.
@@ -89,44 +71,32 @@ type Collector struct {
 	unclaimed map[client.ObjectKey]*Unclaimed
 }
 
-// New returns a Collector, which must be Run.
-func New(opts Options) *Collector {
-	return &Collector{
+// newCollector subscribes to the copies, but reviews none until it is run.
+func newCollector(opts options) *collector {
+	c := &collector{
 		opts:      opts,
-		intervals: make(chan time.Duration),
-		queue:     fair.Keys(workqueue.NewTypedItemExponentialFailureRateLimiter[client.ObjectKey](100*time.Millisecond, 30*time.Second)),
-		copies:    map[client.ObjectKey]workerCopy{},
+		queue:     fair.Keys(workqueue.NewTypedItemExponentialFailureRateLimiter[client.ObjectKey](firstRetry, slowestRetry)),
 		watches:   map[client.ObjectKey]context.CancelFunc{},
 		unwatched: sets.New[client.ObjectKey](),
 		orphans:   sets.New[types.UID](),
 		unclaimed: map[client.ObjectKey]*Unclaimed{},
 	}
-}
-
-// Copies is the metadata of the jobs of one kind on a worker that carry origin.
-func Copies(conn *worker.Connection, kind schema.GroupVersionKind, origin string) mirror.Source[*metav1.PartialObjectMetadata] {
-	return worker.Collection(conn, kind.Kind+"s", metadataOf(kind), func(job *metav1.PartialObjectMetadata) *metav1.PartialObjectMetadata {
-		job.ManagedFields, job.Finalizers = nil, nil
-		job.Annotations = map[string]string{v1alpha1.WorkloadAnnotation: job.Annotations[v1alpha1.WorkloadAnnotation]}
-		own := map[string]string{}
-		for _, key := range []string{v1alpha1.JobUIDLabel, v1alpha1.RemoteClusterUIDLabel, v1alpha1.WorkloadUIDLabel, v1alpha1.AttemptLabel} {
-			own[key] = job.Labels[key]
-		}
-		job.Labels = own
-		return job
-	}, client.MatchingLabels{v1alpha1.OriginLabel: origin})
+	opts.Copies.Subscribe(c.observe)
+	return c
 }
 
 func metadataOf(kind schema.GroupVersionKind) *metav1.PartialObjectMetadata {
 	return &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: kind.GroupVersion().String(), Kind: kind.Kind}}
 }
 
-// Run collects until ctx ends, and returns when its calls have.
-func (c *Collector) Run(ctx context.Context) {
+// run collects until ctx ends, and returns when its calls have.
+func (c *collector) run(ctx context.Context) {
 	for range concurrency {
 		c.running.Go(func() {
-			for c.next(ctx) {
-			}
+			c.opts.WhileOwner(ctx, func(owned context.Context) {
+				for c.next(ctx, owned) {
+				}
+			})
 		})
 	}
 	c.sweep(ctx)
@@ -134,14 +104,19 @@ func (c *Collector) Run(ctx context.Context) {
 	c.running.Wait()
 }
 
-func (c *Collector) next(ctx context.Context) bool {
+// next reviews one copy, and reports false once owned has ended. Watches on the hub last as long as ctx.
+func (c *collector) next(ctx, owned context.Context) bool {
 	name, shutdown := c.queue.Get()
 	if shutdown {
 		return false
 	}
 	defer c.queue.Done(name)
+	if owned.Err() != nil {
+		c.queue.Add(name) // The key was lost during the wait, and may come back.
+		return false
+	}
 
-	err := c.review(ctx, name)
+	err := c.review(ctx, owned, name)
 	switch {
 	case ctx.Err() != nil:
 		return false
@@ -159,12 +134,7 @@ func (c *Collector) next(ctx context.Context) bool {
 // errRetry means that nothing is wrong, but the copy or its owner changed during a review.
 var errRetry = errors.New("review again")
 
-func (c *Collector) review(ctx context.Context, name client.ObjectKey) (err error) {
-	owned, release, err := c.awaitOwnership(ctx)
-	if err != nil {
-		return err
-	}
-	defer release()
+func (c *collector) review(ctx, owned context.Context, name client.ObjectKey) (err error) {
 	owned, cancel := context.WithTimeout(owned, reviewTimeout)
 	defer cancel()
 	defer func() {
@@ -174,8 +144,8 @@ func (c *Collector) review(ctx context.Context, name client.ObjectKey) (err erro
 	}()
 
 	// The copy is read first. In the other order, a Job and its copy could both be made in between.
-	seen, ok := c.get(name)
-	if !ok || seen.exempt || c.dispatched(owned, name.Namespace, seen) {
+	seen, ok := c.opts.Copies.Get(name)
+	if !ok || seen.Exempt || c.dispatched(owned, name.Namespace, seen) {
 		c.judged(name, nil)
 		return nil
 	}
@@ -194,33 +164,24 @@ func (c *Collector) review(ctx context.Context, name client.ObjectKey) (err erro
 	return c.remove(owned, name, seen, cause, cause == superseded)
 }
 
-func (c *Collector) awaitOwnership(ctx context.Context) (context.Context, context.CancelFunc, error) {
-	for {
-		owned, release, err := c.opts.Acquire(ctx)
-		if err == nil || !notify.Sleep(ctx.Done(), ownershipPoll) {
-			return owned, release, err
-		}
-	}
-}
-
 // dispatched reports whether the copy is the dispatcher's to remove. The cache will do, as a yes
 // deletes nothing, and its next change has the copy reconsidered.
-func (c *Collector) dispatched(ctx context.Context, namespace string, seen workerCopy) bool {
+func (c *collector) dispatched(ctx context.Context, namespace string, seen worker.Copy) bool {
 	var w v1alpha1.QueuedWorkload
-	return seen.stamp.Name != "" &&
-		c.opts.Workloads.Get(ctx, client.ObjectKey{Namespace: namespace, Name: seen.stamp.Name}, &w) == nil &&
-		workload.Wants(&w, seen.stamp, seen.uid)
+	return seen.Stamp.Name != "" &&
+		c.opts.Workloads.Get(ctx, client.ObjectKey{Namespace: namespace, Name: seen.Stamp.Name}, &w) == nil &&
+		workload.Wants(&w, seen.Stamp, seen.UID)
 }
 
-func (c *Collector) confirm(ctx context.Context, name client.ObjectKey, seen workerCopy) (verdict, *metav1.PartialObjectMetadata, error) {
-	hubJob, err := read(ctx, c.opts.Hub, name, metadataOf(c.opts.Kind))
+func (c *collector) confirm(ctx context.Context, name client.ObjectKey, seen worker.Copy) (verdict, *metav1.PartialObjectMetadata, error) {
+	hubJob, err := read(ctx, c.opts.Hub, name, metadataOf(c.opts.Copies.Kind))
 	if err != nil {
 		return keep, nil, fmt.Errorf("reading the hub's Job: %w", err)
 	}
-	if seen.stamp.Name == "" {
+	if seen.Stamp.Name == "" {
 		return judge(seen, hubJob), hubJob, nil
 	}
-	w, err := read(ctx, c.opts.Hub, client.ObjectKey{Namespace: name.Namespace, Name: seen.stamp.Name}, &v1alpha1.QueuedWorkload{})
+	w, err := read(ctx, c.opts.Hub, client.ObjectKey{Namespace: name.Namespace, Name: seen.Stamp.Name}, &v1alpha1.QueuedWorkload{})
 	if err != nil {
 		return keep, nil, fmt.Errorf("reading the Job's Workload: %w", err)
 	}
@@ -228,10 +189,10 @@ func (c *Collector) confirm(ctx context.Context, name client.ObjectKey, seen wor
 	cause := judgeStamped(seen, hubJob, w)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	switch {
-	case cause == keep && w != nil && w.Status.Assignment == nil && c.copies[name].uid == seen.uid:
-		c.orphans.Insert(seen.uid)
-	case cause == unclaimed && c.orphans.Has(seen.uid):
+	switch now, _ := c.opts.Copies.Get(name); {
+	case cause == keep && w != nil && w.Status.Assignment == nil && now.UID == seen.UID:
+		c.orphans.Insert(seen.UID)
+	case cause == unclaimed && c.orphans.Has(seen.UID):
 		cause = judge(seen, hubJob) // An orphan's Workload goes with its Job.
 	}
 	return cause, hubJob, nil
@@ -245,8 +206,8 @@ func read[T client.Object](ctx context.Context, hub client.Reader, name client.O
 	return into, err
 }
 
-func (c *Collector) remove(ctx context.Context, name client.ObjectKey, seen workerCopy, cause verdict, podsFirst bool) error {
-	job := metadataOf(c.opts.Kind)
+func (c *collector) remove(ctx context.Context, name client.ObjectKey, seen worker.Copy, cause verdict, podsFirst bool) error {
+	job := metadataOf(c.opts.Copies.Kind)
 	job.Namespace, job.Name = name.Namespace, name.Name
 	// A Job's default is to orphan its pods.
 	policy := metav1.DeletePropagationBackground
@@ -255,12 +216,12 @@ func (c *Collector) remove(ctx context.Context, name client.ObjectKey, seen work
 	}
 	err := c.opts.Worker.Delete(ctx, job,
 		// The resourceVersion protects a Job whose origin label has just been taken off.
-		client.Preconditions{UID: &seen.uid, ResourceVersion: &seen.resourceVersion},
+		client.Preconditions{UID: &seen.UID, ResourceVersion: &seen.ResourceVersion},
 		client.PropagationPolicy(policy))
 	switch {
 	case err == nil:
 		c.opts.Collected.WithLabelValues(string(cause)).Inc()
-		log.FromContext(ctx).Info("Collected a Job", "kind", c.opts.Kind.Kind, "job", name.String(), "uid", seen.uid, "cause", cause)
+		log.FromContext(ctx).Info("Collected a Job", "kind", c.opts.Copies.Kind.Kind, "job", name.String(), "uid", seen.UID, "cause", cause)
 		return nil
 	case apierrors.IsNotFound(err):
 		return nil
