@@ -43,6 +43,8 @@ const MaxAvoidClusters = 1000
 // +kubebuilder:printcolumn:name="Attempt",type=integer,JSONPath=`.status.attempt`
 // +kubebuilder:printcolumn:name="Outcome",type=string,JSONPath=`.status.outcome.result`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Phase",type=string,JSONPath=`.status.phase`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.reason`
 type QueuedWorkload struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
@@ -161,8 +163,38 @@ type LostWorker struct {
 	Timeout *metav1.Duration `json:"timeout,omitempty"`
 }
 
+// WorkloadPhase is Waiting, Suspended, Reserved, Starting, Running, Stopping, Succeeded or Failed.
+type WorkloadPhase string
+
+const (
+	// WorkloadWaiting holds no room.
+	WorkloadWaiting WorkloadPhase = "Waiting"
+	// WorkloadSuspended asks for none.
+	WorkloadSuspended WorkloadPhase = "Suspended"
+	// WorkloadReserved has room in its queue, and waits for its ClusterQuotas to be charged.
+	WorkloadReserved WorkloadPhase = "Reserved"
+	// WorkloadStarting has all its room, and pods that are not all ready yet.
+	WorkloadStarting WorkloadPhase = "Starting"
+	// WorkloadRunning has had all its pods ready.
+	WorkloadRunning WorkloadPhase = "Running"
+	// WorkloadStopping is evicted, suspended or deleted, and holds its room until its pods have gone.
+	WorkloadStopping WorkloadPhase = "Stopping"
+	// WorkloadSucceeded is final.
+	WorkloadSucceeded = WorkloadPhase(ResultSucceeded)
+	// WorkloadFailed is final.
+	WorkloadFailed = WorkloadPhase(ResultFailed)
+)
+
 // QueuedWorkloadStatus says, for each field, who writes it.
 type QueuedWorkloadStatus struct {
+	// Phase sums up the fields below. Whoever changes those writes it.
+	// +optional
+	Phase WorkloadPhase `json:"phase,omitempty"`
+	// Reason is one word for why the Job waits, does not start, stops or has ended. A queue gives its own
+	// once that has lasted a few seconds.
+	// +optional
+	Reason string `json:"reason,omitempty"`
+
 	// Attempt counts assignments. The queue's owner raises it with each.
 	// +optional
 	Attempt int32 `json:"attempt,omitempty"`

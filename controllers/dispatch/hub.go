@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
-	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -92,7 +90,7 @@ func (r *round) show(ctx context.Context, job jobkind.Job) error {
 
 func (r *round) finish(ctx context.Context, step attempt.Step) error {
 	err := r.update(ctx, func(w *v1alpha1.QueuedWorkload) {
-		w.Status.Outcome = &v1alpha1.Outcome{Result: step.Result, Time: metav1.NewTime(r.replica.HubTime()), Reason: step.Reason, Message: clip(step.Message)}
+		workload.Finish(w, v1alpha1.Outcome{Result: step.Result, Time: metav1.NewTime(r.replica.HubTime()), Reason: step.Reason, Message: clip(step.Message)})
 	})
 	if err != nil {
 		return err
@@ -114,16 +112,13 @@ func (r *round) release(ctx context.Context, step attempt.Step) error {
 		return err
 	}
 	err := r.update(ctx, func(w *v1alpha1.QueuedWorkload) {
-		w.Unassign()
-		switch status := &w.Status; step.Action {
+		switch step.Action {
 		case attempt.Retry:
-			status.FailedStarts++
-			r.avoidWorker(status, step.After)
+			workload.FailStart(w, r.replica.HubTime(), step.After)
 		case attempt.Decline:
-			if status.Declined = clip(step.Message); step.After > 0 {
-				status.AvoidClusters = nil // After the rest, every worker is tried again without another.
-			}
-			r.avoidWorker(status, step.After)
+			workload.Decline(w, clip(step.Message), r.replica.HubTime(), step.After)
+		default:
+			workload.Release(w)
 		}
 	})
 	if err != nil || step.Reason == "" {
@@ -143,14 +138,6 @@ func (r *round) release(ctx context.Context, step attempt.Step) error {
 		r.announce(ctx, events.Event{Reason: "TakenBack", Message: fmt.Sprintf("left worker %q (%s): %s", r.workerName, step.Reason, step.Message)})
 	}
 	return nil
-}
-
-func (r *round) avoidWorker(status *v1alpha1.QueuedWorkloadStatus, backoff time.Duration) {
-	if backoff > 0 {
-		status.NotBefore = new(metav1.NewTime(r.replica.HubTime().Add(backoff)))
-	}
-	avoid := append(slices.DeleteFunc(status.AvoidClusters, func(name string) bool { return name == r.workerName }), r.workerName)
-	status.AvoidClusters = avoid[max(0, len(avoid)-v1alpha1.MaxAvoidClusters):]
 }
 
 // showWaiting takes the copy's status off a hub Job that may run again.
@@ -181,7 +168,7 @@ func (r *round) tell(ctx context.Context, reason, problem string) error {
 	if problem != "" {
 		r.warn(ctx, reason, problem)
 	}
-	return r.update(ctx, func(w *v1alpha1.QueuedWorkload) { w.Status.Assignment.Problem = problem })
+	return r.update(ctx, func(w *v1alpha1.QueuedWorkload) { workload.Report(w, reason, problem) })
 }
 
 // announce writes an Event about the hub's Job, if it can.

@@ -21,7 +21,7 @@ func (r *round) unsaved() bool {
 
 func (r *round) saveProgress(ctx context.Context) error {
 	progress := jobkind.ProgressOf(r.workerCopy, r.workerName)
-	return r.update(ctx, func(w *v1alpha1.QueuedWorkload) { w.Status.Progress = progress })
+	return r.update(ctx, func(w *v1alpha1.QueuedWorkload) { workload.SaveProgress(w, progress) })
 }
 
 // carryProgress writes earlier attempts' completions into the status of a copy that has not started,
@@ -52,5 +52,5 @@ func (r *round) carryProgress(ctx context.Context) error {
 		r.warn(ctx, events.ReasonProgressLost, fmt.Sprintf("%d completions run again on worker %q, as %s", earlier.Succeeded, r.workerName, why))
 		return nil // It stays saved, should this attempt fail.
 	}
-	return r.update(ctx, func(w *v1alpha1.QueuedWorkload) { w.Status.Assignment.Carried = progress.Succeeded })
+	return r.update(ctx, func(w *v1alpha1.QueuedWorkload) { workload.CarryProgress(w, progress.Succeeded) })
 }

@@ -7,7 +7,6 @@ import (
 	"maps"
 
 	"k8s.io/apimachinery/pkg/api/equality"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -112,9 +111,7 @@ func (r *round) resume(ctx context.Context) error {
 	}
 	r.warn(ctx, events.ReasonCopyChanged, fmt.Sprintf("someone suspended the Job on worker %q; it is resumed, "+
 		"or else taken back after its queue's start.timeout: to stop it, suspend it on the hub", r.workerName))
-	return r.update(ctx, func(w *v1alpha1.QueuedWorkload) {
-		w.Status.Assignment.Started, w.Status.Assignment.Dispatched = false, new(metav1.NewTime(r.replica.HubTime()))
-	})
+	return r.update(ctx, func(w *v1alpha1.QueuedWorkload) { workload.RestartTimeout(w, r.replica.HubTime()) })
 }
 
 // patchCopy turns the copy into job, at the resourceVersion that was read. It fails with errChanged or

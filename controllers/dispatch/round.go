@@ -267,16 +267,12 @@ func (r *round) take(ctx context.Context, step attempt.Step) (*attempt.Step, err
 		return nil, r.finish(ctx, step)
 	case attempt.Record:
 		return nil, r.update(ctx, func(w *v1alpha1.QueuedWorkload) {
-			a := w.Status.Assignment
-			a.CopyUID, a.ClusterID, a.Dispatched = r.workerCopy.Object().GetUID(), r.worker.ClusterID, new(metav1.NewTime(r.replica.HubTime()))
-			w.Status.Declined = ""
+			workload.RecordCopy(w, r.workerCopy.Object().GetUID(), r.worker.ClusterID, r.replica.HubTime())
 		})
 	case attempt.MarkStarted:
-		return nil, r.update(ctx, func(w *v1alpha1.QueuedWorkload) { w.Status.Assignment.Started, w.Status.Assignment.Problem = true, "" })
+		return nil, r.update(ctx, workload.MarkStarted)
 	case attempt.Evict:
-		return nil, r.update(ctx, func(w *v1alpha1.QueuedWorkload) {
-			w.Status.Assignment.Eviction = &v1alpha1.Eviction{Reason: step.Reason, Message: clip(step.Message)}
-		})
+		return nil, r.update(ctx, func(w *v1alpha1.QueuedWorkload) { workload.Evict(w, step.Reason, clip(step.Message)) })
 	}
 	return nil, fmt.Errorf("there is no step %s", step.Action)
 }

@@ -37,6 +37,12 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.reason
+      name: Reason
+      type: string
     name: v1alpha1
     schema:
       openAPIV3Schema:
@@ -417,6 +423,10 @@ spec:
                 - result
                 - time
                 type: object
+              phase:
+                description: Phase sums up the fields below. Whoever changes those
+                  writes it.
+                type: string
               progress:
                 description: Progress is set by the worker's owner before it takes
                   a copy back. The next copy goes on from there.
@@ -474,6 +484,11 @@ spec:
                 required:
                 - message
                 type: object
+              reason:
+                description: |-
+                  Reason is one word for why the Job waits, does not start, stops or has ended. A queue gives its own
+                  once that has lasted a few seconds.
+                type: string
             type: object
         required:
         - spec

@@ -55,14 +55,6 @@ func (s State) assignment() *v1alpha1.Assignment { return s.Workload.Status.Assi
 
 func (s State) hasCopy() bool { return s.Copy != nil && s.Copy.UID == s.assignment().CopyUID }
 
-func (s State) startedTrying() time.Time {
-	a := s.assignment()
-	if a.Dispatched != nil {
-		return a.Dispatched.Time
-	}
-	return a.Time.Time
-}
-
 func (s State) deleted() bool { return s.Workload.DeletionTimestamp != nil || s.Job == nil }
 
 // recalled reports whether the attempt must end, for a reason that cannot be withdrawn.
@@ -165,7 +157,7 @@ func (s State) whileDisabled() Step {
 	if s.Pods == PodsUnread {
 		return Step{Action: FindPods}
 	}
-	idle := s.Pods == PodsGone && (s.assignment().Started || s.Now.Sub(s.startedTrying()) >= s.Policy.StartTimeout)
+	idle := s.Pods == PodsGone && (s.assignment().Started || workload.TimeStarting(s.Workload, s.Now) >= s.Policy.StartTimeout)
 	if counts := workload.WhileDisabled(s.Workload, idle); !maps.Equal(counts, workload.Held(s.Workload)) {
 		return Step{Action: Hold, Counts: counts}
 	}
@@ -185,7 +177,7 @@ func (s State) telling(reason, problem string, after time.Duration) Step {
 
 func (s State) whileStarting() Step {
 	a := s.assignment()
-	age := s.Now.Sub(s.startedTrying())
+	age := workload.TimeStarting(s.Workload, s.Now)
 	left := s.Policy.StartTimeout - age
 	switch {
 	case left <= 0:

@@ -101,7 +101,7 @@ func (s State) release() Step {
 		return s.requeue("", "")
 	case e.Reason == v1alpha1.ReasonDeclined:
 		return s.decline(e.Message)
-	case e.Reason == v1alpha1.ReasonStartTimeout || e.Reason == v1alpha1.ReasonRejected:
+	case workload.FailsStart(e):
 		return s.retry(e.Reason, e.Message)
 	default:
 		return s.requeue(e.Reason, e.Message)
@@ -126,11 +126,11 @@ func (s State) retry(reason, message string) Step {
 	if step.Action != Release {
 		return step
 	}
-	failed := s.Workload.Status.FailedStarts + 1
-	if failed >= s.Policy.MaxAttempts {
-		return s.end(v1alpha1.ReasonAttemptsExhausted, fmt.Sprintf("attempt %d of %d failed: %s", failed, s.Policy.MaxAttempts, message))
+	backoff, exhausted := s.Policy.AfterFailure(s.Workload, message)
+	if exhausted != "" {
+		return s.end(v1alpha1.ReasonAttemptsExhausted, exhausted)
 	}
-	return Step{Action: Retry, Reason: reason, Message: message, After: workload.Backoff(s.Policy.Backoff, failed)}
+	return Step{Action: Retry, Reason: reason, Message: message, After: backoff}
 }
 
 // end fails the Job, unless it had already been seen to succeed.

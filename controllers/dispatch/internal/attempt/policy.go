@@ -8,14 +8,12 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/internal/kube/control"
+	"github.com/shardfleet/shardfleet/internal/workload"
 )
 
 // Policy is what a queue and a Job have chosen, with defaults applied.
 type Policy struct {
-	StartTimeout time.Duration
-	MaxAttempts  int32
-	// Backoff follows the first failed start, and doubles with each further one.
-	Backoff time.Duration
+	workload.StartPolicy
 
 	// RequeueLost allows a second run although the first may not have ended.
 	RequeueLost bool
@@ -30,9 +28,7 @@ type Policy struct {
 func PolicyOf(queue *v1alpha1.ClusterQueueSpec, w *v1alpha1.QueuedWorkloadSpec, backoff time.Duration) Policy {
 	own := ptr.Deref(w.LostWorker, v1alpha1.LostWorker{})
 	return Policy{
-		StartTimeout:  control.DurationOr(queue.Start.Timeout, v1alpha1.DefaultStartTimeout),
-		MaxAttempts:   cmp.Or(queue.Start.MaxAttempts, v1alpha1.DefaultMaxAttempts),
-		Backoff:       backoff,
+		StartPolicy:   workload.StartPolicyOf(queue.Start, backoff),
 		RequeueLost:   cmp.Or(own.Policy, queue.LostWorker.Policy) == v1alpha1.LostWorkerRequeue,
 		LostTimeout:   control.DurationOr(cmp.Or(own.Timeout, queue.LostWorker.Timeout), v1alpha1.DefaultLostWorkerTimeout),
 		KeepSucceeded: control.DurationOr(queue.Retention.Succeeded, v1alpha1.DefaultSucceededRetention),

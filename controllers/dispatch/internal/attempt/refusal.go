@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/internal/workload"
 )
 
 const (
@@ -38,7 +39,7 @@ func Declined(s State, why string) Step {
 func Stalled(s State, why string) Step { return s.stalled(min(patience, s.Policy.StartTimeout), why) }
 
 func (s State) stalled(limit time.Duration, why string) Step {
-	if s.Now.Sub(s.startedTrying()) < limit {
+	if workload.TimeStarting(s.Workload, s.Now) < limit {
 		return Step{Action: Wait, After: poll}
 	}
 	return Declined(s, why)

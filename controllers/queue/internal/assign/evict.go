@@ -9,6 +9,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/internal/kube/resources"
+	"github.com/shardfleet/shardfleet/internal/workload"
 )
 
 // maxDrained bounds a step's writes while a queue drains.
@@ -28,7 +29,7 @@ type tier struct {
 func (p *plan) review(running []*holder) {
 	tiers := map[int32]*tier{}
 	for _, h := range running {
-		leaving := h.assignment.Eviction != nil || h.Spec.Suspended || h.DeletionTimestamp != nil
+		leaving := workload.PhaseOf(h.QueuedWorkload) == v1alpha1.WorkloadStopping
 		if why := p.drains(h.QueuedWorkload); why != "" && !leaving {
 			if leaving = true; len(p.evictions) < maxDrained {
 				p.evict(h, v1alpha1.EvictionQueueStopped, why)
@@ -78,7 +79,7 @@ func (p *plan) reachable(h *holder) bool {
 
 func (p *plan) evict(h *holder, reason, message string) {
 	w := h.DeepCopy()
-	w.Status.Assignment.Eviction = &v1alpha1.Eviction{Reason: reason, Message: message}
+	workload.Evict(w, reason, message)
 	p.evictions = append(p.evictions, w)
 }
 
@@ -101,11 +102,11 @@ func (p *plan) preemptFor(c *candidate) bool {
 	}
 
 	if wait := c.Status.QuotaWait; tiers > 0 && !p.onHub() && (wait == nil || !wait.Preempting) {
-		w := c.DeepCopy()
-		w.Status.QuotaWait = &v1alpha1.QuotaWait{Preempting: true, Flavors: v1alpha1.FlavorsOf(c.entry(chosen).PodSets)}
+		w, next := c.DeepCopy(), &v1alpha1.QuotaWait{Preempting: true, Flavors: v1alpha1.FlavorsOf(c.entry(chosen).PodSets)}
 		if wait != nil {
-			w.Status.QuotaWait.FullFlavors = wait.FullFlavors
+			next.FullFlavors = wait.FullFlavors
 		}
+		workload.WaitForQuota(w, next)
 		p.preemptors = append(p.preemptors, w)
 		return false
 	}
@@ -161,7 +162,7 @@ func victims(tiers []*tier, room, need amounts) []*holder {
 	}
 	slices.SortFunc(useful, func(a, b *holder) int {
 		return cmp.Or(cmp.Compare(a.Spec.Priority, b.Spec.Priority), cmp.Compare(relief[b], relief[a]),
-			b.assignment.Time.Compare(a.assignment.Time.Time), queueOrder(b.QueuedWorkload, a.QueuedWorkload))
+			b.assignment.Time.Compare(a.assignment.Time.Time), workload.Compare(b.QueuedWorkload, a.QueuedWorkload))
 	})
 
 	room = maps.Clone(room)

@@ -20,6 +20,7 @@ import (
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/internal/setaside"
 	"github.com/shardfleet/shardfleet/controllers/keyof"
+	"github.com/shardfleet/shardfleet/internal/workload"
 )
 
 // Every replica receives each status write, so they are spaced.
@@ -170,8 +171,7 @@ func (p *plan) completions(entries []v1alpha1.AssignmentSetAside) []*v1alpha1.Qu
 			continue
 		}
 		w = w.DeepCopy()
-		w.Status.Attempt++
-		w.Status.Assignment = p.assignment(entry).DeepCopy()
+		workload.Assign(w, p.assignment(entry).DeepCopy())
 		if cluster := entry.Cluster; cluster != nil {
 			metav1.SetMetaDataLabel(&w.ObjectMeta, v1alpha1.ClusterPartitionLabel, strconv.Itoa(keyof.Cluster(cluster.Name).Partition()))
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/internal/kube/events"
 	"github.com/shardfleet/shardfleet/internal/kube/resources"
+	"github.com/shardfleet/shardfleet/internal/workload"
 )
 
 // A batch is bounded by entries, as the schema demands, and by pod sets, which decide its size.
@@ -91,17 +92,9 @@ func decide(v View) *plan {
 	}
 	p.holders = append(p.holders, running...)
 	p.review(running)
-	slices.SortFunc(pending, queueOrder)
+	slices.SortFunc(pending, workload.Compare)
 	p.admit(p.runningFirst(pending))
 	return p
-}
-
-func queueOrder(a, b *v1alpha1.QueuedWorkload) int {
-	if order := cmp.Or(cmp.Compare(b.Spec.Priority, a.Spec.Priority), a.Spec.Created.Compare(b.Spec.Created.Time)); order != 0 {
-		return order
-	}
-	// Times are whole seconds. Within one, Jobs that a script numbers come in the order of their names.
-	return cmp.Or(cmp.Compare(a.Spec.Job.Name, b.Spec.Job.Name), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 }
 
 func (p *plan) onHub() bool { return p.Queue.Spec.RunOn == v1alpha1.RunOnHub }
@@ -124,14 +117,9 @@ func (p *plan) awaiting(entry v1alpha1.AssignmentSetAside) *v1alpha1.QueuedWorkl
 	return nil
 }
 
-// parked reports whether a Workload waits for a ClusterQuota, which tells its user so.
-func parked(w *v1alpha1.QueuedWorkload) bool {
-	return w.Status.QuotaWait != nil && w.Status.QuotaWait.RoomSince == nil
-}
-
 // contends reports whether a Workload waits for this queue, and not for something else.
 func (p *plan) contends(w *v1alpha1.QueuedWorkload) bool {
-	if !w.Pending() || parked(w) && len(w.Status.QuotaWait.FullFlavors) == 0 {
+	if !w.Pending() || workload.WaitsForQuota(w) && len(w.Status.QuotaWait.FullFlavors) == 0 {
 		return false
 	}
 	if w.Status.NotBefore != nil {
@@ -214,7 +202,7 @@ func (p *plan) admit(pending []*v1alpha1.QueuedWorkload) {
 func (p *plan) try(w *v1alpha1.QueuedWorkload, blocked bool) (lacksRoom bool) {
 	name := p.Queue.Name
 	c, problem := p.newCandidate(w)
-	if c == nil && parked(w) {
+	if c == nil && workload.WaitsForQuota(w) {
 		return false
 	} else if c == nil {
 		p.wait(w, events.ReasonInadmissible, func() string { return fmt.Sprintf("ClusterQueue %q cannot admit this Job: %s", name, problem) })
@@ -230,7 +218,7 @@ func (p *plan) try(w *v1alpha1.QueuedWorkload, blocked bool) (lacksRoom bool) {
 			return false
 		}
 	}
-	if parked(w) {
+	if workload.WaitsForQuota(w) {
 		return false // It only takes what is free in its other flavors.
 	}
 	if _, found := c.find(p.quota); !found {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/internal/kube/events"
+	"github.com/shardfleet/shardfleet/internal/workload"
 )
 
 // Reasons of the evictions that a namespace's owner asks for.
@@ -156,17 +157,13 @@ func (s state) expire() step {
 
 // rest ends any assignment, and brings the Workload up to date with its Job.
 func (s state) rest(w *v1alpha1.QueuedWorkload) {
-	w.Unassign()
+	workload.Release(w)
 	switch job := s.job; {
 	case job == nil || w.Status.Outcome != nil:
 	case job.result != "":
-		w.Status.Outcome = &v1alpha1.Outcome{Result: job.result, Time: metav1.NewTime(s.now)}
+		workload.Finish(w, v1alpha1.Outcome{Result: job.result, Time: metav1.NewTime(s.now)})
 	case w.DeletionTimestamp == nil:
-		spec := s.specFor(job)
-		if spec.SpecHash != w.Spec.SpecHash || spec.Obstacle != nil || spec.Suspended {
-			w.Status.QuotaWait = nil
-		}
-		setSpec(w, spec)
+		setSpec(w, s.specFor(job))
 	}
 	if w.DeletionTimestamp != nil || w.Status.Outcome != nil {
 		w.Finalizers = slices.DeleteFunc(w.Finalizers, func(name string) bool { return name == v1alpha1.CopyFinalizer })
@@ -210,15 +207,15 @@ func (s state) objection(runOn v1alpha1.RunOn, asPriced bool) *v1alpha1.Eviction
 	return nil
 }
 
-// follow changes what may change under an assignment. The first eviction stands.
+// follow changes what may change under an assignment.
 func (s state) follow(eviction *v1alpha1.Eviction) step {
 	next := s.change(func(w *v1alpha1.QueuedWorkload) {
-		w.Spec.Suspended, w.Spec.JobRevision = s.job.held, s.job.revision
-		if s.job.invalid == nil {
-			w.Spec.LostWorker = s.job.choices.LostWorker
+		spec := w.Spec
+		if spec.Suspended, spec.JobRevision = s.job.held, s.job.revision; s.job.invalid == nil {
+			spec.LostWorker = s.job.choices.LostWorker
 		}
-		if a := w.Status.Assignment; a.Eviction == nil {
-			a.Eviction = eviction
+		if workload.Respecify(w, spec); eviction != nil {
+			workload.Evict(w, eviction.Reason, eviction.Message)
 		}
 	})
 	next.doubtful = next.action != wait

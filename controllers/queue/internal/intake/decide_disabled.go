@@ -18,9 +18,8 @@ func decideDisabled(s state) step {
 		next := s.change(func(w *v1alpha1.QueuedWorkload) {
 			spec := w.Spec
 			spec.ClusterQueue, spec.Obstacle = "", &v1alpha1.Obstacle{Reason: told.reason, Message: told.message}
+			workload.Release(w)
 			setSpec(w, spec)
-			w.Unassign()
-			w.Status.QuotaWait = nil
 		})
 		next.news = told
 		return next

@@ -62,7 +62,7 @@ func (s state) assignedToHub() step {
 		return step{action: startJob, doubtful: true}
 	case a.Started || started && job.ready:
 		return s.change(func(w *v1alpha1.QueuedWorkload) {
-			w.Status.Assignment.Started, w.Status.Assignment.Problem, w.Status.QuotaWait = true, "", nil
+			workload.MarkStarted(w)
 			workload.Hold(w, workload.ToHold(w, job.needs))
 		})
 	}
@@ -83,8 +83,7 @@ func (s state) paidFor(started bool) bool {
 func (s state) whileStarting() step {
 	status := &s.workload.Status
 	a := status.Assignment
-	timeout, _ := s.startPolicy()
-	age := s.now.Sub(cmp.Or(a.Dispatched, &a.Time).Time)
+	timeout, age := s.startPolicy().StartTimeout, workload.TimeStarting(s.workload, s.now)
 	switch {
 	case age < min(firstLook, timeout):
 		return step{after: min(firstLook, timeout) - age}
@@ -103,7 +102,8 @@ func (s state) whileStarting() step {
 			"its pods wait for a quota, which costs it no attempt"}, min(age, gateGrace))
 	case a.Problem != "":
 		return s.change(func(w *v1alpha1.QueuedWorkload) {
-			w.Status.Assignment.Problem, w.Status.Assignment.Dispatched = "", new(metav1.NewTime(s.now))
+			workload.Report(w, "", "")
+			workload.RestartTimeout(w, s.now)
 		})
 	case age < timeout:
 		return step{after: min(timeout-age, age, slowestLook)}
@@ -134,7 +134,7 @@ func (s state) oncePodsEnd(next step, stop bool) step {
 
 // telling records a problem and announces it, or else waits.
 func (s state) telling(problem *note, after time.Duration) step {
-	next := s.change(func(w *v1alpha1.QueuedWorkload) { w.Status.Assignment.Problem = problem.message })
+	next := s.change(func(w *v1alpha1.QueuedWorkload) { workload.Report(w, problem.reason, problem.message) })
 	if next.after = after; next.action != wait {
 		next.news = problem
 	}
@@ -153,33 +153,22 @@ func (s state) withinPrice() bool {
 	})
 }
 
-func (s state) startPolicy() (timeout time.Duration, maxAttempts int32) {
-	var policy v1alpha1.StartPolicy
-	if s.cluster != nil {
-		policy = s.cluster.Spec.Start
-	}
-	timeout = cmp.Or(policy.Timeout, &metav1.Duration{Duration: v1alpha1.DefaultStartTimeout}).Duration
-	return timeout, cmp.Or(policy.MaxAttempts, v1alpha1.DefaultMaxAttempts)
+func (s state) startPolicy() workload.StartPolicy {
+	return workload.StartPolicyOf(cmp.Or(s.cluster, &v1alpha1.ClusterQueue{}).Spec.Start, s.backoff)
 }
 
-func (s state) failedStart() bool {
-	e := s.workload.Status.Assignment.Eviction
-	return e != nil && (e.Reason == v1alpha1.ReasonStartTimeout || e.Reason == v1alpha1.ReasonRejected)
-}
-
-// exhaustion returns why the Job must fail, or nil if it may try again.
-func (s state) exhaustion() *note {
-	status := &s.workload.Status
-	if _, limit := s.startPolicy(); s.failedStart() && status.FailedStarts+1 >= limit {
-		return warning(v1alpha1.ReasonAttemptsExhausted,
-			fmt.Sprintf("attempt %d of %d failed: %s", status.FailedStarts+1, limit, status.Assignment.Eviction.Message))
+// afterAttempt is [workload.StartPolicy.AfterFailure] if the attempt is a failed start, and otherwise zero.
+func (s state) afterAttempt() (backoff time.Duration, exhausted string) {
+	if e := s.workload.Status.Assignment.Eviction; workload.FailsStart(e) {
+		return s.startPolicy().AfterFailure(s.workload, e.Message)
 	}
-	return nil
+	return 0, ""
 }
 
 func (s state) takeBack() step {
 	job, status := s.job, &s.workload.Status
-	switch end := s.exhaustion(); {
+	backoff, exhausted := s.afterAttempt()
+	switch {
 	case !job.suspended:
 		return step{action: suspendJob, doubtful: true}
 	case s.mayHavePods():
@@ -188,19 +177,18 @@ func (s state) takeBack() step {
 		return s.oncePodsEnd(step{action: releaseJob, doubtful: true}, false)
 	case job.attempt != status.Attempt || !job.released:
 		return step{action: releaseJob, doubtful: true}
-	case end != nil:
-		return step{action: abortJob, doubtful: true, news: end}
+	case exhausted != "":
+		return step{action: abortJob, doubtful: true, news: warning(v1alpha1.ReasonAttemptsExhausted, exhausted)}
 	}
 
 	next := s.change(func(w *v1alpha1.QueuedWorkload) {
-		if s.failedStart() {
-			w.Status.FailedStarts++
-			w.Status.NotBefore = &metav1.Time{Time: s.now.Add(workload.Backoff(s.backoff, w.Status.FailedStarts))}
+		if workload.FailsStart(status.Assignment.Eviction) {
+			workload.FailStart(w, s.now, backoff)
 		}
 		s.rest(w)
 		if e := status.Assignment.Eviction; e != nil && e.Reason == events.ReasonWaitingForQuota && w.Pending() && w.Spec.Obstacle == nil {
 			// It keeps its place among the quotas' wants, as a Job for workers does.
-			w.Status.QuotaWait = &v1alpha1.QuotaWait{Flavors: s.workload.Flavors()}
+			workload.WaitForQuota(w, &v1alpha1.QuotaWait{Flavors: s.workload.Flavors()})
 		}
 	})
 	next.doubtful = true
@@ -211,8 +199,8 @@ func (s state) takeBack() step {
 }
 
 func (s state) finish(w *v1alpha1.QueuedWorkload) {
-	s.rest(w)
-	if end := s.exhaustion(); end != nil && s.job.result == v1alpha1.ResultFailed {
-		w.Status.Outcome.Reason, w.Status.Outcome.Message = end.reason, end.message
+	if _, exhausted := s.afterAttempt(); exhausted != "" && s.job.result == v1alpha1.ResultFailed {
+		workload.Finish(w, v1alpha1.Outcome{Result: s.job.result, Time: metav1.NewTime(s.now), Reason: v1alpha1.ReasonAttemptsExhausted, Message: exhausted})
 	}
+	s.rest(w)
 }

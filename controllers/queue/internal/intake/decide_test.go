@@ -13,6 +13,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/internal/jobkind"
+	"github.com/shardfleet/shardfleet/internal/workload"
 )
 
 // scene is a Job of one pod and its Workload, either of which a case may change or drop.
@@ -131,6 +132,9 @@ func checkDecisions(t *testing.T, runOn v1alpha1.RunOn, cases map[string]decisio
 			s.w = decide(stateOf(runOn, s.job, nil)).workload
 			for _, twist := range tc.twists {
 				twist(&s)
+			}
+			if s.w != nil {
+				workload.Respecify(s.w, s.w.Spec) // The twists leave its stored phase behind.
 			}
 			state := stateOf(runOn, s.job, s.w)
 			state.pods, state.rushed = s.pods, s.rushed

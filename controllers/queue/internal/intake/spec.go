@@ -11,6 +11,7 @@ import (
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/keyof"
 	"github.com/shardfleet/shardfleet/internal/kube/events"
+	"github.com/shardfleet/shardfleet/internal/workload"
 	"github.com/shardfleet/shardfleet/shard"
 )
 
@@ -90,7 +91,7 @@ func newWorkload(job *digest) *v1alpha1.QueuedWorkload {
 
 // setSpec also shows the Workload to its queue's owner, or to none.
 func setSpec(w *v1alpha1.QueuedWorkload, spec v1alpha1.QueuedWorkloadSpec) {
-	w.Spec = spec
+	workload.Respecify(w, spec)
 	if spec.ClusterQueue == "" {
 		delete(w.Labels, v1alpha1.QueuePartitionLabel)
 	} else {

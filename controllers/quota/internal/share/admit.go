@@ -15,6 +15,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/internal/kube/resources"
+	"github.com/shardfleet/shardfleet/internal/workload"
 )
 
 // maxReservations bounds one batch of admissions, and so the size of a share.
@@ -115,8 +116,7 @@ func (d *decision) start(who consumer, charges []charge, started sets.Set[types.
 		case m.pod != nil:
 			d.release = append(d.release, m.pod)
 		case m.workload != nil:
-			w := d.change(m.workload)
-			w.Status.Assignment.Charged, w.Status.QuotaWait = true, nil
+			workload.Charge(d.change(m.workload))
 		case !started.Has(m.GetUID()):
 			d.claims = append(d.claims, m.claim)
 		}

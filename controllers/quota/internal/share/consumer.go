@@ -14,6 +14,7 @@ import (
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/quota/quotaspec"
 	"github.com/shardfleet/shardfleet/internal/kube/resources"
+	"github.com/shardfleet/shardfleet/internal/workload"
 )
 
 // phase is where a consumer stands with the quotas.
@@ -92,14 +93,13 @@ func (c consumer) strayGate() bool {
 func Concerns(w *v1alpha1.QueuedWorkload) bool { return workloadPhase(w) != idle }
 
 func workloadPhase(w *v1alpha1.QueuedWorkload) phase {
-	switch a := w.Status.Assignment; {
+	switch {
 	case w.Pending() && w.Status.QuotaWait != nil:
 		return parked
-	case !w.Reserving() || a.Cluster == nil: // A Job on the hub is charged through its pods.
-		return idle
-	case a.Charged:
+	case workload.Cluster(w) == "": // A Job on the hub is charged through its pods.
+	case w.Admitted():
 		return running
-	case a.Eviction == nil && !w.Spec.Suspended && w.DeletionTimestamp == nil:
+	case workload.PhaseOf(w) == v1alpha1.WorkloadReserved:
 		return gated
 	}
 	return idle
@@ -136,6 +136,10 @@ func (c consumer) pods() (n int32) {
 	return n
 }
 
+func (c consumer) rank() workload.Rank {
+	return workload.Rank{Priority: c.priority, Created: c.created}
+}
+
 func admissionOrder(a, b consumer) int {
-	return cmp.Or(cmp.Compare(b.priority, a.priority), a.created.Compare(b.created.Time), strings.Compare(a.GetName(), b.GetName()))
+	return cmp.Or(a.rank().Compare(b.rank()), strings.Compare(a.GetName(), b.GetName()))
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/quota/quotaspec"
 	"github.com/shardfleet/shardfleet/internal/kube/resources"
+	"github.com/shardfleet/shardfleet/internal/workload"
 )
 
 const (
@@ -32,7 +33,7 @@ type standing struct {
 // among the quotas' wants. When room comes it is held for the length of a handshake, in which the
 // queue may assign the Job again.
 func (d *decision) park(s standing, now time.Time, out *Outcome) {
-	w, wait := s.workload, s.workload.Status.QuotaWait
+	w, wait := s.workload, s.workload.Status.QuotaWait.DeepCopy()
 	due := func(since *metav1.Time, after time.Duration) bool {
 		left := after - now.Sub(since.Time)
 		if left > 0 {
@@ -45,9 +46,7 @@ func (d *decision) park(s standing, now time.Time, out *Outcome) {
 	case w.Status.Assignment != nil:
 		// The write also defeats a late charge, and so withdraws any reservation.
 		if s.waiter.fault != nil || s.waiter.full() || due(&w.Status.Assignment.Time, handshake) {
-			next := d.change(w)
-			next.Unassign()
-			next.Status.QuotaWait = &v1alpha1.QuotaWait{Reason: s.hopeless(), Message: s.waiter.Message(), Flavors: w.Flavors(), FullFlavors: s.fullFlavors()}
+			workload.WaitForQuota(d.change(w), &v1alpha1.QuotaWait{Reason: s.hopeless(), Message: s.waiter.Message(), Flavors: w.Flavors(), FullFlavors: s.fullFlavors()})
 		}
 	case wait.RoomSince != nil:
 		hold := handshake
@@ -55,16 +54,16 @@ func (d *decision) park(s standing, now time.Time, out *Outcome) {
 			hold = preemption
 		}
 		if due(wait.RoomSince, hold) {
-			d.change(w).Status.QuotaWait = nil
+			workload.WaitForQuota(d.change(w), nil)
 		}
 	case s.hasRoom:
-		next := d.change(w).Status.QuotaWait
-		next.RoomSince, next.FullFlavors = new(metav1.NewTime(now)), s.fullFlavors()
+		wait.RoomSince, wait.FullFlavors = new(metav1.NewTime(now)), s.fullFlavors()
+		workload.WaitForQuota(d.change(w), wait)
 	default:
 		// A Job that the queue parked before preempting has no message yet.
 		if full := s.fullFlavors(); !slices.Equal(full, wait.FullFlavors) || wait.Reason != s.hopeless() || wait.Message == "" && s.waiter.full() {
-			next := d.change(w).Status.QuotaWait
-			next.Reason, next.Message, next.FullFlavors = s.hopeless(), s.waiter.Message(), full
+			wait.Reason, wait.Message, wait.FullFlavors = s.hopeless(), s.waiter.Message(), full
+			workload.WaitForQuota(d.change(w), wait)
 		}
 	}
 }

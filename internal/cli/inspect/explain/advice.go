@@ -3,12 +3,10 @@ package explain
 import (
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/internal/kube/events"
+	"github.com/shardfleet/shardfleet/internal/workload"
 )
 
-// reasonBackoff is in no Event.
-const reasonBackoff = "Backoff"
-
-// queueReasons are recorded nowhere but in Events.
+// queueReasons are those that a queue gives.
 var queueReasons = []string{
 	events.ReasonWaitingForRoom, events.ReasonQueueInactive, events.ReasonNamespaceNotSelected,
 	events.ReasonInadmissible, events.ReasonNoWorker, events.ReasonRecovering,
@@ -33,13 +31,13 @@ var advice = map[string]string{
 	events.ReasonInadmissible:               "Waiting will not help. Request less, use another queue, or have an administrator change the flavors.",
 	events.ReasonNoWorker:                   "Check its cluster selector and the size of its pods, or have an administrator bring a worker back.",
 	events.ReasonRecovering:                 "Wait for that worker, or have an administrator do what the message says.",
-	reasonBackoff:                           "Mend the cause before its attempts run out.",
+	workload.ReasonBackoff:                  "Fix the cause before its attempts run out.",
 	events.ReasonMissingReference:           "Create what is missing on the worker. The Job then starts by itself.",
-	events.ReasonNotReady:                   "Mend what the worker reports, or the Job is taken back after its queue's start.timeout.",
+	events.ReasonNotReady:                   "Fix what the worker reports, or the Job is taken back after its queue's start.timeout.",
 	v1alpha1.ReasonDeclined:                 "Have an administrator give a worker what the message names. The Job then starts by itself.",
 	events.ReasonEditNotApplied:             "Undo the edit, or suspend and resume the Job, which runs it from the start.",
 	events.ReasonPodsRemain:                 "Wait for those pods to end, or delete them.",
-	v1alpha1.ReasonAttemptsExhausted:        "Mend the cause, and create the Job again.",
+	v1alpha1.ReasonAttemptsExhausted:        "Fix the cause, and create the Job again.",
 	v1alpha1.ReasonCopyLost:                 "Check whether its work was done before you create it again.",
 	v1alpha1.ReasonOrphaned:                 "Look on that cluster itself: the copy may still be running.",
 

@@ -19,10 +19,11 @@ import (
 	"github.com/shardfleet/shardfleet/internal/cli/inspect"
 	"github.com/shardfleet/shardfleet/internal/jobkind"
 	"github.com/shardfleet/shardfleet/internal/kube/resources"
+	"github.com/shardfleet/shardfleet/internal/workload"
 	"github.com/shardfleet/shardfleet/shard"
 )
 
-// jobFacts is about a Job or a JobSet. Each pointer is nil if its object is absent or unread.
+// jobFacts is about a Job of any kind. Each pointer is nil if its object is absent or unread.
 type jobFacts struct {
 	job jobkind.Job
 	// deleted means that only the Workload is left.
@@ -95,8 +96,8 @@ func (f jobFacts) explain(s setting) Explanation {
 // worker trusts the Job's annotation only once the Workload no longer says, or cannot be read.
 func (f jobFacts) worker() string {
 	switch w := f.workload; {
-	case w != nil && w.Status.Assignment != nil && w.Status.Assignment.Cluster != nil:
-		return w.Status.Assignment.Cluster.Name
+	case w != nil && workload.Cluster(w) != "":
+		return workload.Cluster(w)
 	case f.job != nil && jobkind.Dispatched(f.job) && (w == nil || w.Status.Outcome != nil):
 		return f.job.Object().GetAnnotations()[v1alpha1.WorkerAnnotation]
 	}
@@ -112,12 +113,9 @@ func (f jobFacts) describe(e *Explanation) {
 	pods, needs := 0, corev1.ResourceList{}
 	for _, set := range w.Spec.PodSets {
 		pods += int(set.Count)
-		for name, amount := range set.Requests {
-			all := amount.DeepCopy()
-			all.Mul(int64(set.Count))
-			needs[name] = resources.Plus(all, needs[name])
-		}
+		resources.Add(needs, workload.Total(set, set.Count))
 	}
+	delete(needs, corev1.ResourcePods)
 	e.detail("Needs", "%s with %s", inspect.Plural(pods, "pod"), cmp.Or(resources.String(needs), "no requests"))
 	e.detail("Flavors", "%s", strings.TrimPrefix(strings.Join(slices.Compact(slices.Sorted(maps.Values(w.Flavors()))), ", "), ", "))
 	e.detail("Cluster selector", "%s", w.Spec.ClusterSelector)
@@ -130,8 +128,7 @@ func (f jobFacts) describe(e *Explanation) {
 func (f jobFacts) ahead() int {
 	n, own := 0, f.workload.Spec
 	for _, w := range f.neighbours {
-		order := cmp.Or(cmp.Compare(own.Priority, w.Spec.Priority), w.Spec.Created.Compare(own.Created.Time), cmp.Compare(w.Spec.Job.Name, own.Job.Name))
-		if w.Pending() && w.Spec.ClusterQueue == own.ClusterQueue && order < 0 {
+		if w.Pending() && w.Spec.ClusterQueue == own.ClusterQueue && workload.Compare(w, f.workload) < 0 {
 			n++
 		}
 	}

@@ -54,15 +54,18 @@ func TestJob(t *testing.T) {
 		edit func(*queued)
 		want want
 	}{
-		"no reason is given yet": {func(*queued) {}, want{Waiting, "Queued", `in ClusterQueue "pool"`}},
-		"the latest Event says why": {
-			func(q *queued) { q.history = told("NoWorker", "WaitingForRoom") }, want{Waiting, "WaitingForRoom", "about WaitingForRoom (as of 5m ago)"}},
+		"no reason is given yet":               {func(*queued) {}, want{Waiting, "Queued", `in ClusterQueue "pool"`}},
+		"the Workload says why, with no Event": {func(q *queued) { q.status.Reason = "NoWorker" }, want{Waiting, "NoWorker", "holds it back"}},
+		"its Event adds the figures": {
+			func(q *queued) { q.status.Reason, q.history = "WaitingForRoom", told("NoWorker", "WaitingForRoom") }, want{Waiting, "WaitingForRoom", "about WaitingForRoom (as of 5m ago)"}},
 		"an Event from before the last attempt is stale": {
-			func(q *queued) { q.history = told("WaitingForRoom", "TakenBack") }, want{Waiting, "Queued", "no Event says"}},
+			func(q *queued) { q.history = told("WaitingForRoom", "TakenBack") }, want{Waiting, "Queued", "has not said"}},
 		"so is one about a queue that is active again": {
-			func(q *queued) { q.history = told("WaitingForRoom", "QueueInactive") }, want{Waiting, "WaitingForRoom", "Wait for other Jobs"}},
+			func(q *queued) {
+				q.status.Reason, q.history = "WaitingForRoom", told("WaitingForRoom", "QueueInactive")
+			}, want{Waiting, "WaitingForRoom", "Wait for other Jobs"}},
 		"another controller's Event is not the fleet's word": {
-			func(q *queued) { q.history = history{{From: "other", Reason: "NoWorker"}} }, want{Waiting, "Queued", "no Event says"}},
+			func(q *queued) { q.history = history{{From: "other", Reason: "NoWorker"}} }, want{Waiting, "Queued", "has not said"}},
 		"a stopped queue needs no Event": {
 			func(q *queued) { q.localQueue.Status.Conditions = conditions("Active", "False", "Stopped") }, want{Waiting, "QueueInactive", "stopPolicy"}},
 		"an obstacle": {
@@ -89,7 +92,7 @@ func TestJob(t *testing.T) {
 		"starting on the hub": {func(q *queued) { q.assign().Cluster = nil }, want{Starting, "", "sf explain namespace/team"}},
 		"running":             {func(q *queued) { q.assign().Started = true }, want{Running, "", "`sf logs job/x -n team`"}},
 		"the worker lacks something": {
-			func(q *queued) { q.assign().Problem, q.history = "about MissingReference", told("MissingReference") }, want{Starting, "MissingReference", "Create what is missing"}},
+			func(q *queued) { q.assign().Problem, q.status.Reason = "about MissingReference", "MissingReference" }, want{Starting, "MissingReference", "Create what is missing"}},
 		"the worker is lost, and the Event has expired": {
 			func(q *queued) { a := q.assign(); a.Started, a.Problem = true, "lost" }, want{Running, "", "sf explain cluster/w"}},
 		"preempted": {

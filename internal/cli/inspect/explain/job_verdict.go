@@ -3,6 +3,7 @@ package explain
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/shardfleet/shardfleet/internal/cli/inspect"
 	"github.com/shardfleet/shardfleet/internal/jobkind"
 	"github.com/shardfleet/shardfleet/internal/kube/events"
+	"github.com/shardfleet/shardfleet/internal/workload"
 )
 
 func (f jobFacts) verdict(s setting) Verdict {
@@ -97,12 +99,8 @@ func (f jobFacts) assigned(s setting, a *v1alpha1.Assignment) Verdict {
 	case !a.Charged:
 		return advised(Waiting, events.ReasonWaitingForQuota, "it has room in its queue, and waits for its ClusterQuotas to be charged")
 	case a.Problem != "":
-		// The Workload has the message, and only its Event the reason.
-		told, _ := f.history.latest(func(e Event) bool { return e.Message == a.Problem })
-		if v := advised(state, told.Reason, a.Problem); v.Advice != "" {
-			return v
-		}
-		return Verdict{state, told.Reason, a.Problem, f.seeWorker(s)}
+		reason := f.workload.Status.Reason
+		return Verdict{state, reason, a.Problem, cmp.Or(advice[reason], f.seeWorker(s))}
 	case a.Started:
 		return Verdict{Running, "", attempt, "See " + s.logs() + "."}
 	case a.Cluster == nil:
@@ -112,33 +110,35 @@ func (f jobFacts) assigned(s setting, a *v1alpha1.Assignment) Verdict {
 	}
 }
 
-// pending prefers what objects say now to what an Event said.
+// pending takes the reason from the Workload. An Event adds only the figures of its moment.
 func (f jobFacts) pending(s setting) Verdict {
 	status := f.workload.Status
 	var active metav1.Condition
 	if f.localQueue != nil {
 		active = inspect.Condition(f.localQueue.Status.Conditions, v1alpha1.QueueActive)
 	}
-	last, _ := f.history.latest(func(e Event) bool {
-		return e.Reason != events.ReasonQueueInactive || active.Status != metav1.ConditionTrue
-	})
+	resting := status.NotBefore != nil && status.NotBefore.After(s.Membership.Now)
 	switch {
 	case active.Status == metav1.ConditionFalse:
 		return advised(Waiting, events.ReasonQueueInactive, fmt.Sprintf("LocalQueue %q is not Active: %s", f.localQueue.Name, active.Message))
-	case status.Declined != "" && status.NotBefore != nil && status.NotBefore.After(s.Membership.Now):
+	case resting && status.Declined != "":
 		return advised(Waiting, v1alpha1.ReasonDeclined, status.Declined)
-	case status.NotBefore != nil && status.NotBefore.After(s.Membership.Now):
+	case resting:
 		message := fmt.Sprintf("it failed to start, and may try again in %s", inspect.Age(status.NotBefore.Time, s.Membership.Now))
 		if cause, found := f.history.latest(withReason(v1alpha1.ReasonRejected, v1alpha1.ReasonStartTimeout, v1alpha1.ReasonCopyLost)); found {
 			message += ": " + s.quote(cause)
 		}
-		return advised(Waiting, reasonBackoff, message)
-	case status.QuotaWait != nil && status.QuotaWait.RoomSince == nil && status.QuotaWait.Message != "":
+		return advised(Waiting, workload.ReasonBackoff, message)
+	case workload.WaitsForQuota(f.workload) && status.QuotaWait.Message != "":
 		return advised(Waiting, cmp.Or(status.QuotaWait.Reason, events.ReasonWaitingForQuota), status.QuotaWait.Message)
-	case withReason(queueReasons...)(last):
-		return advised(Waiting, last.Reason, s.quote(last))
+	case slices.Contains(queueReasons, status.Reason) && (status.Reason != events.ReasonQueueInactive || active.Status != metav1.ConditionTrue):
+		message := fmt.Sprintf("ClusterQueue %q holds it back", f.workload.Spec.ClusterQueue)
+		if told, found := f.history.latest(withReason(status.Reason)); found {
+			message = s.quote(told)
+		}
+		return advised(Waiting, status.Reason, message)
 	default:
-		return Verdict{Waiting, "Queued", fmt.Sprintf("it is in ClusterQueue %q, and no Event says why it waits", f.workload.Spec.ClusterQueue),
+		return Verdict{Waiting, "Queued", fmt.Sprintf("it is in ClusterQueue %q, which has not said why it waits", f.workload.Spec.ClusterQueue),
 			"Ask again in a moment: a reason is given once it has lasted 3 s."}
 	}
 }

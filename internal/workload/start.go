@@ -1,0 +1,46 @@
+package workload
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/internal/kube/control"
+)
+
+// maxDoublings caps the backoff at 64 times its first value.
+const maxDoublings = 6
+
+// StartPolicy limits how long and how often a Job tries to start, on the hub and on workers alike.
+type StartPolicy struct {
+	StartTimeout time.Duration
+	MaxAttempts  int32
+	// Backoff follows the first failed start, and doubles with each further one.
+	Backoff time.Duration
+}
+
+// StartPolicyOf applies the defaults to a queue's policy, which is zero if the queue is gone.
+func StartPolicyOf(queue v1alpha1.StartPolicy, backoff time.Duration) StartPolicy {
+	return StartPolicy{control.DurationOr(queue.Timeout, v1alpha1.DefaultStartTimeout), cmp.Or(queue.MaxAttempts, v1alpha1.DefaultMaxAttempts), backoff}
+}
+
+// AfterFailure returns how long w waits if its present attempt fails. If that would be the last, it
+// returns why the Job fails instead.
+func (p StartPolicy) AfterFailure(w *v1alpha1.QueuedWorkload, cause string) (backoff time.Duration, exhausted string) {
+	if failed := w.Status.FailedStarts + 1; failed >= p.MaxAttempts {
+		return 0, fmt.Sprintf("attempt %d of %d failed: %s", failed, p.MaxAttempts, cause)
+	}
+	return p.Backoff << min(w.Status.FailedStarts, maxDoublings), ""
+}
+
+// TimeStarting returns how much of the start timeout an assigned Workload has used.
+func TimeStarting(w *v1alpha1.QueuedWorkload, now time.Time) time.Duration {
+	a := w.Status.Assignment
+	return now.Sub(cmp.Or(a.Dispatched, &a.Time).Time)
+}
+
+// FailsStart reports whether an eviction, which may be nil, counts against the Job's attempts.
+func FailsStart(e *v1alpha1.Eviction) bool {
+	return e != nil && (e.Reason == v1alpha1.ReasonStartTimeout || e.Reason == v1alpha1.ReasonRejected)
+}
