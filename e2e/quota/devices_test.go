@@ -209,11 +209,12 @@ func testReplacedClaim(x tenant, env *fleettest.Env, a, _ string) {
 	x.awaitUsed(quota, key+"=4")
 }
 
-// userOfClaims returns a client that may write a namespace's claims, as the role "edit" may.
+// userOfClaims returns a client that may write a namespace's claims and bind its pods, as one with every right there may.
 func (x tenant) userOfClaims(env *fleettest.Env, namespace string) client.Client {
 	name := metav1.ObjectMeta{Namespace: namespace, Name: x.name}
 	x.create(&rbacv1.Role{ObjectMeta: name, Rules: []rbacv1.PolicyRule{
 		{APIGroups: []string{resourcev1.GroupName}, Resources: []string{"resourceclaims"}, Verbs: []string{"create", "patch"}},
+		{APIGroups: []string{corev1.GroupName}, Resources: []string{"pods/binding"}, Verbs: []string{"create"}},
 	}})
 	x.create(&rbacv1.RoleBinding{ObjectMeta: name, RoleRef: rbacv1.RoleRef{Kind: "Role", Name: x.name}, Subjects: []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: x.name}}})
 	config := rest.CopyConfig(env.Hub.Config)

@@ -39,7 +39,8 @@ func Hooks(q *quotaspec.Quota) []route.Hook {
 	const (
 		allocates = "object.?status.?allocation.hasValue() && oldObject != null && !oldObject.?status.?allocation.hasValue()"
 		mayCharge = "authorizer.group('shardfleet.dev').resource('clusterquotas').check('bypass').allowed()"
-		mayBind   = "authorizer.group('').resource('pods').subresource('binding').namespace(request.namespace).check('create').allowed()"
+		// A scheduler may bind in every namespace. A tenant may well have that right in its own.
+		mayBind = "authorizer.group('').resource('pods').subresource('binding').check('create').allowed()"
 	)
 	when := fmt.Sprintf("%s && !(%s || %s) || (%s) != (%[2]s) && !%[5]s || (%[6]s) != (%[3]s) && !%[7]s",
 		allocates, charged("oldObject"), schedulers("oldObject"), charged("object"), mayCharge, schedulers("object"), mayBind)

@@ -30,7 +30,7 @@ func withClaims(consumers []consumer, claims []*resourcev1.ResourceClaim, gate b
 		who, owner := consumer{Object: claim, claim: claim, created: claim.CreationTimestamp}, quotaspec.MadeFor(claim)
 		switch {
 		case quotaspec.ServesRequests(claim) && pods[owner] != idle && !named.Has(claim.Name): // Its pod's requests pay.
-		case quotaspec.Charged(claim) || !gate:
+		case quotaspec.Charged(claim) || quotaspec.ServesRequests(claim) || !gate: // Nothing keeps it from its devices.
 			who.phase = running
 		case claim.DeletionTimestamp == nil:
 			who.phase, who.follows = gated, owner != ""
@@ -62,6 +62,8 @@ func (c *consumer) link(claims map[string]*consumer) {
 		switch claim := claims[name]; {
 		case claim == nil || claim.GetDeletionTimestamp() != nil:
 			err = cmp.Or(err, fmt.Errorf("ResourceClaim %q does not exist", name))
+		case quotaspec.ServesRequests(claim.claim): // It may have been free until now, and has no gate to wait at.
+			err = cmp.Or(err, fmt.Errorf("ResourceClaim %q was made by the scheduler for another pod", name))
 		case claim.phase != gated:
 		case c.phase == gated:
 			claim.follows, c.claims = true, append(c.claims, *claim)
