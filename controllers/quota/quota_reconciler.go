@@ -87,7 +87,7 @@ func (r *quotaReconciler) Reconcile(ctx context.Context, req reconcile.Request) 
 	v.Demands = slices.DeleteFunc(r.board.Demands(v.Now), func(d noticeboard.Demand) bool { return d.Quota != req.Name })
 	var errShares, errNamespaces error
 	v.Shares, v.SharesVersion, errShares = r.shares.Snapshot(ctx, keyof.QuotaRequest(req))
-	v.Namespaces, errNamespaces = r.selected(ctx, m, v.Quota)
+	v.Namespaces, errNamespaces = r.selected(ctx, m, v.Quota, v.Object.CreationTimestamp)
 	if err := errors.Join(errShares, errNamespaces); err != nil {
 		return reconcile.Result{}, err
 	}
@@ -112,20 +112,27 @@ func (r *quotaReconciler) label(ctx context.Context, quota *v1alpha1.ClusterQuot
 	return true, setFlags(ctx, r.replica.Client(), quota, map[string]bool{v1alpha1.LabelsOnlyLabel: labelsOnly}, quotaManager)
 }
 
-// selected returns the quota's namespaces but the drained, each with whether it is terminating.
-func (r *quotaReconciler) selected(ctx context.Context, m *quotaMemory, quota *quotaspec.Quota) (map[string]bool, error) {
+// selected returns the quota's namespaces that count, each with whether it is terminating.
+func (r *quotaReconciler) selected(ctx context.Context, m *quotaMemory, quota *quotaspec.Quota, created metav1.Time) (map[string]bool, error) {
 	if stale := m.stale.Swap(false); m.quota.Swap(quota) == quota && !stale {
 		return m.selected, nil
 	}
 	namespaces, err := r.catalog.Namespaces(ctx, quota)
 	m.selected = make(map[string]bool, len(namespaces))
 	for i := range namespaces {
-		if terminating := namespaces[i].DeletionTimestamp != nil; !terminating || namespaces[i].Labels[v1alpha1.DrainedLabel] != "true" {
-			m.selected[namespaces[i].Name] = terminating
+		if counts(&namespaces[i], created) {
+			m.selected[namespaces[i].Name] = namespaces[i].DeletionTimestamp != nil
 		}
 	}
 	if err != nil {
 		m.stale.Store(true)
 	}
 	return m.selected, err
+}
+
+// counts reports whether a quota waits for a namespace's report. One that was already terminating when
+// the quota was created can take no share, and so would never give one.
+func counts(namespace metav1.Object, quotaCreated metav1.Time) bool {
+	deleted := namespace.GetDeletionTimestamp()
+	return deleted == nil || quotaCreated.Before(deleted) && namespace.GetLabels()[v1alpha1.DrainedLabel] != "true"
 }

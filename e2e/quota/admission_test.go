@@ -56,6 +56,7 @@ func TestTenants(t *testing.T) {
 	runSplit("stuck", "a reservation ends with its pod", testFailedGateRemoval)
 	runSplit("gates", "another gate causes no deadlock", testOtherGate)
 	runSplit("both", "two quotas cause no deadlock", testTwoQuotas)
+	runSplit("late", "a namespace that was already terminating holds up no other", testAlreadyTerminating)
 	runSplit("vms", "rules set what a pod costs", testRules)
 }
 
@@ -241,4 +242,13 @@ func testRules(x tenant, a, b string) {
 	x.awaitEvent(x.pod(b, "second", "memory=1Gi", vm("1Gi", "2")), "WaitingForQuota", "needs requests.cpu/vmi 2, 1 of 4 free")
 	x.awaitEvent(broken, "CannotPrice", `rule "guest" failed: cost[requests.memory]: "plenty" is not a quantity`)
 	x.awaitStarted("launcher", "plain")
+}
+
+func testAlreadyTerminating(x tenant, a, b string) {
+	// This hub has no namespace controller, so the pod lingers.
+	x.pod(b, "lingering", "")
+	x.delete(x.namespace(b))
+	x.quota("pods=2")
+	x.pod(a, "new", "")
+	x.awaitStarted("lingering", "new")
 }
