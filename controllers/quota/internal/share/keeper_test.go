@@ -209,3 +209,38 @@ func TestNewTotalsDoNotDefeatAGrantThatIsOnItsWay(t *testing.T) {
 		v.Shares[0] = hub.saved[len(hub.saved)-1]
 	}
 }
+
+func TestLimited(t *testing.T) {
+	annotated, services := onePod, v1alpha1.ClusterQuotaSpec{Hard: resources.List{corev1.ResourceServices: one}}
+	annotated.Selector.Annotations = map[string]string{"team": "a"}
+	for what, tc := range map[string]struct {
+		specs         []v1alpha1.ClusterQuotaSpec
+		inForce, want bool
+	}{
+		"no quota":                     {},
+		"pods alone, by label":         {specs: []v1alpha1.ClusterQuotaSpec{onePod}},
+		"pods alone, by annotation":    {specs: []v1alpha1.ClusterQuotaSpec{annotated}, want: true},
+		"beside a ResourceQuota to be": {specs: []v1alpha1.ClusterQuotaSpec{annotated, services}},
+		"beside one that is in force":  {specs: []v1alpha1.ClusterQuotaSpec{annotated, services}, inForce: true, want: true},
+	} {
+		v := viewWith(live, tc.specs...)
+		if tc.inForce {
+			v.Natives = []*corev1.ResourceQuota{{ObjectMeta: metav1.ObjectMeta{Name: v1alpha1.ResourceQuotaPrefix + "b"}, Status: corev1.ResourceQuotaStatus{Hard: services.Hard}}}
+		}
+		if got := Limited(v); got != tc.want {
+			t.Errorf("%s: got %t", what, got)
+		}
+	}
+}
+
+func TestALaterQuotaIsNotReportedOnUntilItBindsInALimitedNamespace(t *testing.T) {
+	limited := &metav1.ObjectMeta{Labels: map[string]string{v1alpha1.LimitedLabel: "true"}}
+	hub, v := &recorder{}, viewWith(limited, v1alpha1.ClusterQuotaSpec{Hard: resources.List{corev1.ResourceServices: one}})
+	v.Quotas[0].Covered = true
+	if _, err := NewKeeper(hub, "").Step(t.Context(), v); err != nil || len(hub.saved) != 1 || len(hub.natives) != 1 {
+		t.Fatalf("%d shares and %d ResourceQuotas written (%v)", len(hub.saved), len(hub.natives), err)
+	}
+	if state := hub.saved[0].Status.State; state != "" {
+		t.Errorf("the share is %s before its ResourceQuota is in force", state)
+	}
+}

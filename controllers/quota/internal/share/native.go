@@ -46,11 +46,13 @@ func nativeQuotaName(native *corev1.ResourceQuota) string {
 	return strings.TrimPrefix(native.Name, v1alpha1.ResourceQuotaPrefix)
 }
 
-// Limited reports whether the namespace needs managed ResourceQuotas, and has had them all in force.
+// Limited reports whether the namespace has had all its managed ResourceQuotas in force. It is also true of
+// one that needs none but is selected by annotation, as that shares the webhooks of all such quotas.
 func Limited(v View) bool {
 	needed, was := false, v.Namespace.GetLabels()[v1alpha1.LimitedLabel] == "true"
 	for _, q := range v.Quotas {
 		if !q.Enforces() || len(q.NativeHard) == 0 {
+			needed = needed || q.NeedsLabel()
 			continue
 		}
 		inForce := func(n *corev1.ResourceQuota) bool { return nativeQuotaName(n) == q.Name && len(n.Status.Hard) > 0 }
