@@ -184,3 +184,18 @@ func TestTheQueueIsBounded(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyKubernetesOwnControllersAreLeftToTryAgain(t *testing.T) {
+	for username, want := range map[string]bool{
+		"system:kube-controller-manager":                           true,
+		"system:serviceaccount:kube-system:replicaset-controller":  true,
+		"system:serviceaccount:kube-system:root-ca-cert-publisher": true,
+		"system:serviceaccount:kube-system:helm-traefik":           false,
+		"system:serviceaccount:team:job-controller":                false,
+		"job-controller": false,
+	} {
+		if got := isController(username); got != want {
+			t.Errorf("%s: got %t", username, got)
+		}
+	}
+}

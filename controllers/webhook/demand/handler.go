@@ -138,8 +138,18 @@ func notLimited(l *line) string {
 		l.quota.Name, l.key)
 }
 
+// controllerAccounts are those in kube-system with which kube-controller-manager writes what a quota can
+// count. Others there, such as an installer's, may not try again.
+var controllerAccounts = []string{
+	"cronjob-controller", "daemon-set-controller", "deployment-controller", "endpoint-controller", "endpointslice-controller",
+	"endpointslicemirroring-controller", "ephemeral-volume-controller", "expand-controller", "job-controller", "persistent-volume-binder",
+	"replicaset-controller", "replication-controller", "resource-claim-controller", "root-ca-cert-publisher", "service-account-controller",
+	"statefulset-controller",
+}
+
 func isController(username string) bool {
-	return username == user.KubeControllerManager || strings.HasPrefix(username, serviceaccount.MakeUsername(metav1.NamespaceSystem, ""))
+	account, inSystem := strings.CutPrefix(username, serviceaccount.MakeUsername(metav1.NamespaceSystem, ""))
+	return username == user.KubeControllerManager || inSystem && slices.Contains(controllerAccounts, account)
 }
 
 func isDryRun(req admission.Request) bool { return ptr.Deref(req.DryRun, false) }
