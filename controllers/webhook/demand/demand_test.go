@@ -199,3 +199,35 @@ func TestOnlyKubernetesOwnControllersAreLeftToTryAgain(t *testing.T) {
 		}
 	}
 }
+
+func TestADemandIsRenewedOnlyWhenItIsHalfSpentOrChanges(t *testing.T) {
+	const half = noticeboard.DemandLifetime / 2
+	var q queue
+	for _, step := range []struct {
+		after, since time.Duration
+		need         int64
+	}{{0, 0, 1}, {half - 1, 0, 1}, {half, half, 1}, {half + 1, half + 1, 2}} {
+		q.place(demand{Demand: noticeboard.Demand{Need: count(step.need)}}, now.Add(step.after))
+		if got := q[0].Since.Sub(now); got != step.since {
+			t.Errorf("%+v: it stands since %s", step, got)
+		}
+	}
+}
+
+func TestWritesSlowDownAfterABurst(t *testing.T) {
+	var pace pacer
+	for _, step := range []struct {
+		size        int
+		after, want time.Duration
+	}{
+		{burstBytes, 0, 0},
+		{bytesPerSecond / 4, 0, time.Second / 4},
+		{bytesPerSecond / 2, time.Second / 4, time.Second / 2},
+		{9 * bytesPerSecond, time.Second, maxPause},
+		{burstBytes, time.Minute, 0},
+	} {
+		if got := pace.pause(step.size, now.Add(step.after)); got != step.want {
+			t.Errorf("%+v: pauses for %s", step, got)
+		}
+	}
+}

@@ -73,6 +73,10 @@ func (q *queue) place(d demand, now time.Time) noticeboard.Demand {
 	}
 
 	if at >= 0 {
+		// Renewing a demand that has long to stand would only cost a write.
+		if old := (*q)[at]; old.Need.Equal(placed.Need) && now.Sub(old.Since) < noticeboard.DemandLifetime/2 {
+			placed.Since = old.Since
+		}
 		(*q)[at] = placed
 	} else if q.hasRoomFor(placed) {
 		*q = append(*q, placed)

@@ -24,7 +24,24 @@ const (
 	writeInterval = 25 * time.Millisecond
 	// postTimeout bounds a request's wait for a write.
 	postTimeout = 2 * time.Second
+
+	// etcd keeps each version of the whole notice, so a replica that has written burstBytes slows to bytesPerSecond.
+	bytesPerSecond = 100_000
+	burstBytes     = 1_000_000
+	// maxPause lets a request that comes during a pause be posted in time.
+	maxPause = postTimeout / 2
 )
+
+// pacer spaces writes by their size.
+type pacer struct{ paidUntil time.Time }
+
+// pause returns how long to wait after writing size bytes.
+func (p *pacer) pause(size int, now time.Time) time.Duration {
+	const perByte = time.Second / bytesPerSecond
+	owed := min(max(p.paidUntil.Sub(now), -burstBytes*perByte)+time.Duration(size)*perByte, maxPause)
+	p.paidUntil = now.Add(owed)
+	return max(owed, 0)
+}
 
 // Recorder posts the demands of all a replica's requests together.
 type Recorder struct {
@@ -84,6 +101,7 @@ func (r *Recorder) requeue(front []*posting, back ...*posting) {
 
 // Start writes until ctx ends.
 func (r *Recorder) Start(ctx context.Context) error {
+	var pace pacer
 	for {
 		select {
 		case <-ctx.Done():
@@ -95,7 +113,8 @@ func (r *Recorder) Start(ctx context.Context) error {
 		r.pending = nil
 		r.mu.Unlock()
 
-		if err := r.write(ctx, batch); apierrors.IsConflict(err) {
+		size, err := r.write(ctx, batch)
+		if apierrors.IsConflict(err) {
 			r.requeue(batch)
 		} else {
 			if err != nil && ctx.Err() == nil {
@@ -105,19 +124,20 @@ func (r *Recorder) Start(ctx context.Context) error {
 				close(p.done)
 			}
 		}
-		notify.Sleep(ctx.Done(), wait.Jitter(writeInterval, 1))
+		notify.Sleep(ctx.Done(), max(wait.Jitter(writeInterval, 1), pace.pause(size, time.Now())))
 	}
 }
 
-func (r *Recorder) write(ctx context.Context, batch []*posting) error {
+// write returns how many bytes it stored.
+func (r *Recorder) write(ctx context.Context, batch []*posting) (size int, err error) {
 	if len(batch) == 0 {
-		return nil
+		return 0, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, postTimeout)
 	defer cancel()
 	var notice corev1.ConfigMap
 	if err := r.reader.Get(ctx, r.notice, &notice); err != nil {
-		return err
+		return 0, err
 	}
 	var q queue
 	if json.Unmarshal([]byte(notice.Data[noticeboard.DataKey]), &q) != nil {
@@ -132,9 +152,12 @@ func (r *Recorder) write(ctx context.Context, batch []*posting) error {
 		}
 	}
 	text, err := json.Marshal(q)
-	if err != nil {
-		return err
+	if err != nil || string(text) == notice.Data[noticeboard.DataKey] {
+		return 0, err
 	}
 	notice.Data = map[string]string{noticeboard.DataKey: string(text)}
-	return r.writer.Update(ctx, &notice)
+	if err := r.writer.Update(ctx, &notice); err != nil {
+		return 0, err
+	}
+	return len(text), nil
 }
