@@ -56,7 +56,7 @@ func Setup(mgr manager.Manager, replica *shard.Replica, opts Options) error {
 	live := mgr.GetAPIReader()
 	cached := selection.NewFinder(mgr.GetCache(), live, namespace)
 	demands := demand.NewRecorder(live, mgr.GetClient(), namespace, replica.HubTime)
-	uncached := selection.NewFinder(live, live, namespace)
+	uncached := selection.NewLiveFinder(live, namespace)
 	pods.Register(server, cached, uncached)
 	claims.Register(server, cached, uncached)
 	namespaces.Register(server, cached)
