@@ -95,6 +95,9 @@ func TestUpgrade(t *testing.T) {
 	f.expectStandingWork()
 	f.finishRollout()
 	f.finishWork()
+
+	t.Log("A rollback begins")
+	f.rollBackOne(filepath.Join(release.Manifests, "hub"))
 }
 
 // judge stops everything, so that the watches and the audit logs are complete.

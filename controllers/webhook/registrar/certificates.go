@@ -56,11 +56,9 @@ func (r *Registrar) renew(ctx context.Context) (current credentials, idle time.D
 	if err != nil {
 		return current, 0, err
 	}
-	required := certificate.RequiresToken(secret.Data)
-	if !required {
-		if required, err = r.allTakeTokens(ctx); err != nil {
-			return current, 0, err
-		}
+	required, err := r.allTakeTokens(ctx)
+	if err != nil {
+		return current, 0, err
 	}
 	data := series.Data()
 	if current.bundle = series.Bundle(); required {
@@ -79,25 +77,55 @@ func (r *Registrar) renew(ctx context.Context) (current credentials, idle time.D
 	return current, idle, nil
 }
 
-// allTakeTokens is false during an upgrade from replicas that do not. Those would miss every call to
-// a path with a token, and answer any caller at the plain one.
+// allTakeTokens is false during an upgrade from replicas that do not, or a rollback to them. Those would miss
+// every call to a path with a token, and answer any caller at the plain one.
 func (r *Registrar) allTakeTokens(ctx context.Context) (bool, error) {
-	var leases coordinationv1.LeaseList
-	if err := r.client.List(ctx, &leases, client.InNamespace(r.replica.Namespace()), client.HasLabels{leasemeta.FleetLabel}); err != nil {
+	leases, _, err := r.leases().List(ctx)
+	if err != nil {
 		return false, fmt.Errorf("reading the replicas' Leases: %w", err)
 	}
-	return takeTokens(leases.Items, r.replica.Name()), nil
+	return takeTokens(leases, r.replica.Name()), nil
 }
 
-// takeTokens judges the fleet that self is in. A replica that has not reported yet serves no call.
-func takeTokens(leases []coordinationv1.Lease, self string) bool {
-	own := slices.IndexFunc(leases, func(lease coordinationv1.Lease) bool { return lease.Name == self })
-	return own >= 0 && !slices.ContainsFunc(leases, func(lease coordinationv1.Lease) bool {
-		report := lease.Annotations[leasemeta.ReportAnnotation]
-		return lease.Labels[leasemeta.FleetLabel] == leases[own].Labels[leasemeta.FleetLabel] &&
-			leasemeta.Holder(&lease) != "" && report != "" && handover.ParseReport(report).Protocol == 0
+func (r *Registrar) leases() mirror.Source[*coordinationv1.Lease] {
+	return mirror.ListWatch(r.client, &coordinationv1.Lease{}, client.InNamespace(r.replica.Namespace()), client.HasLabels{leasemeta.FleetLabel})
+}
+
+// takeTokens judges the fleet that self is in.
+func takeTokens(leases []*coordinationv1.Lease, self string) bool {
+	own := slices.IndexFunc(leases, func(lease *coordinationv1.Lease) bool { return lease.Name == self })
+	return own >= 0 && !slices.ContainsFunc(leases, func(lease *coordinationv1.Lease) bool {
+		return lease.Labels[leasemeta.FleetLabel] == leases[own].Labels[leasemeta.FleetLabel] && takesNoToken(lease)
 	})
 }
+
+// takesNoToken is false of a replica that has not reported yet, which serves no call.
+func takesNoToken(lease *coordinationv1.Lease) bool {
+	report := lease.Annotations[leasemeta.ReportAnnotation]
+	return leasemeta.Holder(lease) != "" && report != "" && handover.ParseReport(report).Protocol == 0
+}
+
+// tokenlessWatch wakes the registrar when a replica that takes no token appears, and not each time it renews.
+type tokenlessWatch struct {
+	wake  func()
+	known map[string]bool
+}
+
+func (w tokenlessWatch) Replace([]*coordinationv1.Lease, string) {
+	clear(w.known)
+	w.wake()
+}
+
+func (w tokenlessWatch) Put(lease *coordinationv1.Lease) {
+	if !takesNoToken(lease) {
+		w.Delete(lease)
+	} else if !w.known[lease.Name] {
+		w.known[lease.Name] = true
+		w.wake()
+	}
+}
+
+func (w tokenlessWatch) Delete(lease *coordinationv1.Lease) { delete(w.known, lease.Name) }
 
 func (r *Registrar) issue(current certificate.Series) (certificate.Series, time.Duration, error) {
 	now := r.replica.HubTime()

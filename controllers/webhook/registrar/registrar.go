@@ -125,6 +125,7 @@ func (r *Registrar) run(ctx context.Context, _ shard.Key, warm func()) {
 	watches.Go(func() { watch(ctx, r, mirror.Named(r.client, &corev1.ConfigMap{}, r.own(noticeboard.CoverageName))) })
 	watches.Go(func() { watch(ctx, r, r.policies()) })
 	watches.Go(func() { watch(ctx, r, r.bindings()) })
+	watches.Go(func() { mirror.Run(ctx, r.leases(), tokenlessWatch{r.Wake, map[string]bool{}}) })
 	watches.Go(func() {
 		if err := r.watchExempt(ctx); err != nil && ctx.Err() == nil {
 			log.FromContext(ctx).Error(err, "Cannot watch namespaces")

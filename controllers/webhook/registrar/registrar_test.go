@@ -111,7 +111,7 @@ func TestPoliciesAreComparedWithThoseShipped(t *testing.T) {
 		"a further action": {func(s policySet) {
 			s.bindings[0].Spec.ValidationActions = []registrationv1.ValidationAction{"Audit", "Deny"}
 		}, true},
-		"another release's": {func(s policySet) { s.policies[0].Labels[policyLabel], s.policies[0].Spec.Validations = "2", nil }, true},
+		"another release's": {func(s policySet) { s.policies[0].Labels[policyLabel], s.policies[0].Spec.Validations = "other", nil }, true},
 		"no validation":     {func(s policySet) { s.policies[0].Spec.Validations = nil }, false},
 		"no rule":           {func(s policySet) { s.policies[0].Spec.MatchConstraints.ResourceRules = nil }, false},
 		"only a warning":    {func(s policySet) { s.bindings[0].Spec.ValidationActions = []registrationv1.ValidationAction{"Warn"} }, false},
@@ -128,8 +128,8 @@ func TestPoliciesAreComparedWithThoseShipped(t *testing.T) {
 }
 
 func TestTokensWaitForEveryReplica(t *testing.T) {
-	lease := func(name, fleet, holder, report string) coordinationv1.Lease {
-		return coordinationv1.Lease{
+	lease := func(name, fleet, holder, report string) *coordinationv1.Lease {
+		return &coordinationv1.Lease{
 			ObjectMeta: metav1.ObjectMeta{
 				Name: name, Labels: map[string]string{leasemeta.FleetLabel: fleet}, Annotations: map[string]string{leasemeta.ReportAnnotation: report},
 			},
@@ -138,7 +138,7 @@ func TestTokensWaitForEveryReplica(t *testing.T) {
 	}
 	const able, unable = `{"protocol":1,"epoch":2}`, `{"epoch":2}`
 	for _, tc := range []struct {
-		peer coordinationv1.Lease
+		peer *coordinationv1.Lease
 		want bool
 	}{
 		{lease("able", "fleet", "1", able), true},
@@ -147,7 +147,7 @@ func TestTokensWaitForEveryReplica(t *testing.T) {
 		{lease("starting", "fleet", "1", ""), true},
 		{lease("foreign", "other", "1", unable), true},
 	} {
-		if got := takeTokens([]coordinationv1.Lease{tc.peer, lease("self", "fleet", "1", able)}, "self"); got != tc.want {
+		if got := takeTokens([]*coordinationv1.Lease{tc.peer, lease("self", "fleet", "1", able)}, "self"); got != tc.want {
 			t.Errorf("beside a replica that is %s: got %t", tc.peer.Name, got)
 		}
 	}

@@ -3,7 +3,7 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
   name: shardfleet-namespace-labels
-  labels: {shardfleet.dev/policy: "true"}
+  labels: {shardfleet.dev/policy: "2"}
 spec:
   failurePolicy: Fail
   matchConstraints:

@@ -132,7 +132,7 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
   name: shardfleet-pod-backstop
-  labels: {shardfleet.dev/policy: "true"}
+  labels: {shardfleet.dev/policy: "2"}
 spec:
   # With Fail, a missing CRD would stop every create in the cluster.
   failurePolicy: Ignore
