@@ -96,7 +96,7 @@ func workloadPhase(w *v1alpha1.QueuedWorkload) phase {
 	switch {
 	case w.Pending() && w.Status.QuotaWait != nil:
 		return parked
-	case workload.Cluster(w) == "": // A Job on the hub is charged through its pods.
+	case !w.Reserving() || w.Status.Assignment.Cluster == nil: // A Job on the hub is charged through its pods.
 	case w.Admitted():
 		return running
 	case workload.PhaseOf(w) == v1alpha1.WorkloadReserved:
