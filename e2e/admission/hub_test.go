@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -34,13 +33,12 @@ type labels = map[string]string
 type hub struct {
 	*fleettest.Env
 	admin, tenant client.Client
-	warnings      *warnings
 }
 
 func start(t *testing.T, opts fleet.Options) *hub {
 	t.Helper()
 	env := fleettest.Start(t, opts)
-	h := &hub{Env: env, admin: env.Hub.Client, warnings: &warnings{}}
+	h := &hub{Env: env, admin: env.Hub.Client}
 	h.tenant = h.as(t, "tenant")
 
 	verbs := []string{"get", "list", "create", "update", "patch", "delete", "deletecollection"}
@@ -69,7 +67,6 @@ func (h *hub) as(t *testing.T, user string) client.Client {
 	t.Helper()
 	config := rest.CopyConfig(h.Hub.Config)
 	config.Impersonate.UserName = user
-	config.WarningHandler, config.WarningHandlerWithContext = nil, h.warnings
 	c, err := client.New(config, client.Options{Scheme: h.admin.Scheme(), Mapper: h.admin.RESTMapper(), Log: klog.Background()})
 	fleettest.Must(t, err)
 	return c
@@ -123,26 +120,6 @@ func (h *hub) createPod(t *testing.T, pod *corev1.Pod, wantGated bool) *corev1.P
 		t.Fatalf("a pod in %s has gates %v and labels %v, want gated: %t", pod.Namespace, pod.Spec.SchedulingGates, pod.Labels, wantGated)
 	}
 	return pod
-}
-
-// warnings are those that the API server has sent to impersonated users.
-type warnings struct {
-	mu    sync.Mutex // guards texts
-	texts []string
-}
-
-func (w *warnings) HandleWarningHeaderWithContext(_ context.Context, _ int, _, text string) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.texts = append(w.texts, text)
-}
-
-func (w *warnings) take() string {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	all := strings.Join(w.texts, "\n")
-	w.texts = nil
-	return all
 }
 
 // refused returns nil if err gives the reason.

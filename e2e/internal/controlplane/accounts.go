@@ -39,7 +39,7 @@ func (w accountWaiter) RoundTrip(req *http.Request) (*http.Response, error) {
 	)
 	err := await.Until(ctx, "the default service account", func(context.Context) error {
 		var early bool
-		if resp, early, sendErr = w.send(req); early {
+		if resp, early, sendErr = w.send(req); early { //nolint:bodyclose // send closes an early answer, and the caller any other.
 			return errors.New("the namespace has none")
 		}
 		return nil
