@@ -9,6 +9,7 @@ import (
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/keyof"
 	"github.com/shardfleet/shardfleet/internal/kube/control"
+	"github.com/shardfleet/shardfleet/internal/kube/events"
 	"github.com/shardfleet/shardfleet/internal/kube/mirror"
 	"github.com/shardfleet/shardfleet/internal/workload"
 )
@@ -18,6 +19,7 @@ const fieldOwner = client.FieldOwner(workload.QueueManager)
 // hub is an [assign.Hub].
 type hub struct {
 	client client.WithWatch
+	events events.Writer
 }
 
 // NewestWorkload may answer with another queue's, of the same partition: a cache's version is the partition's.
@@ -39,7 +41,9 @@ func (h hub) SaveWorkloads(ctx context.Context, workloads []*v1alpha1.QueuedWork
 	})
 }
 
-// SetFinalizers patches, since an update would respell the administrator's durations and quantities.
+func (h hub) WriteEvent(ctx context.Context, e events.Event) error { return h.events.Write(ctx, e) }
+
+// SetFinalizers patches, since an update would reformat the administrator's durations and quantities.
 func (h hub) SetFinalizers(ctx context.Context, queue *v1alpha1.ClusterQueue, finalizers []string) error {
 	next := queue.DeepCopy()
 	next.Finalizers = finalizers

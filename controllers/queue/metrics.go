@@ -25,15 +25,15 @@ var (
 	activeDesc    = prometheus.NewDesc("shardfleet_queue_active", "1 if a ClusterQueue is Active, else 0.", byQueue, nil)
 )
 
-// tally counts one queue's events. It lives in the queue's memory, and so goes when the queue moves.
-type tally struct {
+// counters counts one queue's events. It lives in the queue's memory, and so goes when the queue moves.
+type counters struct {
 	wait        prometheus.Histogram
 	assignments prometheus.Counter
 	evictions   *prometheus.CounterVec
 }
 
-func newTally(queue string) *tally {
-	t := &tally{
+func newCounters(queue string) *counters {
+	t := &counters{
 		wait: prometheus.NewHistogram(prometheus.HistogramOpts{
 			Name:        "shardfleet_queue_wait_seconds",
 			Help:        "Time from a Job's creation, which is known to the second, to its first assignment.",
@@ -60,7 +60,7 @@ func newTally(queue string) *tally {
 // collector reads the owned queues at each scrape, so that their series move with them.
 type collector struct{ *reconciler }
 
-// Describe says nothing, as each tally has descriptors of its own.
+// Describe says nothing, as each queue's counters have descriptors of its own.
 func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (c collector) Collect(out chan<- prometheus.Metric) {
@@ -74,9 +74,9 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		if m == nil {
 			continue
 		}
-		m.tally.wait.Collect(out)
-		m.tally.assignments.Collect(out)
-		m.tally.evictions.Collect(out)
+		m.counters.wait.Collect(out)
+		m.counters.assignments.Collect(out)
+		m.counters.evictions.Collect(out)
 
 		gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
 			out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, append([]string{q.Name}, labels...)...)

@@ -17,9 +17,8 @@ import (
 	"github.com/shardfleet/shardfleet/controllers/internal/workloadcache"
 	"github.com/shardfleet/shardfleet/controllers/keyof"
 	"github.com/shardfleet/shardfleet/controllers/queue/internal/assign"
+	"github.com/shardfleet/shardfleet/controllers/queue/scheduler"
 	"github.com/shardfleet/shardfleet/internal/kube/control"
-	"github.com/shardfleet/shardfleet/internal/kube/events"
-	"github.com/shardfleet/shardfleet/internal/workload"
 	"github.com/shardfleet/shardfleet/shard"
 )
 
@@ -32,88 +31,79 @@ type reconciler struct {
 	memory    *control.Memory[queueMemory]
 }
 
-// queueMemory only saves requests and counts events: a new owner does without.
+// queueMemory only saves requests and holds metrics: a new owner does without.
 type queueMemory struct {
-	keeper    *assign.Keeper
-	announcer events.Announcer
-	tally     *tally
-	// restUntil is when the next step may begin.
-	restUntil time.Time
+	assigner *assign.Assigner
+	counters *counters
+	// pauseUntil is when the next step may begin. The pause lets one step handle many events.
+	pauseUntil time.Time
 }
-
-// announceRetry keeps Events that are refused out of others' way.
-const announceRetry = time.Minute
-
-// restPerWaiter spaces the steps that pass over a backlog, so that their part of the CPU stays the same as it grows.
-const restPerWaiter = 60 * time.Microsecond
 
 func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	m := r.memory.Get(req.Name) // This comes first, so that no change after the reads is missed.
-	if rest := time.Until(m.restUntil); rest > 0 {
-		return reconcile.Result{RequeueAfter: rest}, nil
+	if pause := time.Until(m.pauseUntil); pause > 0 {
+		return reconcile.Result{RequeueAfter: pause}, nil
 	}
-	v, err := r.view(ctx, req.Name)
+	s, version, err := r.read(ctx, req.Name)
 	if apierrors.IsNotFound(err) {
 		r.memory.Forget(req.Name) // The owners of its Jobs' namespaces tell their users.
 		return reconcile.Result{}, nil
 	} else if err != nil {
 		return reconcile.Result{}, err
 	}
-	out, err := m.keeper.Step(ctx, v)
-	m.restUntil = time.Now().Add(max(control.BatchDelay, time.Duration(len(out.Waiting))*restPerWaiter))
-	observe(ctx, m.tally, v.Now, &out)
-	writer := events.Writer{Replica: r.replica, Controller: v1alpha1.QueueLabel, Manager: workload.QueueManager}
-	announce(ctx, &m.announcer, writer, v, &out)
+	out, err := m.assigner.Step(ctx, s, version)
+	m.pauseUntil = time.Now().Add(max(control.BatchDelay, time.Duration(len(out.Waiting))*pausePerWaiter))
+	observe(ctx, m.counters, s.Now, &out)
+	recheck := m.assigner.Explain(ctx, s, &out, err == nil)
 
-	// Losing a race is routine, and no error. The winner's event usually comes before the retry.
 	switch {
 	case errors.Is(err, assign.ErrBehind):
-		return reconcile.Result{RequeueAfter: 5 * control.BatchDelay}, nil
+		return reconcile.Result{RequeueAfter: behindRetry}, nil
 	case apierrors.IsConflict(err):
-		return reconcile.Result{RequeueAfter: time.Second}, nil
+		return reconcile.Result{RequeueAfter: conflictRetry}, nil
 	case err != nil:
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	return reconcile.Result{RequeueAfter: out.Recheck}, nil
+	return reconcile.Result{RequeueAfter: recheck}, nil
 }
 
-// view reads the caches. It fails with NotFound if there is no such queue.
-func (r *reconciler) view(ctx context.Context, name string) (v assign.View, err error) {
-	v = assign.View{
+// read reads the caches. It fails with NotFound if there is no such queue.
+func (r *reconciler) read(ctx context.Context, name string) (s scheduler.Snapshot, version string, err error) {
+	s = scheduler.Snapshot{
 		Queue: &v1alpha1.ClusterQueue{}, Now: r.replica.HubTime(),
 		Namespaces: map[string]labels.Set{}, LocalQueues: map[types.NamespacedName]*v1alpha1.LocalQueue{},
 	}
-	if err := r.shared.Get(ctx, client.ObjectKey{Name: name}, v.Queue); err != nil {
-		return v, err
+	if err := r.shared.Get(ctx, client.ObjectKey{Name: name}, s.Queue); err != nil {
+		return s, version, err
 	}
-	if v.Workloads, v.WorkloadsVersion, err = r.workloads.Snapshot(ctx, keyof.Queue(name)); err != nil {
-		return v, err
+	if s.Workloads, version, err = r.workloads.Snapshot(ctx, keyof.Queue(name)); err != nil {
+		return s, version, err
 	}
-	for _, w := range v.Workloads {
+	for _, w := range s.Workloads {
 		key := types.NamespacedName{Namespace: w.Namespace, Name: w.Spec.LocalQueue}
-		if _, read := v.LocalQueues[key]; read || w.Status.Outcome != nil {
+		if _, read := s.LocalQueues[key]; read || w.Status.Outcome != nil {
 			continue
 		}
-		v.LocalQueues[key] = nil
+		s.LocalQueues[key] = nil
 		local, namespace := &v1alpha1.LocalQueue{}, control.MetadataOf("Namespace")
 		if err = r.shared.Get(ctx, key, local, client.UnsafeDisableDeepCopy); err == nil {
-			v.LocalQueues[key] = local
+			s.LocalQueues[key] = local
 			if err = r.shared.Get(ctx, client.ObjectKey{Name: w.Namespace}, namespace, client.UnsafeDisableDeepCopy); err == nil {
-				v.Namespaces[w.Namespace] = namespace.Labels
+				s.Namespaces[w.Namespace] = namespace.Labels
 			}
 		}
 		if client.IgnoreNotFound(err) != nil {
-			return v, err
+			return s, version, err
 		}
 	}
 	var clusters v1alpha1.RemoteClusterList
 	err = r.shared.List(ctx, &clusters, client.UnsafeDisableDeepCopy)
-	v.Clusters = clusters.Items
-	return v, err
+	s.Clusters = clusters.Items
+	return s, version, err
 }
 
 // observe logs and counts what a step wrote.
-func observe(ctx context.Context, t *tally, now time.Time, out *assign.Outcome) {
+func observe(ctx context.Context, t *counters, now time.Time, out *assign.Outcome) {
 	for _, w := range out.Assigned {
 		log.FromContext(ctx).V(1).Info("Assigned", "workload", klog.KObj(w), "attempt", w.Status.Attempt, "cluster", w.Status.Assignment.Cluster)
 		t.assignments.Inc()

@@ -30,15 +30,22 @@ func testBurst(t *testing.T, env *fleettest.Env) {
 		n.submit(names[i], "1")
 	}
 	n.reports(v1alpha1.ReasonStopped, jobs, 0)
+	workloads := n.waitFor("QueueInactive", names...)
 
 	opened := time.Now()
 	n.stop(n.queue(), v1alpha1.StopNone)
 	n.runs(names[:limit]...)
 	first := n.reports(v1alpha1.ReasonReady, jobs-limit, limit).Shard
-	assignments, statuses := n.ownersWrites(opened)
-	t.Logf("%d admissions took %d writes to Workloads and %d to the queue", limit, assignments, statuses)
-	if assignments != limit || statuses > limit/4 {
-		t.Errorf("want one write to each Workload, and at most %d to the queue", limit/4)
+	writes, statuses := n.ownersWrites(opened)
+	t.Logf("%d admissions took writes to %d Workloads and %d to the queue", limit, len(writes), statuses)
+	for i, name := range names {
+		// One that still waits may have got its new reason by now.
+		if count := writes[workloads[name]]; count > 1 || count == 0 && i < limit {
+			t.Errorf("want one write to each Workload, but that of %s had %d", name, count)
+		}
+	}
+	if statuses > limit/4 {
+		t.Errorf("want at most %d writes to the queue", limit/4)
 	}
 
 	// The owner freezes while room is coming free, and wakes with a stale view after another has taken over.
@@ -75,8 +82,8 @@ func testBurst(t *testing.T, env *fleettest.Env) {
 	})
 	idle := time.Now()
 	fleettest.Consistently(t, 2*time.Second, "an idle queue to write nothing", func(context.Context) error {
-		if assignments, statuses := n.ownersWrites(idle); assignments+statuses > 0 {
-			return fmt.Errorf("it made %d writes to Workloads and %d to itself", assignments, statuses)
+		if assignments, statuses := n.ownersWrites(idle); len(assignments)+statuses > 0 {
+			return fmt.Errorf("it wrote the Workloads %v, and itself %d times", assignments, statuses)
 		}
 		return nil
 	})
@@ -90,15 +97,16 @@ func testBurst(t *testing.T, env *fleettest.Env) {
 }
 
 // ownersWrites counts the writes that owners of the queue have tried, in the hub's audit log.
-func (n *tenant) ownersWrites(since time.Time) (workloads, statuses int) {
+func (n *tenant) ownersWrites(since time.Time) (workloads map[string]int, statuses int) {
 	n.t.Helper()
+	workloads = map[string]int{}
 	evidence, err := audit.Collect(n.Fleet)
 	must(n.t, err)
 	for _, r := range evidence.Between(since, evidence.Taken) {
 		switch {
 		case r.Query.Get("fieldManager") != "shardfleet-queue":
 		case r.Resource == "queuedworkloads" && r.Namespace == n.name:
-			workloads++
+			workloads[r.Name]++
 		case r.Resource == "clusterqueues" && r.Name == n.name:
 			statuses++
 		}

@@ -163,6 +163,28 @@ func (n *tenant) told(job, reason, part string) {
 	})
 }
 
+// waitFor waits until exactly these Jobs' Workloads state the reason. It returns the Workloads' names, by Job.
+func (n *tenant) waitFor(reason string, jobs ...string) (workloads map[string]string) {
+	n.t.Helper()
+	fleettest.Eventually(n.t, fmt.Sprint(jobs, " to state ", reason), func(ctx context.Context) error {
+		var list v1alpha1.QueuedWorkloadList
+		if err := n.Hub.Client.List(ctx, &list, client.InNamespace(n.name)); err != nil {
+			return err
+		}
+		workloads = map[string]string{}
+		for _, w := range list.Items {
+			if w.Status.Phase == v1alpha1.WorkloadWaiting && w.Status.Reason == reason {
+				workloads[w.Spec.Job.Name] = w.Name
+			}
+		}
+		if got := slices.Sorted(maps.Keys(workloads)); !slices.Equal(got, jobs) {
+			return fmt.Errorf("%v do", got)
+		}
+		return nil
+	})
+	return workloads
+}
+
 // reports waits for the ClusterQueue's status to be at rest, with this reason and these counts.
 func (n *tenant) reports(reason string, pending, admitted int32) v1alpha1.ClusterQueueStatus {
 	n.t.Helper()

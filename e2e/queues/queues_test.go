@@ -125,6 +125,7 @@ func testOrder(t *testing.T, env *fleettest.Env) {
 	n.stop(n.queue(), v1alpha1.StopNone)
 	n.told("a-large", "WaitingForRoom", `waiting for ClusterQueue "order": needs cpu 3 in flavor "plain", 2 of 4 free`)
 	n.told("b-small", "WaitingForRoom", "StrictFIFO")
+	n.waitFor("WaitingForRoom", "a-large", "b-small")
 	n.runs("c-urgent")
 
 	n.patch(n.queue(), `{"spec": {"queueingStrategy": "BestEffortFIFO"}}`)

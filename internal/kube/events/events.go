@@ -53,6 +53,15 @@ func Job(w *v1alpha1.QueuedWorkload) corev1.ObjectReference {
 // Round counts the repetitions that are due for something that has been true since a time.
 func Round(since metav1.Time, now time.Time) int64 { return int64(now.Sub(since.Time) / Repeat) }
 
+// Join lists the first few parts for a message, and counts the rest.
+func Join(parts []string, separator string) string {
+	const listed = 4
+	if len(parts) <= listed {
+		return strings.Join(parts, separator)
+	}
+	return fmt.Sprintf("%s (and %d more)", strings.Join(parts[:listed], separator), len(parts)-listed)
+}
+
 // Name is the same on every replica, so that a handover repeats no Event.
 func (e Event) Name() string {
 	prefix := strings.TrimRight(e.About.Name[:min(len(e.About.Name), 200)], ".-")

@@ -1,4 +1,3 @@
-// Package place says whether a worker's nodes can take a Job, from its RemoteCluster alone.
 package place
 
 import (

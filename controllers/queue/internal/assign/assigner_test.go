@@ -16,6 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/controllers/queue/scheduler"
+	"github.com/shardfleet/shardfleet/internal/kube/events"
 	"github.com/shardfleet/shardfleet/internal/kube/mirror"
 )
 
@@ -38,7 +40,7 @@ type world struct {
 	sabotage
 	random *rand.Rand
 	faulty bool
-	base   View
+	base   scheduler.Snapshot
 
 	// Every version of the queue and of the set of Workloads, the latest last.
 	queues    []*v1alpha1.ClusterQueue
@@ -51,7 +53,7 @@ type world struct {
 }
 
 type owner struct {
-	keeper          *Keeper
+	assigner        *Assigner
 	queue, snapshot int
 	busy            bool
 }
@@ -59,10 +61,10 @@ type owner struct {
 func newWorld(seed uint64, s sabotage) *world {
 	w := &world{
 		sabotage: s, random: rand.New(rand.NewPCG(seed, 0)), snapshots: []map[string]*wl{{}},
-		base: viewOf(flavors(flavorOf("a", fmt.Sprint("cpu=", simulated)), flavorOf("b", fmt.Sprint("cpu=", simulated)))),
+		base: emptyQueue(),
 	}
 	if seed%2 == 0 {
-		preempting(&w.base)
+		w.base.Queue.Spec.Preemption.WithinQueue = v1alpha1.PreemptLowerPriority
 	}
 	w.queues = append(w.queues, w.base.Queue)
 	for i := range w.owners {
@@ -71,7 +73,7 @@ func newWorld(seed uint64, s sabotage) *world {
 	return w
 }
 
-func (w *world) restart(i int)                 { w.owners[i].keeper = NewKeeper(w, fmt.Sprint("replica-", i)) }
+func (w *world) restart(i int)                 { w.owners[i].assigner = New(w, fmt.Sprint("replica-", i)) }
 func (w *world) queue() *v1alpha1.ClusterQueue { return w.queues[len(w.queues)-1] }
 func (w *world) workloads() map[string]*wl     { return w.snapshots[len(w.snapshots)-1] }
 
@@ -157,6 +159,8 @@ func (w *world) SetFinalizers(_ context.Context, q *v1alpha1.ClusterQueue, final
 	return w.call(func() error { return w.replaceQueue(sent) })
 }
 
+func (*world) WriteEvent(context.Context, events.Event) error { return nil }
+
 func (w *world) replaceQueue(q *v1alpha1.ClusterQueue) error {
 	if q.ResourceVersion != w.queue().ResourceVersion {
 		return errConflict
@@ -176,7 +180,7 @@ func (w *world) SaveWorkloads(_ context.Context, jobs []*wl) []error {
 			}
 			if wait := sent.Status.QuotaWait; sent.Status.Assignment == nil && wait != nil {
 				wait.RoomSince = &metav1.Time{Time: epoch} // No ClusterQuota is in the way.
-			} else if stored.Status.Assignment == nil {
+			} else if stored.Status.Assignment == nil && sent.Status.Assignment != nil {
 				w.assigned++
 				if !stored.Pending() || sent.Status.Attempt != stored.Status.Attempt+1 || len(w.queue().Finalizers) == 0 {
 					w.violation = fmt.Errorf("%s was assigned out of turn: %+v", sent.Name, sent.Status)
@@ -209,12 +213,13 @@ func (w *world) step(i int) {
 	advance(&o.snapshot, len(w.snapshots))
 	w.base.Now = w.base.Now.Add(statusInterval / 4)
 	v := w.base
-	v.Queue, v.WorkloadsVersion = w.queues[o.queue], strconv.Itoa(o.snapshot+1)
+	v.Queue = w.queues[o.queue]
 	for _, name := range slices.Sorted(maps.Keys(w.snapshots[o.snapshot])) {
 		v.Workloads = append(v.Workloads, w.snapshots[o.snapshot][name])
 	}
 	o.busy = true
-	_, err := o.keeper.Step(context.Background(), v)
+	out, err := o.assigner.Step(context.Background(), v, strconv.Itoa(o.snapshot+1))
+	o.assigner.Explain(context.Background(), v, &out, err == nil)
 	o.busy = false
 	if err != nil && !w.faulty {
 		w.violation = fmt.Errorf("a step failed without a fault: %w", err)
@@ -222,7 +227,7 @@ func (w *world) step(i int) {
 }
 
 func (w *world) submit(name string) {
-	w.put(name, job(name, fmt.Sprint("cpu=", 1+w.random.IntN(4))).priority(w.random.Int32N(3)).QueuedWorkload)
+	w.put(name, newJob(name, 1+w.random.Int64N(4), w.random.Int32N(3)))
 }
 
 // act does one thing that a replica, a user or the network might.

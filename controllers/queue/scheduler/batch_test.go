@@ -1,4 +1,4 @@
-package assign
+package scheduler
 
 import (
 	"fmt"
@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/controllers/queue/scheduler/order"
 	"github.com/shardfleet/shardfleet/internal/kube/events"
 )
 
@@ -28,16 +29,16 @@ func TestABacklogSharesTheBatchButNotTheRoom(t *testing.T) {
 			}
 			late := job("late", "cpu=1")
 			late.Namespace = "bystander"
-			v := viewOf(flavors(flavorOf("f", fmt.Sprint("cpu=", c.room))), append(all, late)...)
+			v := snapshotOf(flavors(flavorOf("f", fmt.Sprint("cpu=", c.room))), append(all, late)...)
 			v.Queue.Spec.QueueingStrategy, v.Namespaces[late.Namespace] = c.strategy, nil
 			v.LocalQueues[types.NamespacedName{Namespace: late.Namespace, Name: "local"}] = v.LocalQueues[types.NamespacedName{Namespace: "team", Name: "local"}]
 
-			p := decide(v)
+			p := Decide(v)
 			got := verdicts(p)
-			if got["late"] != c.want || len(p.entries) != maxEntries || len(p.holders) != maxEntries {
-				t.Errorf("the latecomer got %q, want %q; the batch has %d entries and %d holders", got["late"], c.want, len(p.entries), len(p.holders))
+			if got["late"] != c.want || len(p.SetAside) != order.MaxEntries || p.Totals.ReservingWorkloads != order.MaxEntries {
+				t.Errorf("the latecomer got %q, want %q; the batch has %d entries and %d holders", got["late"], c.want, len(p.SetAside), p.Totals.ReservingWorkloads)
 			}
-			for i := range maxEntries - 1 {
+			for i := range order.MaxEntries - 1 {
 				if name := fmt.Sprint("flood-", i); got[name] != "f@w" {
 					t.Fatalf("%s was passed over within its namespace", name)
 				}

@@ -1,4 +1,4 @@
-package assign
+package scheduler
 
 import (
 	"testing"
@@ -39,11 +39,11 @@ func TestAJobThatMayBeRunningGoesNowhereElse(t *testing.T) {
 				old.Spec.LastWorker = &v1alpha1.ClusterReference{Name: c.lastWorker, UID: types.UID(c.lastUID)}
 			}
 			// By load alone, both would go to a.
-			v := viewOf(flavors(flavorOf("f", "cpu=100")), job("busy", "cpu=50").running("f", "b"), job("fresh", "cpu=1"), old)
+			v := snapshotOf(flavors(flavorOf("f", "cpu=100")), job("busy", "cpu=50").running("f", "b"), job("fresh", "cpu=1"), old)
 			if v.Clusters = []v1alpha1.RemoteCluster{cluster("a", "eu", bigNode), cluster("b", "eu", bigNode)}; c.edit != nil {
 				c.edit(&v.Clusters[1])
 			}
-			if diff := cmp.Diff(map[string]string{"old": c.old, "fresh": c.fresh}, verdicts(decide(v))); diff != "" {
+			if diff := cmp.Diff(map[string]string{"old": c.old, "fresh": c.fresh}, verdicts(Decide(v))); diff != "" {
 				t.Error(diff)
 			}
 		})
@@ -51,9 +51,9 @@ func TestAJobThatMayBeRunningGoesNowhereElse(t *testing.T) {
 }
 
 func TestARunningJobGetsItsRoomFirst(t *testing.T) {
-	v := viewOf(flavors(flavorOf("f", "cpu=1")), job("urgent", "cpu=1").priority(9), job("old", "cpu=1"))
+	v := snapshotOf(flavors(flavorOf("f", "cpu=1")), job("urgent", "cpu=1").priority(9), job("old", "cpu=1"))
 	v.Clusters[0].Status.Collection = v1alpha1.CollectionStatus{UnclaimedCount: 1, Unclaimed: []string{"team/old"}}
-	if diff := cmp.Diff(map[string]string{"old": "f@w", "urgent": events.ReasonWaitingForRoom}, verdicts(decide(v))); diff != "" {
+	if diff := cmp.Diff(map[string]string{"old": "f@w", "urgent": events.ReasonWaitingForRoom}, verdicts(Decide(v))); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -1,4 +1,4 @@
-package assign
+package scheduler
 
 import (
 	"fmt"
@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/controllers/queue/scheduler/order"
 	"github.com/shardfleet/shardfleet/internal/kube/events"
 )
 
@@ -29,7 +30,7 @@ type planCase struct {
 	// flavors defaults to "f", with cpu 4.
 	flavors []v1alpha1.Flavor
 	jobs    []builder
-	edit    func(*View)
+	edit    func(*Snapshot)
 	want    want
 	// says is part of the last waiter's message.
 	says string
@@ -41,16 +42,16 @@ func runPlans(t *testing.T, cases map[string]planCase) {
 			if c.flavors == nil {
 				c.flavors = flavors(flavorOf("f", "cpu=4"))
 			}
-			v := viewOf(c.flavors, c.jobs...)
+			v := snapshotOf(c.flavors, c.jobs...)
 			if c.edit != nil {
 				c.edit(&v)
 			}
-			p := decide(v)
+			p := Decide(v)
 			if diff := cmp.Diff(c.want, verdicts(p)); diff != "" {
 				t.Errorf("-want +got:\n%s", diff)
 			}
 			var message string
-			for _, w := range p.waiting {
+			for _, w := range p.Waiting {
 				message = w.Message()
 			}
 			if !strings.Contains(message, c.says) {
@@ -60,11 +61,11 @@ func runPlans(t *testing.T, cases map[string]planCase) {
 	}
 }
 
-func strict(v *View)     { v.Queue.Spec.QueueingStrategy = v1alpha1.StrictFIFO }
-func preempting(v *View) { v.Queue.Spec.Preemption.WithinQueue = v1alpha1.PreemptLowerPriority }
+func strict(v *Snapshot)     { v.Queue.Spec.QueueingStrategy = v1alpha1.StrictFIFO }
+func preempting(v *Snapshot) { v.Queue.Spec.Preemption.WithinQueue = v1alpha1.PreemptLowerPriority }
 
-func workers(clusters ...v1alpha1.RemoteCluster) func(*View) {
-	return func(v *View) { v.Clusters = clusters }
+func workers(clusters ...v1alpha1.RemoteCluster) func(*Snapshot) {
+	return func(v *Snapshot) { v.Clusters = clusters }
 }
 
 func TestOrder(t *testing.T) {
@@ -104,11 +105,11 @@ func TestOrder(t *testing.T) {
 			want: want{"a": "f@w"},
 		},
 		"no namespace selector selects none": {
-			jobs: jobs(job("a", "cpu=1")), edit: func(v *View) { v.Queue.Spec.NamespaceSelector = nil },
+			jobs: jobs(job("a", "cpu=1")), edit: func(v *Snapshot) { v.Queue.Spec.NamespaceSelector = nil },
 			want: want{"a": events.ReasonNamespaceNotSelected}, says: `does not select namespace "team"`,
 		},
 		"a queue on the hub needs no worker": {
-			jobs: jobs(job("a", "cpu=1")), edit: func(v *View) { v.Queue.Spec.RunOn, v.Clusters = v1alpha1.RunOnHub, nil },
+			jobs: jobs(job("a", "cpu=1")), edit: func(v *Snapshot) { v.Queue.Spec.RunOn, v.Clusters = v1alpha1.RunOnHub, nil },
 			want: want{"a": "f"},
 		},
 	})
@@ -186,7 +187,7 @@ func TestFlavors(t *testing.T) {
 func TestPlacement(t *testing.T) {
 	three := workers(cluster("x", "eu", "cpu=10"), cluster("y", "eu", "cpu=40"), cluster("z", "us", "cpu=10"))
 	spoiled := func(spoil func(*v1alpha1.RemoteCluster), says string) planCase {
-		return planCase{jobs: jobs(job("a", "cpu=1")), edit: func(v *View) { spoil(&v.Clusters[0]) }, want: want{"a": events.ReasonNoWorker}, says: says}
+		return planCase{jobs: jobs(job("a", "cpu=1")), edit: func(v *Snapshot) { spoil(&v.Clusters[0]) }, want: want{"a": events.ReasonNoWorker}, says: says}
 	}
 	runPlans(t, map[string]planCase{
 		"load is relative to size": {
@@ -294,16 +295,16 @@ func TestChangedQueues(t *testing.T) {
 		return jobs(job("runs", "cpu=1").running("f", "w"), job("waits", "cpu=1"),
 			job("runs2", "cpu=1").running("f", "w").with(other), job("waits2", "cpu=1").with(other))
 	}
-	stop := func(policy v1alpha1.StopPolicy) func(*View) {
-		return func(v *View) { v.Queue.Spec.StopPolicy = policy }
+	stop := func(policy v1alpha1.StopPolicy) func(*Snapshot) {
+		return func(v *Snapshot) { v.Queue.Spec.StopPolicy = policy }
 	}
-	stopLocal := func(policy v1alpha1.StopPolicy) func(*View) {
-		return func(v *View) {
+	stopLocal := func(policy v1alpha1.StopPolicy) func(*Snapshot) {
+		return func(v *Snapshot) {
 			v.LocalQueues[types.NamespacedName{Namespace: "team", Name: "local"}].Spec.StopPolicy = policy
 		}
 	}
 	invalid := func(spoil func(*v1alpha1.Flavor), says string) planCase {
-		return planCase{jobs: jobs(job("a", "")), edit: func(v *View) { spoil(&v.Queue.Spec.Flavors[0]) }, want: want{"a": events.ReasonQueueInactive}, says: says}
+		return planCase{jobs: jobs(job("a", "")), edit: func(v *Snapshot) { spoil(&v.Queue.Spec.Flavors[0]) }, want: want{"a": events.ReasonQueueInactive}, says: says}
 	}
 	const inactive, drained = events.ReasonQueueInactive, v1alpha1.EvictionQueueStopped
 	runPlans(t, map[string]planCase{
@@ -316,7 +317,7 @@ func TestChangedQueues(t *testing.T) {
 			jobs: mixed(), edit: stopLocal(v1alpha1.StopHoldAndDrain), want: want{"runs": drained, "waits": inactive, "waits2": "f@w"},
 		},
 		"a deleted queue admits and evicts nothing": {
-			jobs: mixed(), edit: func(v *View) { v.Queue.DeletionTimestamp = &metav1.Time{} }, want: want{"waits": inactive, "waits2": inactive},
+			jobs: mixed(), edit: func(v *Snapshot) { v.Queue.DeletionTimestamp = &metav1.Time{} }, want: want{"waits": inactive, "waits2": inactive},
 		},
 		"nor does one that has shrunk below its use": {
 			jobs: jobs(job("runs", "cpu=6").running("f", "w"), job("a", "cpu=1")), want: want{"a": noRoom}, says: "0 of 4 free",
@@ -337,16 +338,15 @@ func TestChangedQueues(t *testing.T) {
 }
 
 func TestStatusCountsWhatIsSetAsideAndFlavorsThatAreGone(t *testing.T) {
-	var got v1alpha1.ClusterQueueStatus
-	decide(viewOf(flavors(flavorOf("f", "cpu=4 memory=1Gi")),
+	got := Decide(snapshotOf(flavors(flavorOf("f", "cpu=4 memory=1Gi")),
 		job("runs", "cpu=1").running("f", "w"), job("old", "cpu=7").running("gone", "w"), job("next", "cpu=2"), job("waits", "cpu=2"),
-	)).report(&got, "shard")
+	))
 	want := v1alpha1.QueueTotals{
 		PendingWorkloads: 1, ReservingWorkloads: 3, AdmittedWorkloads: 2,
 		FlavorsReservation: []v1alpha1.FlavorUsage{{Name: "f", Resources: list("cpu=3 memory=0")}, {Name: "gone", Resources: list("cpu=7")}},
 		FlavorsUsage:       []v1alpha1.FlavorUsage{{Name: "f", Resources: list("cpu=1 memory=0")}, {Name: "gone", Resources: list("cpu=7")}},
 	}
-	if diff := cmp.Diff(want, got.QueueTotals); diff != "" {
+	if diff := cmp.Diff(want, got.Totals); diff != "" {
 		t.Errorf("-want +got:\n%s", diff)
 	}
 }
@@ -355,14 +355,14 @@ func TestTheEarliestBackoffSetsTheRecheck(t *testing.T) {
 	until := func(d time.Duration) func(*wl) {
 		return func(w *wl) { w.Status.NotBefore = &metav1.Time{Time: epoch.Add(time.Hour + d)} }
 	}
-	p := decide(viewOf(flavors(flavorOf("f", "")), job("a", "").with(until(time.Minute)), job("b", "").with(until(time.Second)), job("c", "").with(until(time.Hour))))
-	if p.backoffEnds != time.Second {
-		t.Errorf("the recheck is in %s, want 1s", p.backoffEnds)
+	p := Decide(snapshotOf(flavors(flavorOf("f", "")), job("a", "").with(until(time.Minute)), job("b", "").with(until(time.Second)), job("c", "").with(until(time.Hour))))
+	if p.Recheck != time.Second {
+		t.Errorf("the recheck is in %s, want 1s", p.Recheck)
 	}
 }
 
 // backlog is a queue with room for running Jobs, which are there, and more that wait.
-func backlog(running, waiting, workers int) View {
+func backlog(running, waiting, workers int) Snapshot {
 	var all []builder
 	for i := range running + waiting {
 		b := job(fmt.Sprint("job-", i), "cpu=1 memory=1Gi")
@@ -371,7 +371,7 @@ func backlog(running, waiting, workers int) View {
 		}
 		all = append(all, b)
 	}
-	v := viewOf(flavors(flavorOf("f", fmt.Sprintf("cpu=%d memory=1Pi", running))), all...)
+	v := snapshotOf(flavors(flavorOf("f", fmt.Sprintf("cpu=%d memory=1Pi", running))), all...)
 	v.Clusters = nil
 	for i := range workers {
 		v.Clusters = append(v.Clusters, cluster(fmt.Sprint("w", i), "eu", bigNode))
@@ -383,12 +383,12 @@ func TestABatchIsBoundedAndSpreadsEvenly(t *testing.T) {
 	v := backlog(0, 200, 16)
 	v.Queue.Spec.Flavors[0].Quota = list("cpu=1000")
 	placed := map[string]int{}
-	for _, entry := range decide(v).entries {
+	for _, entry := range Decide(v).SetAside {
 		placed[entry.Cluster.Name]++
 	}
 	for _, c := range v.Clusters {
-		if placed[c.Name] != maxEntries/16 {
-			t.Fatalf("workers got %v, want %d each", placed, maxEntries/16)
+		if placed[c.Name] != order.MaxEntries/16 {
+			t.Fatalf("workers got %v, want %d each", placed, order.MaxEntries/16)
 		}
 	}
 }
@@ -396,6 +396,6 @@ func TestABatchIsBoundedAndSpreadsEvenly(t *testing.T) {
 func BenchmarkDecide(b *testing.B) {
 	v := backlog(1000, 10_000, 100)
 	for b.Loop() {
-		decide(v)
+		Decide(v)
 	}
 }

@@ -1,0 +1,140 @@
+package flavor
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/internal/kube/events"
+	"github.com/shardfleet/shardfleet/internal/kube/resources"
+)
+
+// searchLimit bounds the options tried for one Job, since many pod sets have too many combinations.
+const searchLimit = 4096
+
+// Option is a flavor for a pod set. Flavor is nil if the set needs none.
+type Option struct {
+	Flavor *v1alpha1.Flavor
+	podSet string
+	cost   resources.List
+}
+
+// Options holds, for each pod set, the flavors that suit it, the best first.
+type Options [][]Option
+
+// Choice is an option for each pod set.
+type Choice []Option
+
+// Need returns the room that c takes.
+func (c Choice) Need() Amounts {
+	sum := Amounts{}
+	for _, o := range c {
+		if o.Flavor != nil {
+			sum.Add(In(o.Flavor.Name, o.cost))
+		}
+	}
+	return sum
+}
+
+// PodSets returns c as it is stored.
+func (c Choice) PodSets() []v1alpha1.PodSetAssignment {
+	given := make([]v1alpha1.PodSetAssignment, len(c))
+	for i, o := range c {
+		if given[i].Name = o.podSet; o.Flavor != nil {
+			given[i].Flavor, given[i].Usage, given[i].NodeLabels, given[i].Tolerations = o.Flavor.Name, o.cost, o.Flavor.NodeLabels, o.Flavor.Tolerations
+		}
+	}
+	return given
+}
+
+// fits reports whether each of rooms has enough for o, beside the options that are in c.
+func (c Choice) fits(o Option, rooms []Amounts) bool {
+	for name, sum := range o.cost {
+		for _, earlier := range c {
+			if earlier.Flavor == o.Flavor {
+				sum = resources.Plus(sum, earlier.cost[name])
+			}
+		}
+		if slices.ContainsFunc(rooms, func(room Amounts) bool { return resources.Less(room[Slot{o.Flavor.Name, name}], sum) }) {
+			return false
+		}
+	}
+	return true
+}
+
+// Any is the condition for [Options.Search] that accepts every choice.
+func Any(Choice) bool { return true }
+
+// Search returns the best choice that fits in each of rooms. viable must accept it, and every prefix of it.
+func (all Options) Search(viable func(Choice) bool, rooms ...Amounts) (Choice, bool) {
+	// This keeps a hopeless last pod set from being tried with every combination of the others.
+	for _, options := range all {
+		if !slices.ContainsFunc(options, func(o Option) bool { return Choice{}.fits(o, rooms) }) {
+			return nil, false
+		}
+	}
+	chosen, tries := make(Choice, 0, len(all)), 0
+	var extend func() bool
+	extend = func() bool {
+		if len(chosen) == len(all) {
+			return true
+		}
+		for _, o := range all[len(chosen)] {
+			if tries++; tries > searchLimit {
+				return false
+			}
+			if !chosen.fits(o, rooms) {
+				continue
+			}
+			if chosen = append(chosen, o); viable(chosen) && extend() {
+				return true
+			}
+			chosen = chosen[:len(chosen)-1]
+		}
+		return false
+	}
+	found := viable(chosen) && extend()
+	return chosen, found
+}
+
+// WhyNoRoom explains a failed search in two rooms.
+func (all Options) WhyNoRoom(quota, free, soon Amounts) string {
+	return cmp.Or(all.shortage(func(s Slot) (resource.Quantity, string) {
+		left, limit := resources.Minus(resources.Min(free[s], soon[s]), resource.Quantity{}), quota[s]
+		return left, fmt.Sprintf("%s of %s free", &left, &limit)
+	}), "no flavors that one worker has have room for all its pods")
+}
+
+// WhyTooLarge explains a failed search in the whole quota.
+func (all Options) WhyTooLarge(quota Amounts) string {
+	return cmp.Or(all.shortage(func(s Slot) (resource.Quantity, string) {
+		limit := quota[s]
+		return limit, fmt.Sprintf("whose quota is %s", &limit)
+	}), "its pod sets together need more than the quota of their flavors")
+}
+
+// shortage says what each flavor lacks for the first pod set that fits in none, if there is one.
+func (all Options) shortage(room func(Slot) (amount resource.Quantity, text string)) string {
+	for _, options := range all {
+		var lacks []string
+		for _, o := range options {
+			for _, name := range resources.Names(o.cost) {
+				if have, text := room(Slot{o.Flavor.Name, name}); resources.Less(have, o.cost[name]) {
+					lacks = append(lacks, fmt.Sprintf("%s %s in flavor %q, %s", name, new(o.cost[name]), o.Flavor.Name, text))
+					break
+				}
+			}
+		}
+		switch {
+		case len(lacks) < len(options):
+		case len(all) == 1:
+			return "needs " + events.Join(lacks, "; or ")
+		default:
+			return fmt.Sprintf("pod set %q needs %s", options[0].podSet, events.Join(lacks, "; or "))
+		}
+	}
+	return ""
+}
