@@ -1,6 +1,6 @@
 // Package webhook is the fleet's webhooks. Every replica serves them all, and one registers them.
 //
-// Each job has a package that gives its handlers to [Setup] and its hooks to plan: pods, claims, namespaces,
+// Each task has a package that gives its handlers to [Setup] and its hooks to plan: pods, claims, namespaces,
 // quotas, demand and jobs. Package route merges hooks into entries, and registrar writes those.
 package webhook
 

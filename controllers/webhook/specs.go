@@ -21,7 +21,7 @@ type specWatch struct {
 	synced  atomic.Bool
 }
 
-// Start waits for as long as the hub is away or lacks the CRD.
+// Start waits for as long as the hub is unreachable or lacks the CRD.
 func (w *specWatch) Start(ctx context.Context) error {
 	for {
 		informer, err := w.cache.GetInformer(ctx, &v1alpha1.ClusterQuota{})

@@ -132,7 +132,7 @@ func (s Series) Renewed(now time.Time, host string, lifetime time.Duration) (Ser
 	return Series{latest}, nil
 }
 
-// issue stands in for client-go's generator, which reads the local clock and makes an authority.
+// issue replaces client-go's generator, which reads the local clock and makes an authority.
 func issue(now time.Time, host string, lifetime time.Duration) (pair, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {

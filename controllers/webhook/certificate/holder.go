@@ -60,7 +60,7 @@ func (h *Holder) Get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 	return serving, nil
 }
 
-// Accepts reports whether a caller that gives token, which may be empty, can be taken for the API server.
+// Accepts reports whether a caller that gives token, which may be empty, counts as the API server.
 func (h *Holder) Accepts(token string) bool {
 	series := h.series.Load()
 	return series != nil && (h.tokenless.Load() || series.accepts(token))

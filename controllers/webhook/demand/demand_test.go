@@ -117,10 +117,10 @@ func TestWhatARequestDoes(t *testing.T) {
 				got = fmt.Sprintf("asks for %s and takes %s, ", &d.Need, &d.Cost)
 			}
 			switch {
-			case r.hopeless():
+			case r.canNeverFit():
 				got = "is hopeless"
 			case r.short():
-				got += fmt.Sprint("waits ", r.patience())
+				got += fmt.Sprint("waits ", r.waitLimit())
 			default:
 				got += "passes"
 			}

@@ -20,7 +20,7 @@ func RegisterGuard(server webhook.Server, finder *selection.Finder, live client.
 	server.Register(guardPath, &admission.Webhook{Handler: admission.HandlerFunc(func(ctx context.Context, req admission.Request) admission.Response {
 		r, err := newRequest(ctx, finder, req)
 		for start := time.Now(); err == nil; {
-			if err = r.readNatives(ctx, live); err != nil {
+			if err = r.readResourceQuotas(ctx, live); err != nil {
 				break
 			}
 			i := slices.IndexFunc(r.lines, func(l *line) bool { return !l.limited })
@@ -29,7 +29,7 @@ func RegisterGuard(server webhook.Server, finder *selection.Finder, live client.
 				notify.Sleep(ctx.Done(), pollInterval)
 				return admission.Allowed("")
 			}
-			if time.Since(start) >= r.patience() || !notify.Sleep(ctx.Done(), pollInterval) {
+			if time.Since(start) >= r.waitLimit() || !notify.Sleep(ctx.Done(), pollInterval) {
 				return admission.Denied(notLimited(r.lines[i]))
 			}
 		}

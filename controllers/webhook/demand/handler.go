@@ -22,22 +22,6 @@ import (
 	"github.com/shardfleet/shardfleet/internal/kube/notify"
 )
 
-const (
-	// patience is how long a request waits for room. It outlasts a takeover.
-	patience = 18 * time.Second
-	// controllerPatience takes its place for Kubernetes' controllers, whose few workers serve every
-	// tenant, and which try again by themselves.
-	controllerPatience = 2 * time.Second
-	// totalsLag is how long a quota's totals may take to show a deletion, once a demand is posted.
-	totalsLag = 4 * time.Second
-	// recountLag bounds the wait for a new limit to settle.
-	recountLag = 2 * time.Second
-
-	// pollInterval is also the time that the API server's cache of ResourceQuotas gets to see a new limit.
-	pollInterval   = 100 * time.Millisecond
-	repostInterval = time.Second
-)
-
 // Register adds the handler that posts demands to server. It reads ResourceQuotas from live.
 func Register(server webhook.Server, finder *selection.Finder, live client.Reader, recorder *Recorder) {
 	server.Register(path, &admission.Webhook{Handler: handler{finder, live, recorder}})
@@ -70,24 +54,24 @@ func (h handler) await(ctx context.Context, r *request) (admission.Response, err
 	start := time.Now()
 	var postedAt time.Time
 	for wasShort := false; ; {
-		if err := r.readNatives(ctx, h.live); err != nil {
+		if err := r.readResourceQuotas(ctx, h.live); err != nil {
 			return admission.Response{}, err
 		}
-		if r.hopeless() {
+		if r.canNeverFit() {
 			return admission.Allowed(""), nil
 		}
 		if err := r.readTotals(ctx, h.live); err != nil {
 			return admission.Response{}, err
 		}
 
-		// Each answer follows a read at once, since a limit can also fall.
+		// Answer only straight after a read, since a limit can also fall.
 		switch elapsed := time.Since(start); {
 		case r.unposted() || r.short() && time.Since(postedAt) > repostInterval:
 			wasShort = wasShort || r.short()
 			r.posted(h.recorder.post(ctx, r.demands()))
 			postedAt = time.Now()
 			continue
-		case r.short() && elapsed >= r.patience():
+		case r.short() && elapsed >= r.waitLimit():
 			return r.giveUp(), nil
 		case !r.short() && !wasShort && (!r.unsettled() || elapsed > recountLag):
 			return admission.Allowed(""), nil
@@ -98,18 +82,18 @@ func (h handler) await(ctx context.Context, r *request) (admission.Response, err
 	}
 }
 
-// patience returns how long the request may wait in all, as things stand.
-func (r *request) patience() time.Duration {
+// waitLimit returns how long the request may wait in all, as things stand.
+func (r *request) waitLimit() time.Duration {
 	full := slices.ContainsFunc(r.lines, (*line).full)
 	switch {
 	case r.byController && (full || slices.ContainsFunc(r.lines, (*line).starting)):
 		return 0
 	case r.byController:
-		return controllerPatience
+		return maxControllerWait
 	case full:
 		return totalsLag
 	}
-	return patience
+	return maxWait
 }
 
 func (r *request) giveUp() admission.Response {
@@ -154,7 +138,7 @@ func isController(username string) bool {
 
 func isDryRun(req admission.Request) bool { return ptr.Deref(req.DryRun, false) }
 
-// posted takes what the recorder made of the request's demands.
+// posted stores the needs that the recorder gave the request's demands.
 func (r *request) posted(demands []noticeboard.Demand) {
 	for _, l := range r.lines {
 		for _, d := range demands {

@@ -22,8 +22,8 @@ import (
 const (
 	path      = "/demand"
 	guardPath = "/unlimited"
-	// timeout, in seconds, leaves a handler time to answer when its patience ends.
-	timeout = int32(patience/time.Second) + 4
+	// timeout, in seconds, leaves a handler time to answer after maxWait.
+	timeout = int32(maxWait/time.Second) + 4
 
 	countPrefix     = "count/"
 	perStorageClass = ".storageclass.storage.k8s.io/"

@@ -35,16 +35,16 @@ func (q *queue) expire(now time.Time) {
 // place adds a demand, or renews it where it stands, and returns it with the need that it has there. If the
 // queue has no room for it, it is returned all the same.
 func (q *queue) place(d demand, now time.Time) noticeboard.Demand {
-	rival := func(other noticeboard.Demand) bool {
+	sameLimit := func(other noticeboard.Demand) bool {
 		return other.Quota == d.Quota && other.Namespace == d.Namespace && other.Resource == d.Resource
 	}
 	if !q.hasRoomFor(d.Demand) {
-		// Otherwise those that are in used stay, for a request that read its ResourceQuota earlier than this one.
-		*q = slices.DeleteFunc(*q, func(other noticeboard.Demand) bool { return rival(other) && !resources.Less(d.used, other.Need) })
+		// Demands that used already counts are dropped only now: a request that read its ResourceQuota earlier needs them.
+		*q = slices.DeleteFunc(*q, func(other noticeboard.Demand) bool { return sameLimit(other) && !resources.Less(d.used, other.Need) })
 	}
-	at := slices.IndexFunc(*q, func(other noticeboard.Demand) bool { return rival(other) && other.Request == d.Request })
+	at := slices.IndexFunc(*q, func(other noticeboard.Demand) bool { return sameLimit(other) && other.Request == d.Request })
 	if at >= 0 && !d.Cost.Equal((*q)[at].Cost) {
-		// Those behind it have not reckoned with this cost.
+		// It goes to the back, since the needs of those behind it do not include the new cost.
 		*q, at = slices.Delete(*q, at, at+1), -1
 	}
 	ahead := *q
@@ -56,7 +56,7 @@ func (q *queue) place(d demand, now time.Time) noticeboard.Demand {
 	// if one has failed or an object has gone, and the sum of their costs if one is in it.
 	highest, sum := d.used, d.used
 	for _, other := range ahead {
-		if rival(other) && !other.Cost.IsZero() {
+		if sameLimit(other) && !other.Cost.IsZero() {
 			if sum = resources.Plus(sum, other.Cost); resources.Less(highest, other.Need) {
 				highest = other.Need
 			}
@@ -73,7 +73,7 @@ func (q *queue) place(d demand, now time.Time) noticeboard.Demand {
 	}
 
 	if at >= 0 {
-		// Renewing a demand that has long to stand would only cost a write.
+		// Renewing a demand that is far from expiry would only cost a write.
 		if old := (*q)[at]; old.Need.Equal(placed.Need) && now.Sub(old.Since) < noticeboard.DemandLifetime/2 {
 			placed.Since = old.Since
 		}

@@ -19,19 +19,6 @@ import (
 
 // +kubebuilder:rbac:groups="",namespace=shardfleet-system,resources=configmaps,resourceNames=shardfleet-demands,verbs=get;update
 
-const (
-	// writeInterval is the least time between one replica's writes. Every replica receives each.
-	writeInterval = 25 * time.Millisecond
-	// postTimeout bounds a request's wait for a write.
-	postTimeout = 2 * time.Second
-
-	// etcd keeps each version of the whole notice, so a replica that has written burstBytes slows to bytesPerSecond.
-	bytesPerSecond = 100_000
-	burstBytes     = 1_000_000
-	// maxPause lets a request that comes during a pause be posted in time.
-	maxPause = postTimeout / 2
-)
-
 // pacer spaces writes by their size.
 type pacer struct{ paidUntil time.Time }
 

@@ -24,25 +24,25 @@ import (
 // +kubebuilder:rbac:groups="",resources=resourcequotas,verbs=get
 // +kubebuilder:rbac:groups=shardfleet.dev,resources=clusterquotas,verbs=get
 
-// crowd is how many like requests are taken to be the most that are under way in a namespace at once.
-// One that leaves room for so many posts no demand.
-const crowd = 256
+// maxConcurrent is the most similar requests that are assumed to be under way in a namespace at once.
+// A request posts no demand if that many would fit.
+const maxConcurrent = 256
 
 // request is a create or an update, and what it adds to each limit.
 type request struct {
 	namespace string
-	// id names its demands. A controller's tries share one, or each would ask for more.
+	// id names its demands. A controller's retries share one, or each would ask for more.
 	id           string
 	byController bool
 	dryRun       bool
 	// own is true of a record that the fleet must make before a ResourceQuota can be in force.
 	own bool
-	// brisk is true of a controller's pod. Those come in floods, and post a demand only when they do not fit.
-	brisk bool
-	lines []*line
+	// controllerPod is true of a pod that a controller creates. Those come in bursts, and post a demand only when they do not fit.
+	controllerPod bool
+	lines         []*line
 }
 
-// line is a request's business with one key of one quota.
+// line is what a request costs against one key of one quota, and that key's state.
 type line struct {
 	quota *quotaspec.Quota
 	key   corev1.ResourceName
@@ -68,7 +68,7 @@ func newRequest(ctx context.Context, finder *selection.Finder, req admission.Req
 	}
 	r := &request{namespace: req.Namespace, id: string(req.UID), byController: isController(req.UserInfo.Username), dryRun: isDryRun(req)}
 	if r.byController {
-		r.id, r.brisk = req.UserInfo.Username, resourceOf(req) == corev1.Resource("pods")
+		r.id, r.controllerPod = req.UserInfo.Username, resourceOf(req) == corev1.Resource("pods")
 	}
 	r.own = resourceOf(req) == shares || resourceOf(req) == resourceQuotas && strings.HasPrefix(req.Name, v1alpha1.ResourceQuotaPrefix)
 	for _, q := range quotas {
@@ -100,7 +100,7 @@ func addedCost(q *quotaspec.Quota, req admission.Request) (resources.List, error
 	return resources.Left(after, before), err
 }
 
-func (r *request) readNatives(ctx context.Context, live client.Reader) error {
+func (r *request) readResourceQuotas(ctx context.Context, live client.Reader) error {
 	var native corev1.ResourceQuota
 	for i, l := range r.lines {
 		if i == 0 || l.quota != r.lines[i-1].quota {
@@ -162,10 +162,10 @@ func (l *line) starting() bool {
 	return !l.limited || l.totals != nil && !meta.IsStatusConditionTrue(l.totals.Conditions, v1alpha1.ClusterQuotaEnforced)
 }
 
-// roomy reports whether a crowd of requests like this one would fit.
-func (l *line) roomy() bool {
+// hasAmpleRoom reports whether maxConcurrent requests like this one would fit.
+func (l *line) hasAmpleRoom() bool {
 	all := l.cost.DeepCopy()
-	all.Mul(crowd)
+	all.Mul(maxConcurrent)
 	return l.fitsAlone() && !resources.Less(l.hard, resources.Plus(l.used, all))
 }
 
@@ -175,20 +175,20 @@ func (r *request) unsettled() bool {
 	return !r.byController && slices.ContainsFunc(r.lines, func(l *line) bool { return l.unsettled })
 }
 
-// hopeless reports whether a ResourceQuota will refuse the request, and would even with its whole quota.
-func (r *request) hopeless() bool {
+// canNeverFit reports whether a ResourceQuota will refuse the request, and would even with its whole quota.
+func (r *request) canNeverFit() bool {
 	return slices.ContainsFunc(r.lines, func(l *line) bool {
 		return l.limited && !l.fitsAlone() && resources.Less(l.quota.NativeHard[l.key], l.alone())
 	})
 }
 
-// asks reports whether the request needs a demand for a line.
-func (r *request) asks(l *line) bool {
-	return l.need != nil || !l.fitsAlone() || !r.dryRun && !r.brisk && !l.roomy()
+// needsDemand reports whether the request needs a demand for a line.
+func (r *request) needsDemand(l *line) bool {
+	return l.need != nil || !l.fitsAlone() || !r.dryRun && !r.controllerPod && !l.hasAmpleRoom()
 }
 
 func (r *request) unposted() bool {
-	return slices.ContainsFunc(r.lines, func(l *line) bool { return r.asks(l) && l.need == nil })
+	return slices.ContainsFunc(r.lines, func(l *line) bool { return r.needsDemand(l) && l.need == nil })
 }
 
 // demands returns what to post. The recorder raises each need by what is asked for ahead of it.
@@ -196,7 +196,7 @@ func (r *request) demands() (demands []demand) {
 	// Others do not queue behind a request that will take nothing.
 	takes := !r.dryRun && !slices.ContainsFunc(r.lines, (*line).full)
 	for _, l := range r.lines {
-		if !r.asks(l) {
+		if !r.needsDemand(l) {
 			continue
 		}
 		d := demand{used: l.used, Demand: noticeboard.Demand{Quota: l.quota.Name, Namespace: r.namespace, Resource: l.key, Request: r.id, Need: l.alone()}}

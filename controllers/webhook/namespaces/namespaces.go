@@ -1,5 +1,5 @@
 // Package namespaces labels a new namespace that a quota selects by annotation, so that the other
-// webhooks apply to it from birth. The quota controller labels those that exist.
+// webhooks apply to it from its creation. The quota controller labels those that exist.
 package namespaces
 
 import (

@@ -92,7 +92,7 @@ func (s sink) Put(notice *corev1.ConfigMap) {
 
 func (s sink) Delete(notice *corev1.ConfigMap) { s.post(map[string]string{notice.Name: ""}) }
 
-// post takes a notice that cannot be read for an empty one, which claims nothing.
+// post treats an unreadable notice as empty.
 func (s sink) post(texts map[string]string) {
 	s.mu.Lock()
 	if text, ok := texts[CoverageName]; ok {

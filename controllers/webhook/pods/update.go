@@ -76,7 +76,7 @@ func (c change) checkQuota(q *quotaspec.Quota) error {
 		return fmt.Errorf("has not admitted this pod, and the change would bring it into scope at a cost of %s", resources.String(after))
 	}
 	if c.resize {
-		// While a node calls one resize infeasible, the cost overlooks the spec, which may yet be granted.
+		// While a node calls one resize infeasible, the cost ignores the spec, which may yet be granted.
 		requested := *c.after
 		requested.Status = corev1.PodStatus{}
 		cost, _ := q.Cost(&requested) // Rules do not see the status, so this fails only as it did above.
@@ -85,7 +85,7 @@ func (c change) checkQuota(q *quotaspec.Quota) error {
 
 	altered := resources.Short(after, before)
 	if !c.resize {
-		// Or a pod could shed its charge, and keep what it uses.
+		// Otherwise a pod could stop being charged and keep what it uses.
 		altered = append(altered, resources.Short(before, after)...)
 	}
 	if len(altered) == 0 {

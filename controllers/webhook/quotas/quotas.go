@@ -18,7 +18,7 @@ import (
 
 const path = "/clusterquotas/validate"
 
-// Hook is optional, so that quotas can be edited while the fleet is down. It passes over changes to
+// Hook is optional, so that quotas can be edited while the fleet is down. It ignores changes to
 // metadata, or a faulty quota could not lose its finalizers.
 func Hook() route.Hook {
 	return route.Hook{

@@ -69,7 +69,7 @@ func untouched[E entry](stored []E, known ...[]E) bool {
 }
 
 // merge returns the entries to store, given the fleet's own as they were last stored and as they are
-// wanted. Added terms stay, so that a namespace does not pass for covered until the hub adds them again.
+// wanted. Added terms stay, so that a namespace does not count as covered until the hub adds them again.
 func merge[E entry](stored, last, wanted []E) []E {
 	if _, same := amendments(stored, wanted); same {
 		return stored

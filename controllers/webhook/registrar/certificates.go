@@ -20,13 +20,7 @@ import (
 	"github.com/shardfleet/shardfleet/internal/sharding/leasemeta"
 )
 
-// recheckIssued is how soon another issuer's certificate is judged again, as time alone can spoil or cure it.
-const recheckIssued = time.Minute
-
-// recheckReplicas is how soon the replicas are looked at again, while one cannot take a token.
-const recheckReplicas = 2 * time.Second
-
-// credentials is how the API server and the replicas know each other.
+// credentials authenticate the API server and the replicas to each other.
 type credentials struct {
 	bundle []byte
 	token  string
@@ -41,7 +35,7 @@ func (c credentials) redact(err error) error {
 }
 
 // renew returns the credentials, after making or adopting a new certificate if that is due, and how long
-// they stay as they should be.
+// it is until they must be checked again.
 func (r *Registrar) renew(ctx context.Context) (current credentials, idle time.Duration, err error) {
 	var secret corev1.Secret
 	var series certificate.Series
@@ -91,7 +85,7 @@ func (r *Registrar) leases() mirror.Source[*coordinationv1.Lease] {
 	return mirror.ListWatch(r.client, &coordinationv1.Lease{}, client.InNamespace(r.replica.Namespace()), client.HasLabels{leasemeta.FleetLabel})
 }
 
-// takeTokens judges the fleet that self is in.
+// takeTokens reports whether every replica of self's fleet accepts a token.
 func takeTokens(leases []*coordinationv1.Lease, self string) bool {
 	own := slices.IndexFunc(leases, func(lease *coordinationv1.Lease) bool { return lease.Name == self })
 	return own >= 0 && !slices.ContainsFunc(leases, func(lease *coordinationv1.Lease) bool {
@@ -136,7 +130,7 @@ func (r *Registrar) issue(current certificate.Series) (certificate.Series, time.
 	return series, series.RenewAt().Sub(now), nil
 }
 
-// adopt keeps a certificate that still works rather than fail for a bad successor.
+// adopt keeps a certificate that still works if the new one is bad.
 func (r *Registrar) adopt(ctx context.Context, current certificate.Series) (certificate.Series, time.Duration, error) {
 	secrets, _, err := r.issued().List(ctx)
 	now, host := r.replica.HubTime(), r.opts.Endpoint.Host()

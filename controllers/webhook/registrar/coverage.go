@@ -23,7 +23,7 @@ type coverageNotice struct {
 	client client.Writer
 }
 
-// read takes a damaged notice for an empty one.
+// read treats a damaged notice as empty.
 func (n *coverageNotice) read() noticeboard.Coverage {
 	var coverage noticeboard.Coverage
 	if json.Unmarshal([]byte(n.Data[noticeboard.DataKey]), &coverage) != nil {

@@ -20,9 +20,6 @@ import (
 	"github.com/shardfleet/shardfleet/controllers/webhook/noticeboard"
 )
 
-// patience is how long a probe may fail before that is more than the API server catching up.
-const patience = 5 * time.Second
-
 // progress is what one pass leaves to the next.
 type progress struct {
 	compiled map[types.UID]*quotaspec.Quota
@@ -70,7 +67,7 @@ func (r *Registrar) pass(ctx context.Context, state *progress) (idle time.Durati
 	entries := plan.Table.Entries(endpoint, current.bundle)
 	wanted := seal(entries, r.replica.Namespace())
 
-	// A claim is withdrawn before the write that would make it false.
+	// A quota's coverage is withdrawn before the write that would end it.
 	kept, problem := among(fingerprints(plan.Served), notice.read().Quotas), notice.read().Problem
 	if !untouched(mutating.Webhooks, entries.Mutating, state.mutating) || !untouched(validating.Webhooks, entries.Validating, state.validating) {
 		kept, state.proven = nil, revisions{}
@@ -99,7 +96,7 @@ func (r *Registrar) pass(ctx context.Context, state *progress) (idle time.Durati
 		}
 		state.proven = revisions{}
 	}
-	// The gate comes before the check for it.
+	// The entry that adds the gate is written before the one that requires it.
 	if mutating.Webhooks = nextMutating; staleMutating {
 		if err := r.client.Update(ctx, &mutating); err != nil {
 			return fail(fmt.Errorf("writing MutatingWebhookConfiguration %q: %w", ConfigurationName, err))
@@ -132,7 +129,7 @@ func (r *Registrar) pass(ctx context.Context, state *progress) (idle time.Durati
 			if state.unprovenSince.IsZero() {
 				state.unprovenSince = time.Now()
 			}
-			if time.Since(state.unprovenSince) > patience {
+			if time.Since(state.unprovenSince) > probeGrace {
 				return fail(err)
 			}
 			return pause, notice.publish(ctx, kept, problem)

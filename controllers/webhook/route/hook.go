@@ -74,7 +74,7 @@ func (e Endpoint) clientConfig(path string, bundle []byte) registrationv1.Webhoo
 	return config
 }
 
-// entry spells out every default, so that it equals what the API server stores.
+// entry sets every default, so that it equals what the API server stores.
 func (h Hook) entry(name string, namespaces Selector, endpoint Endpoint, bundle []byte) registrationv1.ValidatingWebhook {
 	var objects Selector
 	if h.ObjectLabel != "" {

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// Selector is a label selector in one spelling: sorted expressions with sorted values. It is never
+// Selector is a label selector in canonical form: sorted expressions with sorted values. It is never
 // changed. The empty Selector matches everything.
 type Selector []metav1.LabelSelectorRequirement
 
@@ -85,7 +85,7 @@ func (s Selector) Matches(set labels.Set) bool {
 	return !slices.ContainsFunc(s, func(term metav1.LabelSelectorRequirement) bool { return !matches(term, set) })
 }
 
-// Unmatched spells out the terms that refuse these labels.
+// Unmatched describes the terms that these labels do not match.
 func (s Selector) Unmatched(set labels.Set) string {
 	unmatched := slices.DeleteFunc(slices.Clone(s), func(term metav1.LabelSelectorRequirement) bool { return matches(term, set) })
 	return metav1.FormatLabelSelector(unmatched.labelSelector())

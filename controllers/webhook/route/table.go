@@ -80,7 +80,7 @@ type Entries struct {
 	bundle   []byte
 }
 
-// Entries spells the table out. No entry matches kube-system, the fleet's namespace or a bypassed one.
+// Entries converts the table. No entry matches kube-system, the fleet's namespace or a bypassed one.
 func (t *Table) Entries(endpoint Endpoint, bundle []byte) *Entries {
 	exempt := Selector{
 		{Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpNotIn, Values: sortedSet([]string{metav1.NamespaceSystem, endpoint.Namespace})},

@@ -37,7 +37,7 @@ func (f *Finder) In(ctx context.Context, name string) ([]*quotaspec.Quota, error
 	return f.Selecting(ctx, namespace)
 }
 
-// Selecting returns the enforcing quotas that select namespace, sorted by name. It overlooks a
+// Selecting returns the enforcing quotas that select namespace, sorted by name. It ignores a
 // bypass: the API server calls no webhook for one, and may know better that it has ended.
 func (f *Finder) Selecting(ctx context.Context, namespace metav1.Object) ([]*quotaspec.Quota, error) {
 	entries, err := f.catalog.Selecting(ctx, namespace)
