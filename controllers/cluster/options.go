@@ -40,23 +40,8 @@ type Options struct {
 	// defaults to 24 hours.
 	TokenMaxAge time.Duration
 
-	// KubeConfigDir is the only folder from which kubeconfigs, and the files that they name, are read.
-	// If it is empty, no file is.
-	KubeConfigDir string
-	// AllowExec lists the commands that a kubeconfig may run for credentials, as it must spell them.
-	AllowExec []string
-	// AllowAuthProvider lists the auth providers that a kubeconfig may use.
-	AllowAuthProvider []string
-	// AllowTokenFile lets a kubeconfig name a token file.
-	AllowTokenFile bool
-	// AllowKeyFile lets a kubeconfig name client certificate and key files.
-	AllowKeyFile bool
-	// AllowCAFile lets a kubeconfig name a certificate authority file.
-	AllowCAFile bool
-	// AllowPlainHTTP lets a kubeconfig name an http:// server.
-	AllowPlainHTTP bool
-	// AllowSkipTLSVerify lets a kubeconfig turn off the verification of the server's certificate.
-	AllowSkipTLSVerify bool
+	// KubeConfig says what a worker's kubeconfig may do. Its Dir may be relative.
+	KubeConfig kubeconfig.Policy
 }
 
 // complete checks the options and fills in defaults.
@@ -84,11 +69,11 @@ func (o Options) complete() (Options, error) {
 		errs = append(errs, fmt.Errorf("the token lifetime must be from %s to %s", worker.MinTokenLifetime, worker.MaxTokenLifetime))
 	}
 	o.TokenMaxAge = cmp.Or(o.TokenMaxAge, worker.DefaultTokenMaxAge)
-	if o.KubeConfigDir != "" {
+	if o.KubeConfig.Dir != "" {
 		var err error
-		o.KubeConfigDir, err = filepath.Abs(o.KubeConfigDir)
+		o.KubeConfig.Dir, err = filepath.Abs(o.KubeConfig.Dir)
 		errs = append(errs, err)
-	} else if o.policy().AllowsFiles() {
+	} else if o.KubeConfig.AllowsFiles() {
 		errs = append(errs, errors.New("token, key and CA files are read only from the kubeconfig folder: set --kubeconfig-dir"))
 	}
 	o.ProbeInterval = cmp.Or(o.ProbeInterval, worker.DefaultProbeInterval)
@@ -96,17 +81,4 @@ func (o Options) complete() (Options, error) {
 	o.QPS = cmp.Or(o.QPS, worker.DefaultQPS)
 	o.Burst = cmp.Or(o.Burst, worker.DefaultBurst)
 	return o, errors.Join(errs...)
-}
-
-func (o Options) policy() kubeconfig.Policy {
-	return kubeconfig.Policy{
-		Dir:           o.KubeConfigDir,
-		ExecCommands:  o.AllowExec,
-		AuthProviders: o.AllowAuthProvider,
-		TokenFile:     o.AllowTokenFile,
-		KeyFile:       o.AllowKeyFile,
-		CAFile:        o.AllowCAFile,
-		PlainHTTP:     o.AllowPlainHTTP,
-		SkipTLSVerify: o.AllowSkipTLSVerify,
-	}
 }

@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/shardfleet/shardfleet/controllers/cluster/internal/kubeconfig"
 )
 
 func TestOptionsThatCannotWorkAreRefused(t *testing.T) {
@@ -11,7 +13,7 @@ func TestOptionsThatCannotWorkAreRefused(t *testing.T) {
 		"not a label value":          {Origin: "my hub"},
 		"probe interval must not be": {ProbeInterval: -1},
 		"lifetime must be from 10m":  {TokenLifetime: time.Minute},
-		"set --kubeconfig-dir":       {AllowTokenFile: true},
+		"set --kubeconfig-dir":       {KubeConfig: kubeconfig.Policy{TokenFile: true}},
 	} {
 		if _, err := opts.complete(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want an error with %q", err, want)

@@ -34,7 +34,7 @@ func (s *supervisor) renew(ctx context.Context, target target, secretChanged not
 		HubTime:    s.replica.HubTime,
 		Secret:     client.ObjectKey{Namespace: s.replica.Namespace(), Name: target.source.SecretName},
 		Changed:    secretChanged,
-		Policy:     s.opts.policy(),
+		Policy:     s.opts.KubeConfig,
 		Connection: s.connectionOptions(),
 		Lifetime:   s.opts.TokenLifetime,
 		MaxAge:     s.opts.TokenMaxAge,
@@ -46,7 +46,7 @@ func (s *supervisor) renew(ctx context.Context, target target, secretChanged not
 				log.FromContext(ctx).Error(state.Failure, "Cannot renew the worker's token", "reason", state.Failure.Reason)
 			}
 			setRenewal(s.key.Name, state)
-			s.enqueue(s.key.Name)
+			s.statuses.Enqueue(s.key.Name)
 		},
 	})
 }

@@ -1,9 +1,7 @@
 package cluster
 
 import (
-	"context"
 	"fmt"
-	"sync"
 	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -12,10 +10,11 @@ import (
 	runtimecontroller "sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
+	"github.com/shardfleet/shardfleet/controllers/internal/remotecluster"
+	"github.com/shardfleet/shardfleet/controllers/internal/syncmap"
 	"github.com/shardfleet/shardfleet/controllers/keyof"
 	"github.com/shardfleet/shardfleet/internal/kube/control"
 	"github.com/shardfleet/shardfleet/shard"
@@ -42,10 +41,8 @@ type controller struct {
 	shared client.Reader
 	hubID  atomic.Pointer[types.UID]
 
-	mu          sync.Mutex // guards the fields below
-	supervisors map[string]*supervisor
-	// statuses is nil until the reconciler starts.
-	statuses control.Queue
+	supervisors syncmap.Map[string, *supervisor]
+	statuses    remotecluster.Trigger
 }
 
 // Setup adds the controller to mgr, for the RemoteClusters in replica's shard. It makes no request.
@@ -54,13 +51,7 @@ func Setup(mgr manager.Manager, replica *shard.Replica, opts Options) (worker.Co
 	if err != nil {
 		return nil, fmt.Errorf("invalid options for workers: %w", err)
 	}
-	c := &controller{
-		opts:        opts,
-		replica:     replica,
-		userAgent:   mgr.GetConfig().UserAgent,
-		shared:      mgr.GetCache(),
-		supervisors: map[string]*supervisor{},
-	}
+	c := &controller{opts: opts, replica: replica, userAgent: mgr.GetConfig().UserAgent, shared: mgr.GetCache()}
 	c.Subscribe(c.reportConditions)
 	c.OnLeave(deleteMetrics)
 	if _, err := shard.ForEach(replica, &v1alpha1.RemoteCluster{}, shard.Task{Key: keyof.ClusterRequest, Run: c.supervise, Weight: workerWeight}); err != nil {
@@ -70,7 +61,7 @@ func Setup(mgr manager.Manager, replica *shard.Replica, opts Options) (worker.Co
 		Named("remotecluster").
 		WithOptions(runtimecontroller.Options{MaxConcurrentReconciles: statusWriters}).
 		WatchesRawSource(replica.Source(&v1alpha1.RemoteCluster{}, keyof.ClusterRequest)).
-		WatchesRawSource(source.Func(c.startQueue)).
+		WatchesRawSource(&c.statuses).
 		Watches(&v1alpha1.RemoteCluster{}, control.OnChange(c.wakeSupervisors)).
 		Complete(replica.Reconciler(keyof.ClusterRequest, reconcile.Func(c.reconcileStatus)))
 }
@@ -81,37 +72,15 @@ func (c *controller) Subscribe(services ...worker.Service) {
 
 func (c *controller) OnLeave(forget func(name string)) { c.onLeave = append(c.onLeave, forget) }
 
-// startQueue takes the reconciler's queue, and catches up on what was observed before there was one.
-func (c *controller) startQueue(_ context.Context, statuses control.Queue) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.statuses = statuses
-	for name := range c.supervisors {
-		statuses.Add(control.Request(name))
-	}
-	return nil
-}
-
-func (c *controller) enqueue(name string) {
-	c.mu.Lock()
-	statuses := c.statuses
-	c.mu.Unlock()
-	if statuses != nil {
-		statuses.Add(control.Request(name))
-	}
-}
-
 // wakeSupervisors passes on changes to any RemoteCluster, whichever replica owns it: to its own
 // supervisor, and to those that reached the same worker.
 func (c *controller) wakeSupervisors(before, after client.Object, statuses control.Queue) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
 	for _, obj := range []client.Object{before, after} {
 		cluster, ok := obj.(*v1alpha1.RemoteCluster)
 		if !ok {
 			continue
 		}
-		for name, s := range c.supervisors {
+		for name, s := range c.supervisors.All() {
 			if name == cluster.Name {
 				s.specChanged.Raise()
 			} else if id := s.reached.Load(); id != nil && *id == cluster.Status.ClusterID {

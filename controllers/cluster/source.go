@@ -31,7 +31,7 @@ func (c *controller) watchKubeConfig(ctx context.Context, source v1alpha1.KubeCo
 		c.watchSecret(ctx, client.ObjectKey{Namespace: c.replica.Namespace(), Name: source.SecretName}, use)
 	case source.Path != "":
 		for ok := true; ok; ok = notify.Sleep(ctx.Done(), filePoll) {
-			config, err := c.opts.policy().Load(source.Path)
+			config, err := c.opts.KubeConfig.Load(source.Path)
 			use("", config, err)
 		}
 	default:
@@ -76,7 +76,7 @@ func (c *controller) watchSecret(ctx context.Context, name client.ObjectKey, use
 		})
 	})
 
-	policy := c.opts.policy()
+	policy := c.opts.KubeConfig
 	var current contents
 	var poll <-chan time.Time
 	for {

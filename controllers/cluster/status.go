@@ -53,19 +53,14 @@ func (c *controller) reconcileStatus(ctx context.Context, req reconcile.Request)
 		return reconcile.Result{}, err
 	}
 	updated := cluster.DeepCopy()
-	connection, renewal := c.latestOf(cluster.Name)
-	updated.Status = nextStatus(&cluster, c.replica.Name(), connection, all.Items, c.replica.HubTime())
-	setTokenRenewed(updated, renewal, c.replica.HubTime())
-	return reconcile.Result{}, remotecluster.IgnoreStale(remotecluster.PatchStatus(ctx, c.replica.Client(), &cluster, updated))
-}
-
-func (c *controller) latestOf(name string) (*observation, *renewal) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if s := c.supervisors[name]; s != nil {
-		return s.latest.Load(), s.renewal.Load()
+	var connection *observation
+	var token *renewal
+	if s := c.supervisors.Get(cluster.Name); s != nil {
+		connection, token = s.latest.Load(), s.renewal.Load()
 	}
-	return nil, nil
+	updated.Status = nextStatus(&cluster, c.replica.Name(), connection, all.Items, c.replica.HubTime())
+	setTokenRenewed(updated, token, c.replica.HubTime())
+	return reconcile.Result{}, remotecluster.IgnoreStale(remotecluster.PatchStatus(ctx, c.replica.Client(), &cluster, updated))
 }
 
 // nextStatus leaves Active as it is until there is an observation of the current spec, so that a

@@ -34,7 +34,8 @@ type supervisor struct {
 // supervise runs until the RemoteCluster or its key goes, and leaves nothing behind.
 func (c *controller) supervise(ctx context.Context, key shard.Key, warm func()) {
 	s := &supervisor{controller: c, key: key, warm: warm, specChanged: notify.New(), rivalsChanged: notify.New()}
-	defer c.register(s)()
+	c.supervisors.Store(key.Name, s)
+	defer c.supervisors.Delete(key.Name)
 	defer func() {
 		for _, forget := range c.onLeave {
 			forget(key.Name)
@@ -60,17 +61,6 @@ func (c *controller) supervise(ctx context.Context, key shard.Key, warm func()) 
 			return
 		case <-s.specChanged:
 		}
-	}
-}
-
-func (c *controller) register(s *supervisor) (unregister func()) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.supervisors[s.key.Name] = s
-	return func() {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		delete(c.supervisors, s.key.Name)
 	}
 }
 
@@ -123,5 +113,5 @@ func (s *supervisor) publish(ctx context.Context, now observation) {
 		log.FromContext(ctx).Info("The worker's state changed", "reason", now.reason, "message", now.message)
 	}
 	setActive(s.key.Name, now.reason == v1alpha1.ReasonConnected)
-	s.enqueue(s.key.Name)
+	s.statuses.Enqueue(s.key.Name)
 }

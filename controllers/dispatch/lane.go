@@ -47,7 +47,8 @@ type lane struct {
 // serve is the controller's [worker.Service].
 func (c *controller) serve(ctx context.Context, session worker.Session) {
 	l := &lane{controller: c, session: session, opened: c.replica.HubTime(), queue: fair.Keys(retryLimiter[client.ObjectKey]())}
-	defer c.register(l)()
+	c.lanes.Store(session.Name, l)
+	defer c.lanes.Delete(session.Name)
 
 	l.enqueuePlaced(ctx)
 	for _, copies := range session.Copies {
@@ -89,23 +90,6 @@ func (l *lane) enqueuePlaced(ctx context.Context) {
 	for _, w := range l.placedOn(ctx, l.session.Name) {
 		l.queue.AddAfter(client.ObjectKeyFromObject(w), coalesce)
 	}
-}
-
-func (c *controller) register(l *lane) (unregister func()) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.lanes[l.session.Name] = l
-	return func() {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		delete(c.lanes, l.session.Name)
-	}
-}
-
-func (c *controller) laneOf(worker string) *lane {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.lanes[worker]
 }
 
 func (l *lane) next(ctx context.Context, fenced reconcile.Reconciler) bool {

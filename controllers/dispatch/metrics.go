@@ -2,7 +2,6 @@ package dispatch
 
 import (
 	"context"
-	"maps"
 	"sync"
 	"time"
 
@@ -48,10 +47,7 @@ type backlogCollector struct{ *controller }
 func (backlogCollector) Describe(out chan<- *prometheus.Desc) { out <- backlogDesc }
 
 func (c backlogCollector) Collect(out chan<- prometheus.Metric) {
-	c.mu.Lock()
-	lanes := maps.Clone(c.lanes)
-	c.mu.Unlock()
-	for worker, l := range lanes {
+	for worker, l := range c.lanes.All() {
 		out <- prometheus.MustNewConstMetric(backlogDesc, prometheus.GaugeValue, float64(l.queue.Len()), worker)
 	}
 }

@@ -101,7 +101,7 @@ func (c *controller) queued(ctx context.Context, queue client.Object) []reconcil
 func (c *controller) route(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	p := placementOf(req)
 	r, err := c.newRound(ctx, p)
-	l := c.laneOf(p.worker)
+	l := c.lanes.Get(p.worker)
 	if r == nil {
 		if l != nil && err == nil {
 			l.queue.Add(p.workload) // The lane may have something to forget.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -14,6 +13,7 @@ import (
 	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
 	"github.com/shardfleet/shardfleet/controllers/dispatch/internal/brake"
 	"github.com/shardfleet/shardfleet/controllers/dispatch/internal/collect"
+	"github.com/shardfleet/shardfleet/controllers/internal/syncmap"
 	"github.com/shardfleet/shardfleet/controllers/internal/workloadcache"
 	"github.com/shardfleet/shardfleet/controllers/keyof"
 	"github.com/shardfleet/shardfleet/internal/workload"
@@ -37,9 +37,8 @@ type controller struct {
 	shared    client.Reader
 	workloads *workloadcache.Cache
 	metrics   metrics
-
-	mu    sync.Mutex // guards lanes
-	lanes map[string]*lane
+	// lanes has one for each connected worker.
+	lanes syncmap.Map[string, *lane]
 }
 
 // Setup adds the controller to mgr, for the workers in replica's shard. It makes no request.
@@ -54,7 +53,7 @@ func Setup(mgr manager.Manager, replica *shard.Replica, workers worker.Connectio
 	}
 	c := &controller{
 		opts: opts, replica: replica, hub: client.WithFieldOwner(replica.Client(), workload.ClusterManager),
-		shared: mgr.GetCache(), workloads: workloads, lanes: map[string]*lane{},
+		shared: mgr.GetCache(), workloads: workloads,
 	}
 	workers.Subscribe(c.serve)
 	collection := &collect.Controller{Replica: replica, Workloads: workloads, Interval: opts.CollectInterval, MaxWatches: opts.CollectWatches}

@@ -32,7 +32,7 @@ const (
 type publisher struct {
 	replica *shard.Replica
 	shared  client.Reader
-	trigger trigger
+	trigger remotecluster.Trigger
 }
 
 // outcome is the reason and message of a NodePublished condition, and the Node's state if it was seen.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
+	"github.com/shardfleet/shardfleet/controllers/internal/remotecluster"
 	"github.com/shardfleet/shardfleet/controllers/keyof"
 	"github.com/shardfleet/shardfleet/shard"
 )
@@ -32,16 +33,11 @@ func Setup(mgr manager.Manager, replica *shard.Replica, workers worker.Connectio
 	if err != nil {
 		return fmt.Errorf("invalid options for virtual nodes: %w", err)
 	}
-	summaries := &summarizer{
-		replica:  replica,
-		shared:   mgr.GetCache(),
-		interval: opts.SummaryInterval,
-		surveys:  map[string]*survey{},
-	}
+	summaries := &summarizer{replica: replica, shared: mgr.GetCache(), interval: opts.SummaryInterval}
 	workers.Subscribe(summaries.serve)
 
 	nodes := &publisher{replica: replica, shared: mgr.GetCache()}
-	leases := &heartbeat{replica: replica, interval: opts.RenewInterval, nodeChanged: nodes.trigger.enqueue}
+	leases := &heartbeat{replica: replica, interval: opts.RenewInterval, nodeChanged: nodes.trigger.Enqueue}
 	_, err = shard.ForEach(replica, &v1alpha1.RemoteCluster{}, shard.Task{
 		Key: keyof.ClusterRequest,
 		Select: func(_ context.Context, obj client.Object) (bool, error) {
@@ -51,12 +47,12 @@ func Setup(mgr manager.Manager, replica *shard.Replica, workers worker.Connectio
 		Run: leases.run,
 	})
 
-	add := func(name string, news *trigger, reconciler reconcile.Reconciler) error {
+	add := func(name string, trigger *remotecluster.Trigger, reconciler reconcile.Reconciler) error {
 		return builder.ControllerManagedBy(mgr).
 			Named(name).
 			WithOptions(controller.Options{MaxConcurrentReconciles: writers}).
 			WatchesRawSource(replica.Source(&v1alpha1.RemoteCluster{}, keyof.ClusterRequest)).
-			WatchesRawSource(news).
+			WatchesRawSource(trigger).
 			Complete(replica.Reconciler(keyof.ClusterRequest, reconciler))
 	}
 	return errors.Join(err, add("nodesummary", &summaries.trigger, summaries), add("virtualnode", &nodes.trigger, nodes))

@@ -3,7 +3,6 @@ package virtualnode
 import (
 	"context"
 	"fmt"
-	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -15,6 +14,7 @@ import (
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
 	"github.com/shardfleet/shardfleet/controllers/internal/remotecluster"
+	"github.com/shardfleet/shardfleet/controllers/internal/syncmap"
 	"github.com/shardfleet/shardfleet/controllers/virtualnode/internal/summary"
 	"github.com/shardfleet/shardfleet/shard"
 )
@@ -24,11 +24,9 @@ type summarizer struct {
 	replica  *shard.Replica
 	shared   client.Reader
 	interval time.Duration
-	trigger  trigger
-
-	mu sync.Mutex // guards surveys
+	trigger  remotecluster.Trigger
 	// surveys has the latest of each connected worker, by its RemoteCluster's name.
-	surveys map[string]*survey
+	surveys syncmap.Map[string, *survey]
 }
 
 // survey is what one connection learnt of a worker's Nodes: a summary, or why there is none.
@@ -41,14 +39,10 @@ type survey struct {
 // serve runs on each connection to a worker, and leaves the writing to Reconcile.
 func (s *summarizer) serve(ctx context.Context, session worker.Session) {
 	summary.Follow(ctx, session.Connection, s.interval, func(nodes *v1alpha1.NodeSummary, failure *worker.Error) {
-		s.mu.Lock()
-		s.surveys[session.Name] = &survey{session.UID, nodes, failure}
-		s.mu.Unlock()
-		s.trigger.enqueue(session.Name)
+		s.surveys.Store(session.Name, &survey{session.UID, nodes, failure})
+		s.trigger.Enqueue(session.Name)
 	})
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.surveys, session.Name)
+	s.surveys.Delete(session.Name)
 }
 
 // Reconcile never calls a worker. Without a survey it leaves the status alone, so that neither a
@@ -58,9 +52,7 @@ func (s *summarizer) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	if err := s.shared.Get(ctx, req.NamespacedName, &cluster); err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	s.mu.Lock()
-	latest := s.surveys[req.Name]
-	s.mu.Unlock()
+	latest := s.surveys.Get(req.Name)
 	if latest == nil || latest.cluster != cluster.UID {
 		return reconcile.Result{}, nil
 	}

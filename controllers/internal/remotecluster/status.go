@@ -1,4 +1,4 @@
-// Package remotecluster writes a RemoteCluster's status, of which several controllers each own a part.
+// Package remotecluster is what the controllers that each own a part of a RemoteCluster's status share.
 package remotecluster
 
 import (

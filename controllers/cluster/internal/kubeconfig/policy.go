@@ -18,6 +18,7 @@ type Policy struct {
 	// Dir is the absolute path of the only folder from which files are read. If empty, none are.
 	Dir string
 
+	// ExecCommands are the commands that may be run for credentials, as a kubeconfig must spell them.
 	ExecCommands  []string
 	AuthProviders []string
 	TokenFile     bool

@@ -74,12 +74,7 @@ func (w *Watch[V]) Values() ([]V, error) {
 	return slices.Collect(maps.Values(w.values)), nil
 }
 
-func (w *Watch[V]) setError(err error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.err = err
-	w.wake.Raise()
-}
+func (w *Watch[V]) setError(err error) { w.change(func() { w.err = err }) }
 
 func (w *Watch[V]) change(edit func()) {
 	w.mu.Lock()

@@ -20,6 +20,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
+	"github.com/shardfleet/shardfleet/controllers/internal/syncmap"
 	"github.com/shardfleet/shardfleet/controllers/internal/workloadcache"
 	"github.com/shardfleet/shardfleet/controllers/keyof"
 	"github.com/shardfleet/shardfleet/internal/kube/control"
@@ -36,7 +37,7 @@ type Controller struct {
 	Interval   time.Duration
 	MaxWatches int
 
-	collectors sync.Map // from a RemoteCluster's name to a []*collector
+	collectors syncmap.Map[string, []*collector] // by RemoteCluster
 }
 
 // Setup subscribes c to the workers.
@@ -77,12 +78,6 @@ func (c *Controller) serve(ctx context.Context, session worker.Session) {
 	running.Wait()
 }
 
-func (c *Controller) collectorsOf(cluster string) []*collector {
-	stored, _ := c.collectors.Load(cluster)
-	all, _ := stored.([]*collector)
-	return all
-}
-
 // Source has a copy reviewed when the Workload that may have kept it from collection changes or goes.
 // A controller must start it, but gets no request from it.
 func (c *Controller) Source() source.Source {
@@ -91,7 +86,7 @@ func (c *Controller) Source() source.Source {
 		if a == nil || a.Cluster == nil {
 			return
 		}
-		for _, kind := range c.collectorsOf(a.Cluster.Name) {
+		for _, kind := range c.collectors.Get(a.Cluster.Name) {
 			if kind.opts.Copies.Kind.GroupKind() == schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind() {
 				kind.nominate(client.ObjectKey{Namespace: w.Namespace, Name: ref.Name})
 			}

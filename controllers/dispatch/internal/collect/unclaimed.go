@@ -33,7 +33,7 @@ type Unclaimed struct {
 // Survey returns a worker's unclaimed copies of all kinds, in no order. It reports false until the
 // session has reviewed every copy that it first listed.
 func (c *Controller) Survey(cluster string) (found []Unclaimed, complete bool) {
-	for _, kind := range c.collectorsOf(cluster) {
+	for _, kind := range c.collectors.Get(cluster) {
 		if found, complete = kind.appendUnclaimed(found); !complete {
 			break
 		}
@@ -52,7 +52,7 @@ func (c *collector) appendUnclaimed(found []Unclaimed) (_ []Unclaimed, complete 
 
 // Condemn has a worker's copy deleted, if it is found unclaimed once more.
 func (c *Controller) Condemn(cluster string, u Unclaimed) {
-	for _, kind := range c.collectorsOf(cluster) {
+	for _, kind := range c.collectors.Get(cluster) {
 		kind.mu.Lock()
 		if held := kind.unclaimed[u.Name]; held != nil && held.UID == u.UID && !held.Condemned {
 			held.Condemned = true
