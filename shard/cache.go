@@ -21,7 +21,7 @@ import (
 
 // Cache holds the objects of one kind that belong to the keys which a replica owns or is warming.
 // The API server sends it no others. It is a [client.Reader] for that kind, whose reads fail with
-// [ErrNotSynced] or [ErrNotOwned] rather than pass off part of the truth as the whole.
+// [ErrNotSynced] or [ErrNotOwned] rather than return a partial result.
 type Cache[T client.Object] struct {
 	replica *Replica
 	gvk     schema.GroupVersionKind

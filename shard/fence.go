@@ -10,9 +10,6 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// drainTimeout is how long a write in flight may hold up the handover of its partition.
-const drainTimeout = 5 * time.Second
-
 // Fence returns a copy of config whose transport refuses a write with [ErrFenced] unless the
 // request's context comes from [Replica.Reconciler] or [Replica.Acquire], its key has been owned ever
 // since, and the Lease is within its write deadline. Reads pass. It suits any cluster, not only the hub.

@@ -17,7 +17,7 @@ func (r *Replica) follow(ctx context.Context, leave <-chan struct{}) {
 	measured.Store(r)
 
 	membership := r.member.Subscribe()
-	timeouts := time.NewTicker(time.Second)
+	timeouts := time.NewTicker(timeoutCheck)
 	defer timeouts.Stop()
 	var giveUp <-chan time.Time
 	for {

@@ -129,7 +129,7 @@ func (f *partitionFeed[T]) run(ctx context.Context) {
 			stopWatch = f.watch(ctx, next)
 		} else if err != nil && listCtx.Err() == nil {
 			log.FromContext(ctx).Error(err, "Cannot list gained partitions", "kind", f.cache.gvk.Kind)
-			time.AfterFunc(time.Second, f.wake.Raise)
+			time.AfterFunc(errorRetry, f.wake.Raise)
 		}
 		abort()
 

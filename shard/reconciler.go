@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -17,12 +16,6 @@ import (
 
 	"github.com/shardfleet/shardfleet/internal/kube/mirror"
 	"github.com/shardfleet/shardfleet/internal/sharding/partition"
-)
-
-// Waiting for a cache or for the hub is no fault of a request, so it earns no growing backoff.
-const (
-	syncRetry  = 200 * time.Millisecond
-	leaseRetry = time.Second
 )
 
 type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]

@@ -2,7 +2,6 @@ package shard
 
 import (
 	"context"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -56,7 +55,7 @@ func (r *Replica) awaitSharedCaches(running, caller context.Context) bool {
 			if ctx.Err() == nil {
 				log.FromContext(ctx).Error(err, "Cannot watch the hub yet; is it reachable, and are the CRDs installed?")
 			}
-			if !notify.Sleep(ctx.Done(), 2*time.Second) {
+			if !notify.Sleep(ctx.Done(), startRetry) {
 				return false
 			}
 		}

@@ -128,7 +128,7 @@ func (t *Tasks) run(ctx context.Context) {
 		}
 		if err := t.review(ctx); err != nil && ctx.Err() == nil {
 			log.FromContext(ctx).Error(err, "Cannot decide which objects need a task")
-			time.AfterFunc(time.Second, func() { t.Reselect() })
+			time.AfterFunc(errorRetry, func() { t.Reselect() })
 		}
 	}
 }

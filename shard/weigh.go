@@ -8,9 +8,6 @@ import (
 	"github.com/shardfleet/shardfleet/internal/sharding/partition"
 )
 
-// weighInterval counts renew intervals. A change of weights wakes every peer, so they change seldom.
-const weighInterval = 5
-
 // weigh puts the weights of the owned partitions in the report, when they are due. One that is
 // still loading is left out, so that the coordinator keeps what its last owner said.
 func (a *assignment) weigh() {

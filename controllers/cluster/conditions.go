@@ -13,9 +13,6 @@ import (
 	"github.com/shardfleet/shardfleet/controllers/internal/remotecluster"
 )
 
-// excessMemory is how long a worker must keep within the limits before it is said to.
-const excessMemory = 5 * time.Minute
-
 // reportConditions is the [worker.Service] that keeps the conditions WithinLimits and DeletionsAccepted.
 // Each keeps the message that made it false, so a worker cannot have it written again and again. A new
 // connection has seen no trouble yet, so it makes either true only after a while.

@@ -19,11 +19,11 @@ import (
 
 // watchCopies starts the watch on each kind of job, which lasts until ctx ends. Only that on batch/v1
 // Jobs calls watching and fail, so a worker that lacks another kind is still used.
-func (s *session) watchCopies(ctx context.Context, running *sync.WaitGroup, session worker.Session, watching func(), fail context.CancelCauseFunc) []*worker.Copies {
+func (c *connector) watchCopies(ctx context.Context, running *sync.WaitGroup, session worker.Session, watching func(), fail context.CancelCauseFunc) []*worker.Copies {
 	var all []*worker.Copies
-	for _, kind := range s.opts.Kinds.All() {
+	for _, kind := range c.opts.Kinds.All() {
 		copies := worker.NewCopies(kind.GroupVersionKind())
-		count := copyCount.WithLabelValues(s.key.Name, copies.Kind.GroupKind().String())
+		count := copyCount.WithLabelValues(c.key.Name, copies.Kind.GroupKind().String())
 		copies.Subscribe(func(changes []worker.Change, listed bool) {
 			if listed || len(changes) > 0 {
 				count.Set(float64(copies.Len()))
@@ -35,7 +35,7 @@ func (s *session) watchCopies(ctx context.Context, running *sync.WaitGroup, sess
 		if kind == jobkind.Batch {
 			source = required(source, watching, fail)
 		} else {
-			source = s.optional(source, copies, log.FromContext(ctx))
+			source = c.optional(source, copies, log.FromContext(ctx))
 		}
 		// The mirror would log what the other end sent, word for word.
 		running.Go(func() { mirror.Run(log.IntoContext(ctx, logr.Discard()), source, copies) })
@@ -44,7 +44,7 @@ func (s *session) watchCopies(ctx context.Context, running *sync.WaitGroup, sess
 }
 
 // optional lists once a probe interval until the worker serves the kind, and logs only the first failure.
-func (s *session) optional(source jobSource, copies *worker.Copies, logger logr.Logger) jobSource {
+func (c *connector) optional(source jobSource, copies *worker.Copies, logger logr.Logger) jobSource {
 	list := source.List
 	source.List = func(ctx context.Context) ([]*metav1.PartialObjectMetadata, string, error) {
 		for first := true; ; first = false {
@@ -57,7 +57,7 @@ func (s *session) optional(source jobSource, copies *worker.Copies, logger logr.
 			if err != nil && first && ctx.Err() == nil {
 				logger.Info("The worker cannot run a kind of job", "kind", copies.Kind.Kind, "cause", worker.Explain("list that kind", err).Message)
 			}
-			if err == nil || !notify.Sleep(ctx.Done(), s.opts.ProbeInterval) {
+			if err == nil || !notify.Sleep(ctx.Done(), c.opts.ProbeInterval) {
 				return jobs, version, err
 			}
 		}

@@ -12,33 +12,33 @@ func (c *controller) connectionOptions() worker.Options {
 	return worker.Options{UserAgent: c.userAgent, QPS: c.opts.QPS, Burst: c.opts.Burst, Fence: c.replica.Fence, Kinds: c.opts.Kinds}
 }
 
-// open returns a connection that follows the tokens that the session adopts.
-func (s *session) open(ctx context.Context) (*worker.Connection, error) {
-	config, opts := s.kubeConfig(), s.connectionOptions()
-	if opts.Plugin = &s.plugin; config.Token != "" {
-		opts.Token = func() string { return s.kubeConfig().Token }
+// open returns a connection that follows the tokens that the connector adopts.
+func (c *connector) open(ctx context.Context) (*worker.Connection, error) {
+	config, opts := c.kubeConfig(), c.connectionOptions()
+	if opts.Plugin = &c.plugin; config.Token != "" {
+		opts.Token = func() string { return c.kubeConfig().Token }
 	}
 	return worker.Open(ctx, config.REST, opts)
 }
 
-func (s *session) kubeConfig() *kubeconfig.Config {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.config
+func (c *connector) kubeConfig() *kubeconfig.Config {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.config
 }
 
-// adopt takes a later version of the kubeconfig, and reports false if that needs a new session. A
+// adopt takes a later version of the kubeconfig, and reports false if that needs a new connector. A
 // renewed token does not, so a renewal ends no watch and lists nothing again.
-func (s *session) adopt(ctx context.Context, secretVersion string, next *kubeconfig.Config) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	renewed := targetOf(s.cluster).source.RenewToken && s.reported.reason == v1alpha1.ReasonConnected && sameButForToken(s.config, next)
-	if !renewed && next.Digest != s.config.Digest {
+func (c *connector) adopt(ctx context.Context, secretVersion string, next *kubeconfig.Config) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	renewed := targetOf(c.cluster).source.RenewToken && c.reported.reason == v1alpha1.ReasonConnected && sameButForToken(c.config, next)
+	if !renewed && next.Digest != c.config.Digest {
 		return false
 	}
-	s.config, s.secretVersion = next, secretVersion
-	if s.reported != (outcome{}) {
-		s.publish(ctx, observation{targetOf(s.cluster), s.secretVersion, s.reported})
+	c.config, c.secretVersion = next, secretVersion
+	if c.reported != (outcome{}) {
+		c.publish(ctx, observation{targetOf(c.cluster), c.secretVersion, c.reported})
 	}
 	return true
 }
@@ -51,9 +51,9 @@ func sameButForToken(a, b *kubeconfig.Config) bool {
 }
 
 // report publishes the outcome of an attempt to connect.
-func (s *session) report(ctx context.Context, result outcome) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.reported = result
-	s.publish(ctx, observation{targetOf(s.cluster), s.secretVersion, result})
+func (c *connector) report(ctx context.Context, result outcome) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.reported = result
+	c.publish(ctx, observation{targetOf(c.cluster), c.secretVersion, result})
 }

@@ -1,9 +1,8 @@
-// Package cluster connects to workers, reports their health, and collects the Jobs that this hub
-// left on them.
+// Package cluster connects to workers and reports their health. Other controllers reach a worker
+// through [worker.Connections].
 //
-// A replica keeps one supervisor for each RemoteCluster that it owns or is warming. The supervisor
-// follows the kubeconfig and runs a session for each version of it. The session connects, probes and
-// reconnects, and runs a collector on each connection. Beside it, the owner renews the token. All of
-// that happens on the worker's own goroutines: the shared reconciler only copies the latest
-// observations into status.
+// A replica keeps a tracker for each RemoteCluster that it owns or is warming. The tracker follows the
+// kubeconfig and runs a connector for each version of it, and on the owner it also renews the token.
+// The connector connects, probes and reconnects, and runs a session on each connection. All of that
+// happens on the worker's own goroutines: the shared reconciler only copies observations into status.
 package cluster

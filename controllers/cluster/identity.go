@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
@@ -15,8 +14,6 @@ import (
 	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
 	"github.com/shardfleet/shardfleet/internal/kube/notify"
 )
-
-const hubRetry = time.Second
 
 // awaitHubID reports false if ctx ends first. Without the ID, a worker cannot be told from the hub.
 func (c *controller) awaitHubID(ctx context.Context) (types.UID, bool) {
@@ -40,13 +37,13 @@ func (c *controller) awaitHubID(ctx context.Context) (types.UID, bool) {
 	}
 }
 
-// checkRivals fails if the cluster with this ID is another RemoteCluster's to serve.
-func (s *session) checkRivals(ctx context.Context, id types.UID) *worker.Error {
+// checkDuplicate fails if another RemoteCluster takes precedence for the cluster with this ID.
+func (c *connector) checkDuplicate(ctx context.Context, id types.UID) *worker.Error {
 	var all v1alpha1.RemoteClusterList
-	if err := s.shared.List(ctx, &all, client.UnsafeDisableDeepCopy); err != nil {
+	if err := c.shared.List(ctx, &all, client.UnsafeDisableDeepCopy); err != nil {
 		return &worker.Error{Reason: v1alpha1.ReasonUnreachable, Message: "cannot list RemoteClusters: " + err.Error()}
 	}
-	if first := holder(s.cluster, id, all.Items); first != s.cluster.Name {
+	if first := holder(c.cluster, id, all.Items); first != c.cluster.Name {
 		return &worker.Error{
 			Reason:  v1alpha1.ReasonDuplicateCluster,
 			Message: fmt.Sprintf("RemoteCluster %q reached the same cluster and takes precedence; delete one of the two", first),

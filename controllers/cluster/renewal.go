@@ -21,32 +21,32 @@ type renewal struct {
 }
 
 // renew renews the token until ctx ends, which must permit fenced writes.
-func (s *supervisor) renew(ctx context.Context, target target, secretChanged notify.Signal) {
-	defer deleteRenewalMetrics(s.key.Name)
-	defer s.renewal.Store(nil)
+func (t *tracker) renew(ctx context.Context, target target, secretChanged notify.Signal) {
+	defer deleteRenewalMetrics(t.key.Name)
+	defer t.renewal.Store(nil)
 
 	var cluster v1alpha1.RemoteCluster
-	if s.shared.Get(ctx, client.ObjectKey{Name: s.key.Name}, &cluster) != nil {
+	if t.shared.Get(ctx, client.ObjectKey{Name: t.key.Name}, &cluster) != nil {
 		return // It is gone.
 	}
 	renew.Run(ctx, renew.Options{
-		Hub:        s.replica.Client(),
-		HubTime:    s.replica.HubTime,
-		Secret:     client.ObjectKey{Namespace: s.replica.Namespace(), Name: target.source.SecretName},
+		Hub:        t.replica.Client(),
+		HubTime:    t.replica.HubTime,
+		Secret:     client.ObjectKey{Namespace: t.replica.Namespace(), Name: target.source.SecretName},
 		Changed:    secretChanged,
-		Policy:     s.opts.KubeConfig,
-		Connection: s.connectionOptions(),
-		Lifetime:   s.opts.TokenLifetime,
-		MaxAge:     s.opts.TokenMaxAge,
+		Policy:     t.opts.KubeConfig,
+		Connection: t.connectionOptions(),
+		Lifetime:   t.opts.TokenLifetime,
+		MaxAge:     t.opts.TokenMaxAge,
 		Backoff:    newBackoff(),
 		Proven:     meta.IsStatusConditionTrue(cluster.Status.Conditions, v1alpha1.RemoteClusterTokenRenewed),
 		Report: func(state renew.State) {
-			before := s.renewal.Swap(&renewal{target, state})
+			before := t.renewal.Swap(&renewal{target, state})
 			if state.Failure != nil && (before == nil || before.Failure == nil || *before.Failure != *state.Failure) {
 				log.FromContext(ctx).Error(state.Failure, "Cannot renew the worker's token", "reason", state.Failure.Reason)
 			}
-			setRenewal(s.key.Name, state)
-			s.statuses.Enqueue(s.key.Name)
+			setRenewal(t.key.Name, state)
+			t.statuses.Enqueue(t.key.Name)
 		},
 	})
 }

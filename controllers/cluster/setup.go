@@ -41,8 +41,8 @@ type controller struct {
 	shared client.Reader
 	hubID  atomic.Pointer[types.UID]
 
-	supervisors syncmap.Map[string, *supervisor]
-	statuses    remotecluster.Trigger
+	trackers syncmap.Map[string, *tracker]
+	statuses remotecluster.Trigger
 }
 
 // Setup adds the controller to mgr, for the RemoteClusters in replica's shard. It makes no request.
@@ -54,7 +54,7 @@ func Setup(mgr manager.Manager, replica *shard.Replica, opts Options) (worker.Co
 	c := &controller{opts: opts, replica: replica, userAgent: mgr.GetConfig().UserAgent, shared: mgr.GetCache()}
 	c.Subscribe(c.reportConditions)
 	c.OnLeave(deleteMetrics)
-	if _, err := shard.ForEach(replica, &v1alpha1.RemoteCluster{}, shard.Task{Key: keyof.ClusterRequest, Run: c.supervise, Weight: workerWeight}); err != nil {
+	if _, err := shard.ForEach(replica, &v1alpha1.RemoteCluster{}, shard.Task{Key: keyof.ClusterRequest, Run: c.track, Weight: workerWeight}); err != nil {
 		return nil, err
 	}
 	return c, builder.ControllerManagedBy(mgr).
@@ -62,7 +62,7 @@ func Setup(mgr manager.Manager, replica *shard.Replica, opts Options) (worker.Co
 		WithOptions(runtimecontroller.Options{MaxConcurrentReconciles: statusWriters}).
 		WatchesRawSource(replica.Source(&v1alpha1.RemoteCluster{}, keyof.ClusterRequest)).
 		WatchesRawSource(&c.statuses).
-		Watches(&v1alpha1.RemoteCluster{}, control.OnChange(c.wakeSupervisors)).
+		Watches(&v1alpha1.RemoteCluster{}, control.OnChange(c.wakeTrackers)).
 		Complete(replica.Reconciler(keyof.ClusterRequest, reconcile.Func(c.reconcileStatus)))
 }
 
@@ -72,19 +72,19 @@ func (c *controller) Subscribe(services ...worker.Service) {
 
 func (c *controller) OnLeave(forget func(name string)) { c.onLeave = append(c.onLeave, forget) }
 
-// wakeSupervisors passes on changes to any RemoteCluster, whichever replica owns it: to its own
-// supervisor, and to those that reached the same worker.
-func (c *controller) wakeSupervisors(before, after client.Object, statuses control.Queue) {
+// wakeTrackers passes on changes to any RemoteCluster, whichever replica owns it: to its own
+// tracker, and to those that reached the same worker.
+func (c *controller) wakeTrackers(before, after client.Object, statuses control.Queue) {
 	for _, obj := range []client.Object{before, after} {
 		cluster, ok := obj.(*v1alpha1.RemoteCluster)
 		if !ok {
 			continue
 		}
-		for name, s := range c.supervisors.All() {
+		for name, t := range c.trackers.All() {
 			if name == cluster.Name {
-				s.specChanged.Raise()
-			} else if id := s.reached.Load(); id != nil && *id == cluster.Status.ClusterID {
-				s.rivalsChanged.Raise()
+				t.specChanged.Raise()
+			} else if id := t.reached.Load(); id != nil && *id == cluster.Status.ClusterID {
+				t.duplicatesChanged.Raise()
 				statuses.Add(control.Request(name))
 			}
 		}

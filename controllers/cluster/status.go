@@ -55,8 +55,8 @@ func (c *controller) reconcileStatus(ctx context.Context, req reconcile.Request)
 	updated := cluster.DeepCopy()
 	var connection *observation
 	var token *renewal
-	if s := c.supervisors.Get(cluster.Name); s != nil {
-		connection, token = s.latest.Load(), s.renewal.Load()
+	if t := c.trackers.Get(cluster.Name); t != nil {
+		connection, token = t.latest.Load(), t.renewal.Load()
 	}
 	updated.Status = nextStatus(&cluster, c.replica.Name(), connection, all.Items, c.replica.HubTime())
 	setTokenRenewed(updated, token, c.replica.HubTime())

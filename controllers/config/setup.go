@@ -38,8 +38,8 @@ func Setup(mgr manager.Manager, replica *shard.Replica, workers worker.Connectio
 	if err != nil {
 		return err
 	}
-	registrar := &register.Registrar{Replica: replica, Cache: mgr.GetCache(), Kinds: kinds, Groups: opts.Groups, DryRun: opts.DryRun}
-	if _, err := shard.ForEach(replica, &v1alpha1.CustomConfig{}, shard.Task{Key: keyof.ConfigRequest, Run: registrar.Keep}); err != nil {
+	types := &register.Controller{Replica: replica, Cache: mgr.GetCache(), Kinds: kinds, Groups: opts.Groups, DryRun: opts.DryRun}
+	if _, err := shard.ForEach(replica, &v1alpha1.CustomConfig{}, shard.Task{Key: keyof.ConfigRequest, Run: types.Run}); err != nil {
 		return err
 	}
 	delivery := &deliver.Service{Replica: replica, Cache: mgr.GetCache(), Namespace: opts.Namespace}
@@ -48,20 +48,20 @@ func Setup(mgr manager.Manager, replica *shard.Replica, workers worker.Connectio
 	// Types and workers have loops of their own. These handlers wake them, and enqueue nothing.
 	return builder.ControllerManagedBy(mgr).
 		Named("config").
-		Watches(&v1alpha1.CustomConfig{}, control.OnChange(func(_, _ client.Object, _ control.Queue) { registrar.News.WakeAll() })).
+		Watches(&v1alpha1.CustomConfig{}, control.OnChange(func(_, _ client.Object, _ control.Queue) { types.Changes.WakeAll() })).
 		Watches(&v1alpha1.ConfigPlan{}, control.OnChange(func(_, _ client.Object, _ control.Queue) {
-			registrar.News.WakeAll()
-			delivery.News.WakeAll()
+			types.Changes.WakeAll()
+			delivery.Changes.WakeAll()
 		})).
 		Watches(&v1alpha1.RemoteCluster{}, control.OnChange(func(before, after client.Object, _ control.Queue) {
 			if affectsConfig(before, after) {
-				registrar.News.WakeAll()
-				delivery.News.Wake(after.GetName())
+				types.Changes.WakeAll()
+				delivery.Changes.Wake(after.GetName())
 			}
 		})).
 		WatchesRawSource(replica.Source(&v1alpha1.ClusterTuning{}, tuningKey)).
 		WatchesRawSource(replica.Source(&v1alpha1.CustomConfig{}, tuningKey)).
-		Complete(replica.Reconciler(tuningKey, tuningRegistrar{mgr.GetCache(), replica.Client()}))
+		Complete(replica.Reconciler(tuningKey, tuningInstaller{mgr.GetCache(), replica.Client()}))
 }
 
 func affectsConfig(before, after client.Object) bool {

@@ -19,14 +19,14 @@ func tuningKey(reconcile.Request) shard.Key {
 	return keyof.Config(v1alpha1.ClusterTuningType)
 }
 
-// tuningRegistrar creates a CustomConfig for ClusterTuning when one is needed and the operator has
+// tuningInstaller creates a CustomConfig for ClusterTuning when one is needed and the operator has
 // made none. A manifest could not hold it, as it must come after its CRD is served.
-type tuningRegistrar struct {
+type tuningInstaller struct {
 	shared client.Reader
 	hub    client.Client
 }
 
-func (r tuningRegistrar) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
+func (r tuningInstaller) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
 	for _, from := range []client.Reader{r.shared, r.hub} {
 		if needed, err := tuningUnregistered(ctx, from); !needed {
 			return reconcile.Result{}, err

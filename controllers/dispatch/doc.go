@@ -4,4 +4,6 @@
 //
 // Each connection has a queue and goroutines of its own, so a worker that hangs delays no other. What
 // must be done without a connection, for a lost or deleted worker, calls only the hub.
+//
+// Packages collect and brake subscribe to the same workers, and deal with the copies that no Job wants.
 package dispatch

@@ -23,12 +23,8 @@ import (
 	"github.com/shardfleet/shardfleet/internal/kube/control"
 )
 
-const (
-	// drainDelay lets Jobs that leave together cost one write of the condition.
-	drainDelay = time.Second
-	// maxNamed is how many Jobs the condition names.
-	maxNamed = 3
-)
+// maxNamed is how many Jobs the Drained condition names.
+const maxNamed = 3
 
 func (c *controller) setupDrain(mgr manager.Manager) error {
 	request := func(w *v1alpha1.QueuedWorkload) reconcile.Request {

@@ -40,15 +40,15 @@ var (
 	backlogDesc = prometheus.NewDesc("shardfleet_dispatch_backlog", "Jobs in the worker's work queue, waiting to be reconciled with it. Absent while it is not connected.", []string{clusterLabel}, nil)
 )
 
-// backlogCollector reads the lanes' queues at each scrape. Naming them for workqueue_depth instead
+// backlogCollector reads the dispatchers' queues at each scrape. Naming them for workqueue_depth instead
 // would leave series behind when a worker moves.
 type backlogCollector struct{ *controller }
 
 func (backlogCollector) Describe(out chan<- *prometheus.Desc) { out <- backlogDesc }
 
 func (c backlogCollector) Collect(out chan<- prometheus.Metric) {
-	for worker, l := range c.lanes.All() {
-		out <- prometheus.MustNewConstMetric(backlogDesc, prometheus.GaugeValue, float64(l.queue.Len()), worker)
+	for worker, d := range c.dispatchers.All() {
+		out <- prometheus.MustNewConstMetric(backlogDesc, prometheus.GaugeValue, float64(d.queue.Len()), worker)
 	}
 }
 

@@ -36,7 +36,7 @@ func workHash(job jobkind.Job) (string, error) {
 	return jobkind.SpecHash(bare)
 }
 
-// templatesHash is the same for both too.
+// templatesHash, like workHash, survives a restore.
 func templatesHash(job jobkind.Job) (string, error) {
 	bare, err := jobkind.Copy(job, nil)
 	if err != nil {
@@ -55,14 +55,15 @@ func (r *round) strange(workerCopy client.Object) bool {
 	return stamp.UID != "" && !workload.Remembers(r.workload, stamp)
 }
 
-// adoptable takes the brake's word that no other Workload wants the copy.
+// adoptable relies on the brake's list of unclaimed copies to know that no other Workload wants this one.
 func (r *round) adoptable() bool {
 	obj := r.workerCopy.Object()
 	return r.job != nil && r.cluster != nil && r.strange(obj) && r.claim(obj) == attempt.Leftover &&
 		slices.Contains(r.cluster.Status.Collection.Unclaimed, r.name().String()) && r.copyDoesWorkOf(r.job)
 }
 
-// restored is false for a Job that was replaced under the fleet's eyes, which is how users run one again.
+// restored reports whether the namesake came from a backup. One that was made during this session did
+// not: replacing a Job is how users run it again.
 func (r *round) restored() bool {
 	if r.namesake == nil {
 		return false
@@ -97,7 +98,7 @@ func (r *round) restamp(ctx context.Context, change func(jobkind.Job)) error {
 	return explainUnlessChanged("label the copy", r.patchCopy(ctx, job))
 }
 
-// noteGivenUp comes before a copy is left on a lost worker. Its Workload may be gone by the time that the
+// noteGivenUp must be called before a copy is left on a lost worker. Its Workload may be gone by the time that the
 // worker is back, and the brake must not take that for a loss of the hub's records.
 func (r *round) noteGivenUp(ctx context.Context) error {
 	if r.session != nil || r.worker.Abandoned() || r.workload.Status.Assignment.CopyUID == "" {

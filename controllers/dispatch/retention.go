@@ -3,7 +3,6 @@ package dispatch
 import (
 	"context"
 	"slices"
-	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -11,21 +10,18 @@ import (
 	"github.com/shardfleet/shardfleet/internal/kube/notify"
 )
 
-const (
-	// maxRetained keeps a busy worker's finished copies well within what a replica accepts from it.
-	maxRetained    = 10_000
-	retentionCheck = 30 * time.Second
-)
+// maxRetained keeps a busy worker's finished copies well within what a replica accepts from it.
+const maxRetained = 10_000
 
 // limitRetention has the oldest finished copies go early while the worker has too many, until ctx ends.
-func (l *lane) limitRetention(ctx context.Context) {
+func (d *dispatcher) limitRetention(ctx context.Context) {
 	for notify.Sleep(ctx.Done(), retentionCheck) {
-		oldest := surplus(l.placedOn(ctx, l.session.Name), maxRetained)
+		oldest := surplus(d.placedOn(ctx, d.session.Name), maxRetained)
 		if len(oldest) > 0 {
-			l.keepAfter.Store(&oldest[len(oldest)-1].Status.Outcome.Time.Time)
+			d.keepAfter.Store(&oldest[len(oldest)-1].Status.Outcome.Time.Time)
 		}
 		for _, w := range oldest {
-			l.queue.Add(client.ObjectKeyFromObject(w))
+			d.queue.Add(client.ObjectKeyFromObject(w))
 		}
 	}
 }

@@ -97,31 +97,31 @@ func (c *controller) queued(ctx context.Context, queue client.Object) []reconcil
 	return requests
 }
 
-// route hands a Workload to its worker's lane, or does what can be done without the worker.
+// route hands a Workload to its worker's dispatcher, or does what can be done without the worker.
 func (c *controller) route(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	p := placementOf(req)
 	r, err := c.newRound(ctx, p)
-	l := c.lanes.Get(p.worker)
+	d := c.dispatchers.Get(p.worker)
 	if r == nil {
-		if l != nil && err == nil {
-			l.queue.Add(p.workload) // The lane may have something to forget.
+		if d != nil && err == nil {
+			d.queue.Add(p.workload) // The dispatcher may have something to forget.
 		}
 		return reconcile.Result{}, err
 	}
-	// A lane that has just connected is newer than any report of loss.
-	if l != nil && !r.worker.Abandoned() {
+	// A dispatcher that has just connected is newer than any report of loss.
+	if d != nil && !r.worker.Abandoned() {
 		if a := r.workload.Status.Assignment; a.CopyUID != "" && a.Eviction == nil && r.workload.DeletionTimestamp == nil {
-			l.queue.AddAfter(p.workload, coalesce) // This is mostly the echo of a write, and the copy's is on its way.
+			d.queue.AddAfter(p.workload, coalesce) // Mostly our own write, which the copy's event will soon follow.
 		} else {
-			l.queue.Add(p.workload)
+			d.queue.Add(p.workload)
 		}
 		if r.worker.Lost() {
-			return reconcile.Result{RequeueAfter: slowestRetry}, nil // It may yet fail without changing that report.
+			return reconcile.Result{RequeueAfter: slowestRetry}, nil // The connection may fail again with no change of status.
 		}
 		return reconcile.Result{}, nil
 	}
 	if !r.worker.Lost() && !r.worker.Abandoned() {
-		return reconcile.Result{}, nil // Either a lane or a report of loss will come.
+		return reconcile.Result{}, nil // Either a dispatcher or a report of loss will come.
 	}
 	after, err := r.run(ctx)
 	if errors.Is(err, errChanged) {

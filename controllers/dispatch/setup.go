@@ -37,8 +37,8 @@ type controller struct {
 	shared    client.Reader
 	workloads *workloadcache.Cache
 	metrics   metrics
-	// lanes has one for each connected worker.
-	lanes syncmap.Map[string, *lane]
+	// dispatchers has one for each connected worker.
+	dispatchers syncmap.Map[string, *dispatcher]
 }
 
 // Setup adds the controller to mgr, for the workers in replica's shard. It makes no request.

@@ -21,14 +21,6 @@ import (
 	"github.com/shardfleet/shardfleet/shard"
 )
 
-const (
-	// fencedRetry is how often a replica whose Lease is overdue tries to renew. That costs no request.
-	fencedRetry = 250 * time.Millisecond
-	// renewRetry is the wait after a renewal has failed, and renewTimeout is how long one may take.
-	renewRetry   = 2 * time.Second
-	renewTimeout = 10 * time.Second
-)
-
 // heartbeat renews virtual nodes' Leases. Each has a goroutine of its own, so that no queue can make
 // it late, and is renewed whether or not the worker answers, so that Ready can say why it does not.
 type heartbeat struct {

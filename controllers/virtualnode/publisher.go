@@ -20,14 +20,6 @@ import (
 	"github.com/shardfleet/shardfleet/shard"
 )
 
-const (
-	// raceRetry is the wait after losing a race for the Node.
-	raceRetry = time.Second
-	// rejectedRetry is the wait after the hub has refused a write. No event says when its policy
-	// changes, and a growing backoff would soon reach many minutes.
-	rejectedRetry = 10 * time.Second
-)
-
 // publisher keeps the hub's Node, status.virtualNode and the NodePublished condition.
 type publisher struct {
 	replica *shard.Replica

@@ -14,18 +14,18 @@ import (
 
 var errPlugin = errors.New("the kubeconfig's exec plugin or auth provider failed, or gave no credentials in time")
 
-// passage follows one request below the plugin.
-type passage struct {
+// progress says how far one request has come below the plugin.
+type progress struct {
 	started atomic.Bool
 	ended   notify.Signal
 }
 
-type passageKey struct{}
+type progressKey struct{}
 
 type belowPlugin struct{ next http.RoundTripper }
 
 func (b belowPlugin) RoundTrip(req *http.Request) (*http.Response, error) {
-	if p, ok := req.Context().Value(passageKey{}).(*passage); ok {
+	if p, ok := req.Context().Value(progressKey{}).(*progress); ok {
 		p.started.Store(true)
 		defer p.ended.Raise()
 	}
@@ -39,8 +39,8 @@ func (a abovePlugin) RoundTrip(req *http.Request) (*http.Response, error) {
 		response *http.Response
 		err      error
 	}
-	p := &passage{ended: notify.New()}
-	ctx := context.WithValue(req.Context(), passageKey{}, p)
+	p := &progress{ended: notify.New()}
+	ctx := context.WithValue(req.Context(), progressKey{}, p)
 	done := make(chan result)
 	go func() {
 		response, err := a.next.RoundTrip(req.WithContext(ctx))

@@ -30,8 +30,8 @@ const (
 	recheck = 10 * time.Minute
 )
 
-// errOvertaken is no failure: the Secret or the Lease changed during the pass.
-var errOvertaken = errors.New("overtaken")
+// errChanged is no failure: the Secret or the Lease changed during the pass.
+var errChanged = errors.New("changed during the pass")
 
 // Options describe the renewal of one worker's token.
 type Options struct {
@@ -65,7 +65,7 @@ type State struct {
 
 type renewer struct {
 	Options
-	seen    sighting
+	seen    heldToken
 	expires time.Time
 }
 
@@ -82,7 +82,7 @@ func Run(ctx context.Context, opts Options) {
 		} else {
 			after = backoff.Step()
 		}
-		if !errors.Is(err, errOvertaken) {
+		if !errors.Is(err, errChanged) {
 			failure, _ := errors.AsType[*worker.Error](err)
 			r.Proven = failure == nil
 			r.Report(State{Expires: r.expires, Failure: failure})
@@ -97,7 +97,7 @@ func Run(ctx context.Context, opts Options) {
 }
 
 // pass renews the token if it is due, and returns the time until it next is. Its error is
-// errOvertaken or a *worker.Error.
+// errChanged or a *worker.Error.
 func (r *renewer) pass(ctx context.Context) (time.Duration, error) {
 	// Sockets outlast ctx, so that a write in flight can end before a handover.
 	sockets, hangUp := context.WithCancel(context.WithoutCancel(ctx))
@@ -114,7 +114,7 @@ func (r *renewer) pass(ctx context.Context) (time.Duration, error) {
 		return 0, err
 	}
 	if config.Token != r.seen.token {
-		r.seen = sighting{token: config.Token, at: time.Now()}
+		r.seen = heldToken{token: config.Token, at: time.Now()}
 	}
 	conn, err := r.open(sockets, config)
 	if err != nil {
@@ -140,7 +140,7 @@ func (r *renewer) pass(ctx context.Context) (time.Duration, error) {
 	if err := r.Hub.Update(ctx, &secret); err != nil {
 		return 0, r.hubFailure("update", err)
 	}
-	r.seen, r.expires = sighting{token: token, at: asked, own: true}, granted.Expires
+	r.seen, r.expires = heldToken{token: token, at: asked, own: true}, granted.Expires
 	log.FromContext(ctx).Info("Renewed the worker's token", "expires", granted.Expires)
 	return renewalAge(granted, r.MaxAge) - time.Since(asked), nil
 }
@@ -160,7 +160,7 @@ func (r *renewer) read(data []byte) (*kubeconfig.Config, worker.Claims, error) {
 	return config, claims, nil
 }
 
-// open makes a connection apart from the session's, so that a worker which is not Active for want of
+// open makes a connection of its own, so that a worker which is not Active for want of
 // some right keeps a valid token meanwhile.
 func (r *renewer) open(ctx context.Context, config *kubeconfig.Config) (*worker.Connection, error) {
 	conn, err := worker.Open(ctx, config.REST, r.Connection)
@@ -202,7 +202,7 @@ func (r *renewer) try(ctx context.Context, data []byte, token string) error {
 
 func requestFailure(err error) error {
 	if errors.Is(err, shard.ErrFenced) {
-		return errOvertaken
+		return errChanged
 	}
 	failure := worker.Explain("request a token", err)
 	if apierrors.IsForbidden(err) {
@@ -214,7 +214,7 @@ func requestFailure(err error) error {
 // hubFailure does not quote err, in which an admission webhook may have repeated the Secret.
 func (r *renewer) hubFailure(verb string, err error) error {
 	if apierrors.IsConflict(err) || errors.Is(err, shard.ErrFenced) {
-		return errOvertaken
+		return errChanged
 	}
 	cause := "the request failed"
 	switch {

@@ -6,8 +6,8 @@ import (
 	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
 )
 
-// sighting is when this replica first held a token, on its monotonic clock.
-type sighting struct {
+// heldToken is a token and when this replica first had it, on its monotonic clock.
+type heldToken struct {
 	token string
 	at    time.Time
 	// own means that this replica asked for the token, and so knows its age without any wall clock.
@@ -20,9 +20,9 @@ func renewalAge(claims worker.Claims, maxAge time.Duration) time.Duration {
 	return min(max(claims.Expires.Sub(claims.Issued), worker.MinTokenLifetime)/3, maxAge)
 }
 
-// age asks the worker's clock only about another's token, and believes it only if it makes the token
-// older. A wrong clock can then cause one early renewal, but neither a stream of them nor none.
-func (s sighting) age(claims worker.Claims, workerTime func() time.Time) time.Duration {
+// age uses the worker's clock only for a token that this replica did not ask for, and only if that makes
+// it older. A wrong clock can then cause one early renewal, but cannot repeat or prevent renewals.
+func (s heldToken) age(claims worker.Claims, workerTime func() time.Time) time.Duration {
 	if s.own {
 		return time.Since(s.at)
 	}

@@ -30,7 +30,7 @@ func TestWhenATokenIsDue(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				claims, seen := worker.Claims{Issued: issued, Expires: issued.Add(c.life)}, sighting{at: time.Now(), own: c.own}
+				claims, seen := worker.Claims{Issued: issued, Expires: issued.Add(c.life)}, heldToken{at: time.Now(), own: c.own}
 				time.Sleep(c.held)
 				if left := renewalAge(claims, day) - seen.age(claims, func() time.Time { return issued.Add(c.workerSays) }); left != c.wantLeft {
 					t.Errorf("it is due in %s, want %s", left, c.wantLeft)

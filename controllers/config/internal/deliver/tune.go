@@ -18,7 +18,7 @@ import (
 // a rate limit that starves the connection can still be raised.
 func (s *Service) Tune(ctx context.Context, session worker.Session) {
 	wake := notify.New()
-	defer s.News.Subscribe(session.Name, wake)()
+	defer s.Changes.Subscribe(session.Name, wake)()
 	const untuned = "{}"
 	current := untuned
 	loop.Repeat(ctx, wake, func(ctx context.Context) (time.Duration, error) {

@@ -5,22 +5,14 @@ package loop
 import (
 	"context"
 	"errors"
-	"math"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/shardfleet/shardfleet/internal/kube/notify"
 	"github.com/shardfleet/shardfleet/shard"
-)
-
-const (
-	// rest follows each pass, so that a burst of changes is taken as one.
-	rest        = 50 * time.Millisecond
-	passTimeout = time.Minute
 )
 
 // ErrRetry asks for another pass, and is not logged.
@@ -31,8 +23,7 @@ type Pass func(ctx context.Context) (time.Duration, error)
 
 // Repeat calls pass at once and whenever wake is raised, and retries it on error, until ctx ends.
 func Repeat(ctx context.Context, wake notify.Signal, pass Pass) {
-	first := wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Jitter: 0.2, Steps: math.MaxInt, Cap: 10 * time.Second}
-	for backoff := first; ; {
+	for backoff := retries; ; {
 		call, cancel := context.WithTimeout(ctx, passTimeout)
 		after, err := pass(call)
 		cancel()
@@ -40,8 +31,8 @@ func Repeat(ctx context.Context, wake notify.Signal, pass Pass) {
 		case ctx.Err() != nil:
 			return
 		case err == nil:
-			backoff = first
-		case !passing(err):
+			backoff = retries
+		case !expected(err):
 			log.FromContext(ctx).Error(err, "Cannot bring configuration up to date")
 			fallthrough
 		default:
@@ -51,7 +42,7 @@ func Repeat(ctx context.Context, wake notify.Signal, pass Pass) {
 		if after > 0 {
 			due = time.After(after)
 		}
-		if !notify.Sleep(ctx.Done(), rest) {
+		if !notify.Sleep(ctx.Done(), pause) {
 			return
 		}
 		select {
@@ -63,9 +54,9 @@ func Repeat(ctx context.Context, wake notify.Signal, pass Pass) {
 	}
 }
 
-// passing reports whether an error is part of normal work. A loop can start before the manager's
+// expected reports whether an error is part of normal work. A loop can start before the manager's
 // cache watches the kinds that it reads.
-func passing(err error) bool {
+func expected(err error) bool {
 	_, early := errors.AsType[*cache.ErrResourceNotCached](err)
 	return early || apierrors.IsConflict(err) || errors.Is(err, ErrRetry) || errors.Is(err, shard.ErrFenced)
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/shardfleet/shardfleet/shard"
 )
 
-// Watch keeps a value for each object of a collection, and knows when it cannot vouch for them.
+// Watch keeps a value for each object of a collection, and says when they may be out of date.
 type Watch[V any] struct {
 	wake notify.Signal
 	stop context.CancelFunc

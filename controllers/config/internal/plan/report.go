@@ -90,7 +90,7 @@ func reports(targets []*Target, problems map[types.UID]*Problem, rules []v1alpha
 				status.Hash = revision.Hash
 			}
 		}
-		rolledOut := Condition(v1alpha1.ConfigTargetRolledOut, holdup(t, problem, p, in.Spec.DryRun), t.Generation, in.Now)
+		rolledOut := Condition(v1alpha1.ConfigTargetRolledOut, rolloutProblem(t, problem, p, in.Spec.DryRun), t.Generation, in.Now)
 		if rolledOut.Status == metav1.ConditionTrue {
 			rolledOut.Reason = v1alpha1.ReasonRolloutComplete
 		}
@@ -101,8 +101,8 @@ func reports(targets []*Target, problems map[types.UID]*Problem, rules []v1alpha
 	return all
 }
 
-// holdup returns nil if every targeted worker has the target's config.
-func holdup(t *Target, problem *Problem, p progress, dryRun bool) *Problem {
+// rolloutProblem returns nil if every targeted worker has the target's config.
+func rolloutProblem(t *Target, problem *Problem, p progress, dryRun bool) *Problem {
 	switch {
 	case problem != nil && p.rule != nil && newest(p.rule) != nil:
 		return &Problem{v1alpha1.ReasonNotValid, "the last good revision stays in force"}

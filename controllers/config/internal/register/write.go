@@ -34,33 +34,33 @@ func changesPlan(v *view, d *decision) bool {
 }
 
 // commit orders its writes so that a plan exists only while its CustomConfig holds the finalizer.
-func (k *keeper) commit(ctx context.Context, v *view, d *decision) error {
+func (r *reconciler) commit(ctx context.Context, v *view, d *decision) error {
 	if changesFinalizer(v, d) && d.finalizer {
-		if err := k.patchFinalizer(ctx, v.self, controllerutil.AddFinalizer); err != nil {
+		if err := r.patchFinalizer(ctx, v.self, controllerutil.AddFinalizer); err != nil {
 			return fmt.Errorf("adding the finalizer: %w", err)
 		}
 	}
 	if changesPlan(v, d) {
-		if err := k.writePlan(ctx, v, d.plan); err != nil {
+		if err := r.writePlan(ctx, v, d.plan); err != nil {
 			return fmt.Errorf("writing the ConfigPlan: %w", err)
 		}
 	}
 	if changesFinalizer(v, d) {
-		if err := k.patchFinalizer(ctx, v.self, controllerutil.RemoveFinalizer); err != nil {
+		if err := r.patchFinalizer(ctx, v.self, controllerutil.RemoveFinalizer); err != nil {
 			return fmt.Errorf("removing the finalizer: %w", err)
 		}
 	}
 	return nil
 }
 
-func (k *keeper) patchFinalizer(ctx context.Context, self *v1alpha1.CustomConfig, edit func(client.Object, string) bool) error {
+func (r *reconciler) patchFinalizer(ctx context.Context, self *v1alpha1.CustomConfig, edit func(client.Object, string) bool) error {
 	patch := client.MergeFromWithOptions(self.DeepCopy(), client.MergeFromWithOptimisticLock{})
 	edit(self, v1alpha1.ConfigFinalizer)
-	return k.Replica.Client().Patch(ctx, self, patch)
+	return r.Replica.Client().Patch(ctx, self, patch)
 }
 
-func (k *keeper) writePlan(ctx context.Context, v *view, spec *v1alpha1.ConfigPlanSpec) error {
-	hub := k.Replica.Client()
+func (r *reconciler) writePlan(ctx context.Context, v *view, spec *v1alpha1.ConfigPlanSpec) error {
+	hub := r.Replica.Client()
 	switch {
 	case spec == nil:
 		return hub.Delete(ctx, v.plan, client.Preconditions{UID: &v.plan.UID, ResourceVersion: &v.plan.ResourceVersion})
@@ -71,7 +71,7 @@ func (k *keeper) writePlan(ctx context.Context, v *view, spec *v1alpha1.ConfigPl
 }
 
 // report writes the statuses that differ. A target whose status cannot be written stops no other.
-func (k *keeper) report(ctx context.Context, v *view, d *decision) error {
+func (r *reconciler) report(ctx context.Context, v *view, d *decision) error {
 	if v.self.DeletionTimestamp != nil && !d.finalizer {
 		return nil
 	}
@@ -83,7 +83,7 @@ func (k *keeper) report(ctx context.Context, v *view, d *decision) error {
 		d.unready = plan.Problemf(v1alpha1.ReasonRequestFailed, "the CRD %s has no status subresource, so its objects take effect but get no status", configType)
 	default:
 		for _, report := range d.outcome.Reports {
-			switch err := k.writeTargetStatus(ctx, v.kind, report); {
+			switch err := r.writeTargetStatus(ctx, v.kind, report); {
 			case apierrors.IsConflict(err), apierrors.IsNotFound(err):
 				stale = loop.ErrRetry
 			case err != nil && failed == nil:
@@ -94,16 +94,16 @@ func (k *keeper) report(ctx context.Context, v *view, d *decision) error {
 	}
 
 	updated := v.self.DeepCopy()
-	updated.Status = nextStatus(v, d, k.Replica.Name())
-	invalidTargets.WithLabelValues(k.name).Set(float64(updated.Status.InvalidTargetCount))
+	updated.Status = nextStatus(v, d, r.Replica.Name())
+	invalidTargets.WithLabelValues(r.name).Set(float64(updated.Status.InvalidTargetCount))
 	if !equality.Semantic.DeepEqual(v.self.Status, updated.Status) {
-		failed = errors.Join(failed, client.IgnoreNotFound(k.Replica.Client().Status().Update(ctx, updated)))
+		failed = errors.Join(failed, client.IgnoreNotFound(r.Replica.Client().Status().Update(ctx, updated)))
 	}
 	return cmp.Or(failed, stale)
 }
 
 // writeTargetStatus leaves alone the fields that the kind has of its own.
-func (k *keeper) writeTargetStatus(ctx context.Context, of kind, report plan.Report) error {
+func (r *reconciler) writeTargetStatus(ctx context.Context, of kind, report plan.Report) error {
 	t, status := report.Target, report.Status
 	if equality.Semantic.DeepEqual(t.Status, status) {
 		return nil
@@ -126,5 +126,5 @@ func (k *keeper) writeTargetStatus(ctx context.Context, of kind, report plan.Rep
 	obj.SetNamespace(t.Name.Namespace)
 	obj.SetName(t.Name.Name)
 	// A schema that lacks a field would otherwise drop it in silence, and it would be written for ever.
-	return k.client.Status().Patch(ctx, obj, client.RawPatch(types.MergePatchType, patch), client.FieldValidation(metav1.FieldValidationStrict))
+	return r.client.Status().Patch(ctx, obj, client.RawPatch(types.MergePatchType, patch), client.FieldValidation(metav1.FieldValidationStrict))
 }

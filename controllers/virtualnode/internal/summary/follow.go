@@ -24,10 +24,10 @@ import (
 const (
 	// requestTimeout bounds a list of Nodes, and the opening of a watch on them.
 	requestTimeout = time.Minute
-	// patience is how long requests must have failed before that is reported, unless they are
+	// failureGrace is how long requests must have failed before that is reported, unless they are
 	// forbidden or too large. A worker that is simply gone loses its connection sooner. It also caps the pause
 	// between attempts.
-	patience = 30 * time.Second
+	failureGrace = 30 * time.Second
 )
 
 // Report receives a summary of a worker's Nodes, or why they cannot be read.
@@ -44,7 +44,7 @@ func follow(ctx context.Context, source mirror.Source[*corev1.Node], interval ti
 	var running sync.WaitGroup
 	defer running.Wait()
 	// The mirror would log what the other end sent, word for word.
-	running.Go(func() { mirror.Run(log.IntoContext(ctx, logr.Discard()), f.supervised(source), f) })
+	running.Go(func() { mirror.Run(log.IntoContext(ctx, logr.Discard()), f.monitored(source), f) })
 	for {
 		select {
 		case <-ctx.Done():
@@ -112,8 +112,8 @@ func alike(a, b *corev1.Node) bool {
 		resources.Equal(a.Status.Allocatable, b.Status.Allocatable)
 }
 
-// supervised bounds the source's requests, and notes how they end.
-func (f *follower) supervised(source mirror.Source[*corev1.Node]) mirror.Source[*corev1.Node] {
+// monitored bounds the source's requests, and notes how they end.
+func (f *follower) monitored(source mirror.Source[*corev1.Node]) mirror.Source[*corev1.Node] {
 	inner := source
 	source.List = func(ctx context.Context) ([]*corev1.Node, string, error) {
 		bounded, cancel := context.WithTimeout(ctx, requestTimeout)
@@ -151,13 +151,13 @@ func (f *follower) failed(ctx context.Context, start time.Time, failure *worker.
 		f.failingSince = start
 	}
 	lasted := time.Since(f.failingSince)
-	if failure.Reason == v1alpha1.ReasonPermissionDenied || failure.Reason == v1alpha1.ReasonAnswerTooLarge || lasted >= patience {
+	if failure.Reason == v1alpha1.ReasonPermissionDenied || failure.Reason == v1alpha1.ReasonAnswerTooLarge || lasted >= failureGrace {
 		f.mu.Lock()
 		f.failure = failure
 		f.mu.Unlock()
 		f.changed.Raise()
 	}
-	notify.Sleep(ctx.Done(), min(lasted, patience))
+	notify.Sleep(ctx.Done(), min(lasted, failureGrace))
 }
 
 func (f *follower) succeeded() {

@@ -119,10 +119,10 @@ func TestAnAccountThatMayListButNotWatchDoesNotFlap(t *testing.T) {
 			return nil
 		})
 		s.after(time.Hour, v1alpha1.ReasonPermissionDenied)
-		if got, most := s.heal(), 2*int(time.Hour/patience)+20; got > most {
+		if got, most := s.heal(), 2*int(time.Hour/failureGrace)+20; got > most {
 			t.Errorf("there were %d requests in an hour, want at most %d", got, most)
 		}
-		time.Sleep(2 * patience)
+		time.Sleep(2 * failureGrace)
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if n := len(s.reports); n == 0 || s.reports[n-1] != "0 nodes" {
@@ -134,8 +134,8 @@ func TestAnAccountThatMayListButNotWatchDoesNotFlap(t *testing.T) {
 func TestOnlyLastingTroubleIsReported(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := followScripted(t, func(context.Context, string) error { return apierrors.NewServiceUnavailable("busy") })
-		s.after(patience - time.Second)
-		s.after(2*patience, v1alpha1.ReasonUnreachable)
+		s.after(failureGrace - time.Second)
+		s.after(2*failureGrace, v1alpha1.ReasonUnreachable)
 	})
 }
 

@@ -22,18 +22,11 @@ import (
 	"github.com/shardfleet/shardfleet/shard"
 )
 
-const (
-	// laneWidth is how many of a worker's Jobs are worked on at once.
-	laneWidth = 8
-	// coalesce lets a copy's changes that come close together cost one write.
-	coalesce = 200 * time.Millisecond
+// concurrency is how many of a worker's Jobs are worked on at once.
+const concurrency = 8
 
-	firstRetry   = 50 * time.Millisecond
-	slowestRetry = 10 * time.Second
-)
-
-// lane works on the Workloads of one worker, for as long as one connection lasts.
-type lane struct {
+// dispatcher works on the Workloads of one worker, for as long as one connection lasts.
+type dispatcher struct {
 	*controller
 	session worker.Session
 	// opened is when the connection was made, by the hub's clock.
@@ -46,32 +39,32 @@ type lane struct {
 
 // serve is the controller's [worker.Service].
 func (c *controller) serve(ctx context.Context, session worker.Session) {
-	l := &lane{controller: c, session: session, opened: c.replica.HubTime(), queue: fair.Keys(retryLimiter[client.ObjectKey]())}
-	c.lanes.Store(session.Name, l)
-	defer c.lanes.Delete(session.Name)
+	d := &dispatcher{controller: c, session: session, opened: c.replica.HubTime(), queue: fair.Keys(retryLimiter[client.ObjectKey]())}
+	c.dispatchers.Store(session.Name, d)
+	defer c.dispatchers.Delete(session.Name)
 
-	l.enqueuePlaced(ctx)
+	d.enqueuePlaced(ctx)
 	for _, copies := range session.Copies {
-		copies.Subscribe(func(changes []worker.Change, listed bool) { l.copiesChanged(ctx, changes, listed) })
+		copies.Subscribe(func(changes []worker.Change, listed bool) { d.copiesChanged(ctx, changes, listed) })
 	}
 
-	fenced := c.replica.Reconciler(func(reconcile.Request) shard.Key { return keyof.Cluster(session.Name) }, l)
+	fenced := c.replica.Reconciler(func(reconcile.Request) shard.Key { return keyof.Cluster(session.Name) }, d)
 	var running sync.WaitGroup
-	running.Go(func() { l.limitRetention(ctx) })
-	for range laneWidth {
+	running.Go(func() { d.limitRetention(ctx) })
+	for range concurrency {
 		running.Go(func() {
-			for l.next(ctx, fenced) {
+			for d.next(ctx, fenced) {
 			}
 		})
 	}
 	<-ctx.Done()
-	l.queue.ShutDown()
+	d.queue.ShutDown()
 	running.Wait()
 }
 
-func (l *lane) copiesChanged(ctx context.Context, changes []worker.Change, listed bool) {
+func (d *dispatcher) copiesChanged(ctx context.Context, changes []worker.Change, listed bool) {
 	if listed {
-		l.enqueuePlaced(ctx)
+		d.enqueuePlaced(ctx)
 		return
 	}
 	for _, change := range changes {
@@ -79,25 +72,25 @@ func (l *lane) copiesChanged(ctx context.Context, changes []worker.Change, liste
 		for _, name := range slices.Compact([]string{change.After.Stamp.Name, change.Before.Stamp.Name}) {
 			// A worker can name Workloads without end. One that is not cached yet will come by the router.
 			key := client.ObjectKey{Namespace: change.Name.Namespace, Name: name}
-			if name != "" && l.workloads.Get(ctx, key, &v1alpha1.QueuedWorkload{}) == nil {
-				l.queue.AddAfter(key, coalesce)
+			if name != "" && d.workloads.Get(ctx, key, &v1alpha1.QueuedWorkload{}) == nil {
+				d.queue.AddAfter(key, coalesce)
 			}
 		}
 	}
 }
 
-func (l *lane) enqueuePlaced(ctx context.Context) {
-	for _, w := range l.placedOn(ctx, l.session.Name) {
-		l.queue.AddAfter(client.ObjectKeyFromObject(w), coalesce)
+func (d *dispatcher) enqueuePlaced(ctx context.Context) {
+	for _, w := range d.placedOn(ctx, d.session.Name) {
+		d.queue.AddAfter(client.ObjectKeyFromObject(w), coalesce)
 	}
 }
 
-func (l *lane) next(ctx context.Context, fenced reconcile.Reconciler) bool {
-	name, shutdown := l.queue.Get()
+func (d *dispatcher) next(ctx context.Context, fenced reconcile.Reconciler) bool {
+	name, shutdown := d.queue.Get()
 	if shutdown {
 		return false
 	}
-	defer l.queue.Done(name)
+	defer d.queue.Done(name)
 
 	result, err := fenced.Reconcile(ctx, reconcile.Request{NamespacedName: name})
 	switch {
@@ -105,42 +98,42 @@ func (l *lane) next(ctx context.Context, fenced reconcile.Reconciler) bool {
 		return false
 	case err != nil:
 		if !errors.Is(err, errChanged) {
-			l.metrics.failed(l.session.Name)
+			d.metrics.failed(d.session.Name)
 			log.FromContext(ctx).Error(err, "Cannot dispatch a Job", "workload", name.String())
 		}
-		l.queue.AddRateLimited(name)
+		d.queue.AddRateLimited(name)
 	case result.RequeueAfter > 0:
-		l.queue.AddAfter(name, result.RequeueAfter)
+		d.queue.AddAfter(name, result.RequeueAfter)
 		fallthrough
 	default:
-		l.queue.Forget(name)
+		d.queue.Forget(name)
 	}
 	return true
 }
 
 // Reconcile works on one Workload.
-func (l *lane) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
-	r, err := l.newRound(ctx, placement{l.session.Name, req.NamespacedName})
+func (d *dispatcher) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	r, err := d.newRound(ctx, placement{d.session.Name, req.NamespacedName})
 	if r == nil {
-		l.written.Forget(req.NamespacedName)
+		d.written.Forget(req.NamespacedName)
 		return reconcile.Result{}, err
 	}
-	if l.written.CacheBehind(req.NamespacedName, r.workload.ResourceVersion) {
+	if d.written.CacheBehind(req.NamespacedName, r.workload.ResourceVersion) {
 		return reconcile.Result{}, nil
 	}
-	if r.worker.Abandoned() || r.worker.UID != l.session.UID {
+	if r.worker.Abandoned() || r.worker.UID != d.session.UID {
 		return reconcile.Result{}, nil
 	}
 
-	r.session, r.connected = &l.session, l.opened
-	r.worker.ClusterID, r.worker.LostSince = l.session.ClusterID, time.Time{}
-	r.policy.KeepAfter = ptr.Deref(l.keepAfter.Load(), time.Time{})
+	r.session, r.connected = &d.session, d.opened
+	r.worker.ClusterID, r.worker.LostSince = d.session.ClusterID, time.Time{}
+	r.policy.KeepAfter = ptr.Deref(d.keepAfter.Load(), time.Time{})
 	read := r.workload.ResourceVersion
 	start := time.Now()
 	after, err := r.run(ctx)
 	reconcileSeconds.Observe(time.Since(start).Seconds())
 	if r.workload.ResourceVersion != read {
-		l.written.Record(req.NamespacedName, r.workload.ResourceVersion)
+		d.written.Record(req.NamespacedName, r.workload.ResourceVersion)
 	}
 	return reconcile.Result{RequeueAfter: after}, err
 }

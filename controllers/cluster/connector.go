@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"math"
 	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
@@ -19,16 +17,9 @@ import (
 	"github.com/shardfleet/shardfleet/internal/kube/notify"
 )
 
-// listTimeout bounds a list of a worker's Jobs, and the opening of a watch on them.
-const listTimeout = time.Minute
-
-func newBackoff() wait.Backoff {
-	return wait.Backoff{Duration: 250 * time.Millisecond, Factor: 2, Jitter: 0.5, Steps: math.MaxInt, Cap: 20 * time.Second}
-}
-
-// session keeps a worker connected with one version of its kubeconfig.
-type session struct {
-	*supervisor
+// connector keeps a worker connected with one version of its kubeconfig.
+type connector struct {
+	*tracker
 	cluster *v1alpha1.RemoteCluster
 	// probeInterval is that of the last connection, which a ClusterTuning may have changed.
 	probeInterval time.Duration
@@ -41,7 +32,7 @@ type session struct {
 	reported outcome
 }
 
-// attempt is the story of one connection.
+// attempt is how one connection went.
 type attempt struct {
 	// clusterID is empty if the worker never answered.
 	clusterID types.UID
@@ -50,8 +41,8 @@ type attempt struct {
 	failure     *worker.Error
 }
 
-func (s *session) run(ctx context.Context) {
-	hubID, ok := s.awaitHubID(ctx)
+func (c *connector) run(ctx context.Context) {
+	hubID, ok := c.awaitHubID(ctx)
 	if !ok {
 		return
 	}
@@ -59,35 +50,35 @@ func (s *session) run(ctx context.Context) {
 	// An outage that ends by this time could have passed between two probes, and is not reported.
 	var graceEnd time.Time
 	for {
-		a := s.connect(ctx, hubID)
+		a := c.connect(ctx, hubID)
 		if ctx.Err() != nil {
 			return
 		}
-		failures.WithLabelValues(s.key.Name, a.failure.Reason).Inc()
+		failures.WithLabelValues(c.key.Name, a.failure.Reason).Inc()
 		switch {
 		case !a.established.IsZero():
 			// One broken connection says little about the worker. The next attempt will tell.
 			log.FromContext(ctx).Info("Reconnecting to the worker", "cause", a.failure.Message)
-			graceEnd = time.Now().Add(s.probeInterval)
-			if time.Since(a.established) >= s.probeInterval {
+			graceEnd = time.Now().Add(c.probeInterval)
+			if time.Since(a.established) >= c.probeInterval {
 				backoff = newBackoff()
 			}
 		case a.failure.Reason != v1alpha1.ReasonUnreachable || time.Now().After(graceEnd):
-			s.report(ctx, outcome{clusterID: a.clusterID, reason: a.failure.Reason, message: a.failure.Message})
+			c.report(ctx, outcome{clusterID: a.clusterID, reason: a.failure.Reason, message: a.failure.Message})
 		}
 		delay := backoff.Step()
 		if grace := time.Until(graceEnd); grace > 0 {
 			delay = min(delay, grace)
 		}
-		if !s.pause(ctx, delay, a) {
+		if !c.pause(ctx, delay, a) {
 			return
 		}
 	}
 }
 
 // pause waits before the next attempt, and reports false if ctx ended. A duplicate stops waiting
-// when its rival goes.
-func (s *session) pause(ctx context.Context, delay time.Duration, last attempt) bool {
+// when the RemoteCluster that takes precedence goes.
+func (c *connector) pause(ctx context.Context, delay time.Duration, last attempt) bool {
 	timeout := time.After(delay)
 	for {
 		select {
@@ -95,8 +86,8 @@ func (s *session) pause(ctx context.Context, delay time.Duration, last attempt) 
 			return false
 		case <-timeout:
 			return true
-		case <-s.rivalsChanged:
-			if last.failure.Reason == v1alpha1.ReasonDuplicateCluster && s.checkRivals(ctx, last.clusterID) == nil {
+		case <-c.duplicatesChanged:
+			if last.failure.Reason == v1alpha1.ReasonDuplicateCluster && c.checkDuplicate(ctx, last.clusterID) == nil {
 				return true
 			}
 		}
@@ -104,32 +95,32 @@ func (s *session) pause(ctx context.Context, delay time.Duration, last attempt) 
 }
 
 // connect opens a connection and serves it until it fails or ctx ends.
-func (s *session) connect(ctx context.Context, hubID types.UID) (a attempt) {
+func (c *connector) connect(ctx context.Context, hubID types.UID) (a attempt) {
 	// Sockets outlast ctx until serve has returned, so that a write in flight can end before a handover.
 	lifetime, hangUp := context.WithCancel(context.WithoutCancel(ctx))
 	defer hangUp()
-	conn, err := s.open(lifetime)
+	conn, err := c.open(lifetime)
 	if err != nil {
 		a.failure = &worker.Error{Reason: v1alpha1.ReasonBadKubeConfig, Message: "the kubeconfig's TLS or plugin settings cannot be used together"}
 		return a
 	}
-	if a.clusterID, a.failure = s.probe(ctx, conn); a.failure != nil {
+	if a.clusterID, a.failure = c.probe(ctx, conn); a.failure != nil {
 		return a
 	}
-	s.reached.Store(new(a.clusterID))
+	c.reached.Store(new(a.clusterID))
 	if a.clusterID == hubID {
 		a.failure = &worker.Error{Reason: v1alpha1.ReasonHubCluster, Message: "the kubeconfig reaches the hub, which cannot be its own worker"}
 		return a
 	}
-	if a.failure = s.checkRivals(ctx, a.clusterID); a.failure != nil {
+	if a.failure = c.checkDuplicate(ctx, a.clusterID); a.failure != nil {
 		return a
 	}
-	a.established, a.failure = s.serve(ctx, conn, a.clusterID, cmp.Or(s.opts.Origin, string(hubID)))
+	a.established, a.failure = c.serve(ctx, conn, a.clusterID, cmp.Or(c.opts.Origin, string(hubID)))
 	return a
 }
 
-func (s *session) probe(ctx context.Context, conn *worker.Connection) (types.UID, *worker.Error) {
-	ctx, cancel := context.WithTimeout(ctx, s.opts.ProbeTimeout)
+func (c *connector) probe(ctx context.Context, conn *worker.Connection) (types.UID, *worker.Error) {
+	ctx, cancel := context.WithTimeout(ctx, c.opts.ProbeTimeout)
 	defer cancel()
 	id, err := conn.Probe(ctx)
 	if err != nil {
@@ -139,22 +130,22 @@ func (s *session) probe(ctx context.Context, conn *worker.Connection) (types.UID
 }
 
 // serve runs a session until a watch or a probe fails. If ctx ends first, the failure is nil.
-func (s *session) serve(ctx context.Context, conn *worker.Connection, id types.UID, origin string) (established time.Time, failure *worker.Error) {
+func (c *connector) serve(ctx context.Context, conn *worker.Connection, id types.UID, origin string) (established time.Time, failure *worker.Error) {
 	var running sync.WaitGroup
 	defer running.Wait()
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 
-	session := worker.Session{Connection: conn, Name: s.key.Name, UID: s.cluster.UID, ClusterID: id, Origin: origin}
+	session := worker.Session{Connection: conn, Name: c.key.Name, UID: c.cluster.UID, ClusterID: id, Origin: origin}
 	watching := notify.New()
-	session.Copies = s.watchCopies(ctx, &running, session, watching.Raise, fail)
+	session.Copies = c.watchCopies(ctx, &running, session, watching.Raise, fail)
 	_, tuned := conn.Tuning() // Before any service can tune it.
-	for _, service := range s.services {
+	for _, service := range c.services {
 		running.Go(func() { service(ctx, session) })
 	}
 
-	s.probeInterval = s.opts.ProbeInterval
-	probes := time.NewTicker(s.probeInterval)
+	c.probeInterval = c.opts.ProbeInterval
+	probes := time.NewTicker(c.probeInterval)
 	defer probes.Stop()
 	for failure == nil {
 		select {
@@ -164,19 +155,19 @@ func (s *session) serve(ctx context.Context, conn *worker.Connection, id types.U
 		case <-watching:
 			if established.IsZero() {
 				established = time.Now()
-				s.report(ctx, outcome{id, origin, v1alpha1.ReasonConnected, "watching Jobs labelled " + v1alpha1.OriginLabel + "=" + origin})
+				c.report(ctx, outcome{id, origin, v1alpha1.ReasonConnected, "watching Jobs labelled " + v1alpha1.OriginLabel + "=" + origin})
 			}
-		case <-s.rivalsChanged:
-			failure = s.checkRivals(ctx, id)
+		case <-c.duplicatesChanged:
+			failure = c.checkDuplicate(ctx, id)
 		case <-tuned:
 			var tuning v1alpha1.ClusterTuningConfig
 			tuning, tuned = conn.Tuning()
-			if interval := control.DurationOr(tuning.ProbeInterval, s.opts.ProbeInterval); interval != s.probeInterval {
-				s.probeInterval = interval
+			if interval := control.DurationOr(tuning.ProbeInterval, c.opts.ProbeInterval); interval != c.probeInterval {
+				c.probeInterval = interval
 				probes.Reset(interval)
 			}
 		case <-probes.C:
-			switch now, probeFailure := s.probe(ctx, conn); {
+			switch now, probeFailure := c.probe(ctx, conn); {
 			case ctx.Err() != nil:
 			case probeFailure != nil:
 				failure = probeFailure

@@ -4,13 +4,13 @@ import (
 	"context"
 )
 
-// routine is a goroutine that can be replaced. Two of its runs never overlap.
-type routine struct {
+// restartable is a goroutine that can be replaced. Two of its runs never overlap.
+type restartable struct {
 	cancel context.CancelFunc
 	done   chan struct{}
 }
 
-func (r *routine) restart(ctx context.Context, run func(context.Context)) {
+func (r *restartable) restart(ctx context.Context, run func(context.Context)) {
 	r.stop()
 	ctx, r.cancel = context.WithCancel(ctx)
 	done := make(chan struct{})
@@ -21,7 +21,7 @@ func (r *routine) restart(ctx context.Context, run func(context.Context)) {
 	}()
 }
 
-func (r *routine) stop() {
+func (r *restartable) stop() {
 	if r.cancel != nil {
 		r.cancel()
 		<-r.done

@@ -36,12 +36,12 @@ type Service struct {
 	Cache client.Reader
 	// Namespace holds the ConfigMaps on each worker.
 	Namespace string
-	// News is to be woken for a RemoteCluster's name when it changes, and for all when a plan does.
-	News loop.Topic
+	// Changes is to be woken for a RemoteCluster's name when it changes, and for all when a plan does.
+	Changes loop.Topic
 }
 
-// courier delivers over one connection.
-type courier struct {
+// syncer keeps a worker's ConfigMaps during one session.
+type syncer struct {
 	*Service
 	session    worker.Session
 	configMaps *loop.Watch[*corev1.ConfigMap]
@@ -50,10 +50,10 @@ type courier struct {
 // Deliver is the [worker.Service] that keeps a worker's ConfigMaps.
 func (s *Service) Deliver(ctx context.Context, session worker.Session) {
 	wake := notify.New()
-	defer s.News.Subscribe(session.Name, wake)()
+	defer s.Changes.Subscribe(session.Name, wake)()
 	ours := worker.Collection(session.Connection, "ConfigMaps", &corev1.ConfigMap{}, withoutManagedFields,
 		client.InNamespace(s.Namespace), client.MatchingLabels{v1alpha1.OriginLabel: session.Origin})
-	c := &courier{s, session, loop.StartWatch(ctx, ours, withoutManagedFields, wake)}
+	c := &syncer{s, session, loop.StartWatch(ctx, ours, withoutManagedFields, wake)}
 	defer c.configMaps.Stop()
 	s.Replica.WhileOwner(ctx, keyof.Cluster(session.Name), func(owned context.Context) { loop.Repeat(owned, wake, c.pass) })
 }
@@ -102,16 +102,16 @@ func clusterOf(ctx context.Context, from client.Reader, session worker.Session) 
 	return cluster, nil
 }
 
-func (c *courier) pass(ctx context.Context) (time.Duration, error) {
-	want, err := c.wanted(ctx, c.session)
+func (s *syncer) pass(ctx context.Context) (time.Duration, error) {
+	want, err := s.wanted(ctx, s.session)
 	if err != nil {
 		return 0, err
 	}
-	configMaps, err := c.configMaps.Values()
+	configMaps, err := s.configMaps.Values()
 	if errors.Is(err, shard.ErrNotSynced) {
 		return 0, nil // The watch will wake the loop.
 	} else if err != nil {
-		return want.expiry, c.report(ctx, want.cluster, unverified(want, c.explain("list and watch", err)))
+		return want.expiry, s.report(ctx, want.cluster, unverified(want, s.explain("list and watch", err)))
 	}
 
 	have := map[string]*corev1.ConfigMap{}
@@ -123,9 +123,9 @@ func (c *courier) pass(ctx context.Context) (time.Duration, error) {
 	for _, name := range sets.List(sets.KeySet(have).Union(sets.KeySet(want.choices))) {
 		configMap := have[name]
 		var err error
-		if !c.agrees(configMap, want.choices[name]) {
+		if !s.agrees(configMap, want.choices[name]) {
 			// Trying again would not help an inherited one. Its plan, or its deletion, wakes the loop.
-			if configMap, err = c.repair(ctx, name, configMap); !errors.Is(err, errInherited) {
+			if configMap, err = s.repair(ctx, name, configMap); !errors.Is(err, errInherited) {
 				errs = append(errs, err)
 			}
 		}
@@ -133,7 +133,7 @@ func (c *courier) pass(ctx context.Context) (time.Duration, error) {
 			applied = append(applied, entry)
 		}
 	}
-	return want.expiry, errors.Join(append(errs, c.report(ctx, want.cluster, applied))...)
+	return want.expiry, errors.Join(append(errs, s.report(ctx, want.cluster, applied))...)
 }
 
 // appliedOf hashes what the ConfigMap holds, since its annotation would not follow an edit.
@@ -174,8 +174,8 @@ func unverified(want wanted, cause *worker.Error) []v1alpha1.AppliedConfig {
 	return applied
 }
 
-func (c *courier) report(ctx context.Context, cluster *v1alpha1.RemoteCluster, applied []v1alpha1.AppliedConfig) error {
+func (s *syncer) report(ctx context.Context, cluster *v1alpha1.RemoteCluster, applied []v1alpha1.AppliedConfig) error {
 	updated := cluster.DeepCopy()
 	updated.Status.Configs = applied[:min(len(applied), maxReported)]
-	return client.IgnoreNotFound(remotecluster.PatchStatus(ctx, c.Replica.Client(), cluster, updated))
+	return client.IgnoreNotFound(remotecluster.PatchStatus(ctx, s.Replica.Client(), cluster, updated))
 }

@@ -16,14 +16,14 @@ import (
 	"github.com/shardfleet/shardfleet/shard"
 )
 
-// supervisor is everything that a replica keeps for one RemoteCluster.
-type supervisor struct {
+// tracker is everything that a replica keeps for one RemoteCluster.
+type tracker struct {
 	*controller
 	key  shard.Key
 	warm func()
 
-	specChanged   notify.Signal
-	rivalsChanged notify.Signal
+	specChanged       notify.Signal
+	duplicatesChanged notify.Signal
 	// reached is the ID of the last cluster to answer, and latest is the outcome of the last attempt.
 	reached atomic.Pointer[types.UID]
 	latest  atomic.Pointer[observation]
@@ -31,18 +31,18 @@ type supervisor struct {
 	renewal atomic.Pointer[renewal]
 }
 
-// supervise runs until the RemoteCluster or its key goes, and leaves nothing behind.
-func (c *controller) supervise(ctx context.Context, key shard.Key, warm func()) {
-	s := &supervisor{controller: c, key: key, warm: warm, specChanged: notify.New(), rivalsChanged: notify.New()}
-	c.supervisors.Store(key.Name, s)
-	defer c.supervisors.Delete(key.Name)
+// track runs until the RemoteCluster or its key goes, and leaves nothing behind.
+func (c *controller) track(ctx context.Context, key shard.Key, warm func()) {
+	t := &tracker{controller: c, key: key, warm: warm, specChanged: notify.New(), duplicatesChanged: notify.New()}
+	c.trackers.Store(key.Name, t)
+	defer c.trackers.Delete(key.Name)
 	defer func() {
 		for _, forget := range c.onLeave {
 			forget(key.Name)
 		}
 	}()
 
-	var following routine
+	var following restartable
 	defer following.stop()
 	var followed *v1alpha1.RemoteCluster
 	for {
@@ -54,34 +54,34 @@ func (c *controller) supervise(ctx context.Context, key shard.Key, warm func()) 
 				warm() // There is no connection to take over, so a dead worker need not delay a handover.
 			}
 			followed = cluster
-			following.restart(ctx, func(ctx context.Context) { s.follow(ctx, cluster) })
+			following.restart(ctx, func(ctx context.Context) { t.follow(ctx, cluster) })
 		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-s.specChanged:
+		case <-t.specChanged:
 		}
 	}
 }
 
-// follow runs one session for each version of the kubeconfig, unless it brings only a renewed token.
+// follow runs one connector for each version of the kubeconfig, unless it brings only a renewed token.
 // A new one starts at once, with no backoff, and the previous observation stands until its first
 // attempt has ended.
-func (s *supervisor) follow(ctx context.Context, cluster *v1alpha1.RemoteCluster) {
+func (t *tracker) follow(ctx context.Context, cluster *v1alpha1.RemoteCluster) {
 	source := targetOf(cluster).source
 	secretChanged := notify.New()
-	var running, renewing routine
+	var running, renewing restartable
 	defer running.stop()
 	defer renewing.stop()
 	if source.RenewToken {
 		renewing.restart(ctx, func(ctx context.Context) {
-			s.replica.WhileOwner(ctx, s.key, func(owned context.Context) { s.renew(owned, targetOf(cluster), secretChanged) })
+			t.replica.WhileOwner(ctx, t.key, func(owned context.Context) { t.renew(owned, targetOf(cluster), secretChanged) })
 		})
 	}
 
-	var current *session
+	var current *connector
 	var lastVersion string
-	s.watchKubeConfig(ctx, source, func(secretVersion string, config *kubeconfig.Config, err error) {
+	t.watchKubeConfig(ctx, source, func(secretVersion string, config *kubeconfig.Config, err error) {
 		if secretVersion != lastVersion {
 			lastVersion = secretVersion
 			secretChanged.Raise()
@@ -94,24 +94,24 @@ func (s *supervisor) follow(ctx context.Context, cluster *v1alpha1.RemoteCluster
 			if errors.Is(err, kubeconfig.ErrUnsafe) {
 				reason = v1alpha1.ReasonUnsafeKubeConfig
 			}
-			s.publish(ctx, observation{targetOf(cluster), secretVersion, outcome{reason: reason, message: err.Error()}})
+			t.publish(ctx, observation{targetOf(cluster), secretVersion, outcome{reason: reason, message: err.Error()}})
 		case current == nil || !current.adopt(ctx, secretVersion, config):
-			current = &session{supervisor: s, cluster: cluster, config: config, secretVersion: secretVersion}
+			current = &connector{tracker: t, cluster: cluster, config: config, secretVersion: secretVersion}
 			running.restart(ctx, current.run)
 		}
 	})
 }
 
 // publish makes an observation the latest. Calls never overlap.
-func (s *supervisor) publish(ctx context.Context, now observation) {
-	defer s.warm()
-	before := s.latest.Swap(&now)
+func (t *tracker) publish(ctx context.Context, now observation) {
+	defer t.warm()
+	before := t.latest.Swap(&now)
 	if before != nil && *before == now {
 		return
 	}
 	if before == nil || before.outcome != now.outcome {
 		log.FromContext(ctx).Info("The worker's state changed", "reason", now.reason, "message", now.message)
 	}
-	setActive(s.key.Name, now.reason == v1alpha1.ReasonConnected)
-	s.statuses.Enqueue(s.key.Name)
+	setActive(t.key.Name, now.reason == v1alpha1.ReasonConnected)
+	t.statuses.Enqueue(t.key.Name)
 }

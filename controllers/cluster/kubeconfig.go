@@ -17,10 +17,6 @@ import (
 	"github.com/shardfleet/shardfleet/internal/kube/notify"
 )
 
-// filePoll is how often files are read again. Notifications would miss network mounts, and would
-// need a watch on every link that leads to the file.
-const filePoll = 2 * time.Second
-
 // A configUser takes a kubeconfig, or what is wrong with it, and the resourceVersion of its Secret if it has one.
 type configUser func(secretVersion string, config *kubeconfig.Config, err error)
 
@@ -54,7 +50,7 @@ func (c *controller) watchSecret(ctx context.Context, name client.ObjectKey, use
 		}
 	}
 
-	// Any other error is the hub's trouble, and no reason to drop a working connection.
+	// Only a missing right is reported. A hub outage is no reason to drop a working connection.
 	secrets := mirror.Named(c.replica.Client(), &corev1.Secret{}, name)
 	list := secrets.List
 	secrets.List = func(ctx context.Context) ([]*corev1.Secret, string, error) {

@@ -23,8 +23,8 @@ import (
 	"github.com/shardfleet/shardfleet/shard"
 )
 
-// Registrar keeps the CustomConfigs of one replica.
-type Registrar struct {
+// Controller runs the CustomConfigs of one replica.
+type Controller struct {
 	Replica *shard.Replica
 	// Cache holds every CustomConfig, ConfigPlan and RemoteCluster.
 	Cache client.Reader
@@ -32,13 +32,13 @@ type Registrar struct {
 	// Groups are the API groups that the operator allows.
 	Groups []string
 	DryRun bool
-	// News is to be woken when anything in Cache changes.
-	News loop.Topic
+	// Changes is to be woken when anything in Cache changes.
+	Changes loop.Topic
 }
 
-// keeper keeps one CustomConfig.
-type keeper struct {
-	*Registrar
+// reconciler reconciles one CustomConfig.
+type reconciler struct {
+	*Controller
 	name string
 	wake notify.Signal
 
@@ -49,26 +49,26 @@ type keeper struct {
 	client  client.WithWatch
 }
 
-// Keep is the [shard.Task] for a CustomConfig.
-func (r *Registrar) Keep(ctx context.Context, key shard.Key, warm func()) {
+// Run is the [shard.Task] for a CustomConfig.
+func (c *Controller) Run(ctx context.Context, key shard.Key, warm func()) {
 	// The plan stays in force meanwhile, so a slow list need not hold up the partition's other keys.
 	warm()
-	k := &keeper{Registrar: r, name: key.Name, wake: notify.New()}
-	defer r.News.Subscribe(key.Name, k.wake)()
+	r := &reconciler{Controller: c, name: key.Name, wake: notify.New()}
+	defer c.Changes.Subscribe(key.Name, r.wake)()
 	defer invalidTargets.DeleteLabelValues(key.Name)
-	defer k.stopWatches()
-	r.Replica.WhileOwner(ctx, key, func(owned context.Context) {
-		loop.Repeat(owned, k.wake, func(call context.Context) (time.Duration, error) { return k.pass(call, ctx) })
+	defer r.stopWatches()
+	c.Replica.WhileOwner(ctx, key, func(owned context.Context) {
+		loop.Repeat(owned, r.wake, func(call context.Context) (time.Duration, error) { return r.pass(call, ctx) })
 	})
 }
 
 // pass starts the watches that it lacks under lifetime.
-func (k *keeper) pass(ctx, lifetime context.Context) (time.Duration, error) {
-	v, err := k.read(ctx, k.Cache)
+func (r *reconciler) pass(ctx, lifetime context.Context) (time.Duration, error) {
+	v, err := r.read(ctx, r.Cache)
 	if err != nil {
 		return 0, client.IgnoreNotFound(err)
 	}
-	if err := k.readWatches(lifetime, v); errors.Is(err, shard.ErrNotSynced) {
+	if err := r.readWatches(lifetime, v); errors.Is(err, shard.ErrNotSynced) {
 		return 0, nil // The watch will wake the loop.
 	} else if err != nil {
 		return 0, err
@@ -76,11 +76,11 @@ func (k *keeper) pass(ctx, lifetime context.Context) (time.Duration, error) {
 	d := decide(v)
 
 	if changesFinalizer(v, &d) || changesPlan(v, &d) {
-		if v, err = k.readAfresh(ctx, v); err != nil {
+		if v, err = r.readAfresh(ctx, v); err != nil {
 			return 0, err
 		}
 		d = decide(v)
-		if err := k.commit(ctx, v, &d); err != nil {
+		if err := r.commit(ctx, v, &d); err != nil {
 			return 0, err
 		}
 	}
@@ -88,14 +88,14 @@ func (k *keeper) pass(ctx, lifetime context.Context) (time.Duration, error) {
 	if d.outcome != nil {
 		expiry = plan.UntilExpiry(d.outcome.Rules, v.now)
 	}
-	return expiry, errors.Join(v.readErr, k.report(ctx, v, &d))
+	return expiry, errors.Join(v.readErr, r.report(ctx, v, &d))
 }
 
 // read returns a view without its targets. It reads the plan first, so that a write at the plan's
 // resourceVersion rests on nothing older than what the last writer saw.
-func (k *keeper) read(ctx context.Context, from client.Reader) (*view, error) {
+func (r *reconciler) read(ctx context.Context, from client.Reader) (*view, error) {
 	v := &view{self: &v1alpha1.CustomConfig{}, plan: &v1alpha1.ConfigPlan{}}
-	if err := k.Cache.Get(ctx, client.ObjectKey{Name: k.name}, v.self); err != nil {
+	if err := r.Cache.Get(ctx, client.ObjectKey{Name: r.name}, v.self); err != nil {
 		return nil, err
 	}
 	target := v.self.Spec.TargetType
@@ -113,38 +113,38 @@ func (k *keeper) read(ctx context.Context, from client.Reader) (*view, error) {
 	if i < 0 {
 		return nil, loop.ErrRetry
 	}
-	v.self, v.clusters, v.now = &configs.Items[i], clusters.Items, k.Replica.HubTime()
+	v.self, v.clusters, v.now = &configs.Items[i], clusters.Items, r.Replica.HubTime()
 	v.holder = holder(configs.Items, target.Name(), v.plan)
-	v.dryRun = k.DryRun || v.self.Spec.DryRun
-	v.allowed = target.Name() == v1alpha1.ClusterTuningType || slices.Contains(k.Groups, target.Group)
+	v.dryRun = r.DryRun || v.self.Spec.DryRun
+	v.allowed = target.Name() == v1alpha1.ClusterTuningType || slices.Contains(r.Groups, target.Group)
 	return v, nil
 }
 
 // readWatches completes a view, after starting or stopping watches to suit it.
-func (k *keeper) readWatches(lifetime context.Context, v *view) error {
+func (r *reconciler) readWatches(lifetime context.Context, v *view) error {
 	if !v.active() {
-		k.stopWatches()
+		r.stopWatches()
 		return nil
 	}
-	if k.crd == nil {
-		k.crd = loop.StartWatch(lifetime, k.crdOf(v), withoutSchemas, k.wake)
+	if r.crd == nil {
+		r.crd = loop.StartWatch(lifetime, r.crdOf(v), withoutSchemas, r.wake)
 	}
-	crds, err := k.crd.Values()
+	crds, err := r.crd.Values()
 	if err != nil {
 		return err
 	}
-	if v.kind = kindOf(crds, v.self.Spec.TargetType); v.kind != k.watched {
-		k.stopTargets()
+	if v.kind = kindOf(crds, v.self.Spec.TargetType); v.kind != r.watched {
+		r.stopTargets()
 		if v.kind.served {
-			if k.client, err = k.Kinds.client(v.kind); err != nil {
+			if r.client, err = r.Kinds.client(v.kind); err != nil {
 				return err
 			}
-			k.targets = loop.StartWatch(lifetime, mirror.ListWatch(k.client, v.kind.object()), plan.Parse, k.wake)
+			r.targets = loop.StartWatch(lifetime, mirror.ListWatch(r.client, v.kind.object()), plan.Parse, r.wake)
 		}
-		k.watched = v.kind
+		r.watched = v.kind
 	}
-	if k.targets != nil {
-		if v.targets, v.readErr = k.targets.Values(); errors.Is(v.readErr, shard.ErrNotSynced) {
+	if r.targets != nil {
+		if v.targets, v.readErr = r.targets.Values(); errors.Is(v.readErr, shard.ErrNotSynced) {
 			return v.readErr
 		}
 	}
@@ -152,8 +152,8 @@ func (k *keeper) readWatches(lifetime context.Context, v *view) error {
 }
 
 // readAfresh repeats a view with no cache. It asks for a retry if the watches no longer suit it.
-func (k *keeper) readAfresh(ctx context.Context, cached *view) (*view, error) {
-	v, err := k.read(ctx, k.Replica.Client())
+func (r *reconciler) readAfresh(ctx context.Context, cached *view) (*view, error) {
+	v, err := r.read(ctx, r.Replica.Client())
 	switch {
 	case err != nil:
 		return nil, err
@@ -162,15 +162,15 @@ func (k *keeper) readAfresh(ctx context.Context, cached *view) (*view, error) {
 	case !v.active():
 		return v, nil
 	}
-	crds, _, err := k.crdOf(v).List(ctx)
+	crds, _, err := r.crdOf(v).List(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if v.kind = kindOf(crds, v.self.Spec.TargetType); v.kind != k.watched {
+	if v.kind = kindOf(crds, v.self.Spec.TargetType); v.kind != r.watched {
 		return nil, loop.ErrRetry
 	}
 	if v.kind.served {
-		objects, _, err := mirror.ListWatch(k.client, v.kind.object()).List(ctx)
+		objects, _, err := mirror.ListWatch(r.client, v.kind.object()).List(ctx)
 		v.readErr = err
 		for _, obj := range objects {
 			v.targets = append(v.targets, plan.Parse(obj))
@@ -179,17 +179,17 @@ func (k *keeper) readAfresh(ctx context.Context, cached *view) (*view, error) {
 	return v, nil
 }
 
-func (k *keeper) crdOf(v *view) mirror.Source[*apiextensionsv1.CustomResourceDefinition] {
-	return mirror.Named(k.Kinds.crds, &apiextensionsv1.CustomResourceDefinition{}, client.ObjectKey{Name: v.self.Spec.TargetType.Name()})
+func (r *reconciler) crdOf(v *view) mirror.Source[*apiextensionsv1.CustomResourceDefinition] {
+	return mirror.Named(r.Kinds.crds, &apiextensionsv1.CustomResourceDefinition{}, client.ObjectKey{Name: v.self.Spec.TargetType.Name()})
 }
 
-func (k *keeper) stopTargets() {
-	k.targets.Stop()
-	k.targets, k.watched = nil, kind{}
+func (r *reconciler) stopTargets() {
+	r.targets.Stop()
+	r.targets, r.watched = nil, kind{}
 }
 
-func (k *keeper) stopWatches() {
-	k.stopTargets()
-	k.crd.Stop()
-	k.crd = nil
+func (r *reconciler) stopWatches() {
+	r.stopTargets()
+	r.crd.Stop()
+	r.crd = nil
 }

@@ -1,0 +1,15 @@
+package dispatch
+
+import "time"
+
+const (
+	// coalesce lets a copy's changes that come close together cost one write, and delays each by as much.
+	coalesce = 200 * time.Millisecond
+	// drainDelay does the same for the Drained condition, when Jobs leave together.
+	drainDelay = time.Second
+	// Retries of a failed Job back off between these, trading its wait against load on a failing cluster.
+	firstRetry   = 50 * time.Millisecond
+	slowestRetry = 10 * time.Second
+	// retentionCheck trades sorting a worker's Workloads against how far it can pass maxRetained.
+	retentionCheck = 30 * time.Second
+)

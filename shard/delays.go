@@ -1,0 +1,19 @@
+package shard
+
+import "time"
+
+const (
+	// drainTimeout is how long a write in flight may hold up the handover of its partition. Shorter
+	// would let more writes land after the next owner's.
+	drainTimeout = 5 * time.Second
+	// Waiting for a cache or for the Lease costs no request, so it has no growing backoff.
+	syncRetry  = 200 * time.Millisecond
+	leaseRetry = time.Second
+	// These follow a failed list, and trade load on the hub against the wait for a handover or a start.
+	errorRetry = time.Second
+	startRetry = 2 * time.Second
+	// timeoutCheck is how late a warm timeout may be noticed.
+	timeoutCheck = time.Second
+	// weighInterval counts renew intervals. It trades fresh weights against waking every peer.
+	weighInterval = 5
+)
