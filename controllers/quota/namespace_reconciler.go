@@ -35,8 +35,8 @@ type namespaceReconciler struct {
 	natives   *shard.Cache[*corev1.ResourceQuota]
 	workloads *workloadcache.Cache
 	memory    *control.Memory[namespaceMemory]
-	// rush counts the pods that this replica admits.
-	rush control.Rush
+	// burst counts the pods that this replica admits.
+	burst control.BurstDetector
 }
 
 type namespaceMemory struct {
@@ -57,9 +57,9 @@ func (r *namespaceReconciler) Reconcile(ctx context.Context, req reconcile.Reque
 	}
 
 	m := r.memory.Get(req.Name)
-	view.RefreshTotals, view.Rushed = m.refreshTotals.Swap(false), r.rush.On(time.Now())
+	view.RefreshTotals, view.InBurst = m.refreshTotals.Swap(false), r.burst.On(time.Now())
 	outcome, err := m.keeper.Step(ctx, view)
-	r.rush.Count(len(outcome.Admitted), time.Now())
+	r.burst.Count(len(outcome.Admitted), time.Now())
 	for _, pod := range outcome.Admitted {
 		podWait.Observe(max(0, view.Now.Sub(pod.CreationTimestamp.Time).Seconds()))
 	}

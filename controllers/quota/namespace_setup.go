@@ -29,15 +29,15 @@ const (
 	namespaceWorkers = 16
 	// calmPods is the pods a second, and slackPods those beyond that, which a replica admits without batching them.
 	calmPods, slackPods = 40, 50
-	// rushDelay lets the pods that a controller creates together share one write of their reservations.
-	rushDelay = 250 * time.Millisecond
+	// burstDelay lets the pods that a controller creates together share one write of their reservations.
+	burstDelay = 250 * time.Millisecond
 )
 
 // namespaceKey is the key of a request that names a namespace.
 func namespaceKey(req reconcile.Request) shard.Key { return shard.NamespaceKey(req.Name) }
 
 func setupNamespaces(mgr manager.Manager, c *controller) error {
-	r := &namespaceReconciler{controller: c, rush: control.NewRush(calmPods, slackPods)}
+	r := &namespaceReconciler{controller: c, burst: control.NewBurstDetector(calmPods, slackPods)}
 	r.memory = &control.Memory[namespaceMemory]{
 		Owns: func(name string) bool { return c.replica.Owns(shard.NamespaceKey(name)) },
 		Create: func(name string) *namespaceMemory {
@@ -75,9 +75,9 @@ func setupNamespaces(mgr manager.Manager, c *controller) error {
 		Named("quotashare").
 		WithOptions(control.Options(namespaceWorkers)).
 		WatchesRawSource(c.replica.Source(control.MetadataOf("Namespace"), namespaceKey)).
-		WatchesRawSource(r.pods.Source(enqueuePod[*corev1.Pod](r.rush))).
-		WatchesRawSource(r.claims.Source(enqueuePod[*resourcev1.ResourceClaim](r.rush))).
-		WatchesRawSource(r.gated.Source(enqueuePod[*metav1.PartialObjectMetadata](r.rush))).
+		WatchesRawSource(r.pods.Source(enqueuePod[*corev1.Pod](r.burst))).
+		WatchesRawSource(r.claims.Source(enqueuePod[*resourcev1.ResourceClaim](r.burst))).
+		WatchesRawSource(r.gated.Source(enqueuePod[*metav1.PartialObjectMetadata](r.burst))).
 		WatchesRawSource(r.shares.Source(enqueueAfter(0, (*v1alpha1.QuotaShare).GetNamespace))).
 		WatchesRawSource(r.workloads.Source(enqueueWorkload())).
 		WatchesRawSource(r.natives.Source(enqueueAfter(control.BatchDelay, (*corev1.ResourceQuota).GetNamespace))).
@@ -90,12 +90,12 @@ func setupNamespaces(mgr manager.Manager, c *controller) error {
 // enqueueWorkload gathers the events of a burst, since each step reads from the hub. A lone Job does not wait.
 func enqueueWorkload() handler.TypedEventHandler[*v1alpha1.QueuedWorkload, reconcile.Request] {
 	const loneEvents = 5
-	rush := control.NewRush(loneEvents, loneEvents)
+	burst := control.NewBurstDetector(loneEvents, loneEvents)
 	return control.OnChange(func(before, w *v1alpha1.QueuedWorkload, q control.Queue) {
 		if share.Concerns(w) || before != nil && share.Concerns(before) {
 			now := time.Now()
-			rush.Count(1, now)
-			q.AddAfter(control.Request(w.Namespace), rush.Delay(now, 0, 5*control.BatchDelay))
+			burst.Count(1, now)
+			q.AddAfter(control.Request(w.Namespace), burst.Delay(now, 0, 5*control.BatchDelay))
 		}
 	})
 }
@@ -131,8 +131,8 @@ func enqueueAfter[T client.Object](delay time.Duration, name func(T) string) han
 	return control.OnChange(func(_, obj T, q control.Queue) { q.AddAfter(control.Request(name(obj)), delay) })
 }
 
-func enqueuePod[T client.Object](rush control.Rush) handler.TypedEventHandler[T, reconcile.Request] {
+func enqueuePod[T client.Object](burst control.BurstDetector) handler.TypedEventHandler[T, reconcile.Request] {
 	return control.OnChange(func(_, pod T, q control.Queue) {
-		q.AddAfter(control.Request(pod.GetNamespace()), rush.Delay(time.Now(), control.BatchDelay, rushDelay))
+		q.AddAfter(control.Request(pod.GetNamespace()), burst.Delay(time.Now(), control.BatchDelay, burstDelay))
 	})
 }

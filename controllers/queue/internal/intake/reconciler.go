@@ -53,14 +53,14 @@ type jobReconciler struct {
 	events  announcer
 	written control.OwnWrites[client.ObjectKey]
 	// rush counts the changes to Workloads.
-	rush control.Rush
+	rush control.BurstDetector
 }
 
 func newJobReconciler(c *caches, backoff time.Duration) *jobReconciler {
 	writer := events.Writer{Replica: c.replica, Controller: v1alpha1.QueueLabel, Manager: workload.NamespaceManager}
 	return &jobReconciler{
 		caches: c, backoff: backoff, events: announcer{writer, cache.NewExpiring()}, written: control.OwnWrites[client.ObjectKey]{Timeout: catchUp},
-		rush: control.NewRush(calmChanges, 2*calmChanges),
+		rush: control.NewBurstDetector(calmChanges, 2*calmChanges),
 	}
 }
 

@@ -87,8 +87,8 @@ type View struct {
 	Now time.Time
 	// RefreshTotals asks for a share to be written even if only its copy of the totals is stale.
 	RefreshTotals bool
-	// Rushed is true while the replica admits so many pods that other writes would be in their way.
-	Rushed bool
+	// InBurst is true while the replica admits so many pods that other writes would be in their way.
+	InBurst bool
 }
 
 // ChargesClaims reports whether the view needs Claims.

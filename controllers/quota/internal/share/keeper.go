@@ -18,7 +18,7 @@ const (
 	// writeInterval spaces the writes to a share for which nobody is waiting. Each one also defeats a
 	// grant that is on its way.
 	writeInterval = 2 * time.Second
-	// settleInterval takes its place in a rush, for a write that changes no total. The next copy of the
+	// settleInterval takes its place in a burst, for a write that changes no total. The next copy of the
 	// totals usually comes sooner, and makes it needless.
 	settleInterval = 30 * time.Second
 	// linger lets a pod's end share a write with its replacement, and so leave the quota's totals as they are.
@@ -139,7 +139,7 @@ func delay(need urgency, v View, wroteAt, putOffAt time.Time) time.Duration {
 	switch {
 	case need == unchanged, need == urgent:
 		return 0
-	case need == settling && v.Rushed:
+	case need == settling && v.InBurst:
 		return left(settleInterval, wroteAt)
 	case need == settling:
 		return left(writeInterval, wroteAt)

@@ -84,7 +84,7 @@ func TestARushPutsOffOnlyTheWritesThatChangeNoTotal(t *testing.T) {
 		written                    bool
 	}{
 		"a reservation is spent":   {after: writeInterval, written: true},
-		"in a rush":                {rushed: true, after: writeInterval},
+		"in a burst":               {rushed: true, after: writeInterval},
 		"which goes on for long":   {rushed: true, after: settleInterval, written: true},
 		"the totals are due":       {rushed: true, newTotals: true, written: true},
 		"the pod has already gone": {rushed: true, podGone: true, after: writeInterval, written: true},
@@ -94,7 +94,7 @@ func TestARushPutsOffOnlyTheWritesThatChangeNoTotal(t *testing.T) {
 		keeper.wroteAt, keeper.putOffAt = now, now
 		v.Shares[0].Status.Reservations = []v1alpha1.Reservation{{Cost: onePod.Hard}}
 		v.Quotas[0].Status.Used = onePod.Hard
-		if v.Now, v.Rushed, v.RefreshTotals = now.Add(tc.after), tc.rushed, tc.newTotals; tc.podGone {
+		if v.Now, v.InBurst, v.RefreshTotals = now.Add(tc.after), tc.rushed, tc.newTotals; tc.podGone {
 			v.Pods = nil
 		}
 		out, err := keeper.Step(t.Context(), v)

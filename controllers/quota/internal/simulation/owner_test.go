@@ -88,7 +88,7 @@ func (o *owner) namespaceSteps() func() {
 	return func() {
 		shares, pods := o.cachedShares(), cached(o.world, &o.pods, &o.seenPods)
 		v := share.View{
-			Namespace: o.namespace, Now: o.now, Rushed: o.faulty && o.version%2 == 0,
+			Namespace: o.namespace, Now: o.now, InBurst: o.faulty && o.version%2 == 0,
 			Shares: in(o.namespace.Name, shares.objects), SharesVersion: shares.version,
 			Pods: in(o.namespace.Name, pods.objects), PodsVersion: pods.version,
 		}

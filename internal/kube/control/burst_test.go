@@ -5,12 +5,12 @@ import (
 	"time"
 )
 
-func TestOnlyABurstIsARush(t *testing.T) {
-	r, now := NewRush(40, 50), time.Now()
+func TestATrickleIsNoBurst(t *testing.T) {
+	r, now := NewBurstDetector(40, 50), time.Now()
 	for _, phase := range []struct {
 		name               string
 		eachTenth, seconds int
-		rush               bool
+		burst              bool
 	}{
 		{"a steady trickle", 3, 60, false},
 		{"the first second of a burst", 20, 1, true},
@@ -21,8 +21,8 @@ func TestOnlyABurstIsARush(t *testing.T) {
 			now = now.Add(time.Second / 10)
 			r.Count(phase.eachTenth, now)
 		}
-		if delay := r.Delay(now, BatchDelay, time.Second); r.On(now) != phase.rush || (delay == time.Second) != phase.rush {
-			t.Errorf("%s: rush is %t, with a delay of %s", phase.name, r.On(now), delay)
+		if delay := r.Delay(now, BatchDelay, time.Second); r.On(now) != phase.burst || (delay == time.Second) != phase.burst {
+			t.Errorf("%s: burst is %t, with a delay of %s", phase.name, r.On(now), delay)
 		}
 	}
 }
