@@ -11,25 +11,19 @@ import (
 
 	"github.com/shardfleet/shardfleet/controllers/quota/internal/share"
 	"github.com/shardfleet/shardfleet/controllers/quota/quotaspec"
+	"github.com/shardfleet/shardfleet/internal/kube/events"
 	"github.com/shardfleet/shardfleet/internal/kube/resources"
 )
 
-const (
-	reasonWouldWait = "WouldWaitForQuota"
-
-	// A pod is judged once, when the totals have had time to include it. One that is past
-	// judgeWithin when first seen arrived under totals that are no longer known.
-	judgeAfter  = 4 * time.Second
-	judgeWithin = time.Minute
-)
+const reasonWouldWait = "WouldWaitForQuota"
 
 // auditor finds the new pods of a namespace that a quota in Audit would have held back.
 type auditor struct {
 	// verdicts has an entry for each pod that is judged and still young.
-	verdicts map[types.UID][]note
+	verdicts map[types.UID][]events.Wait
 }
 
-func (a *auditor) judge(v share.View, outcome *share.Outcome) []note {
+func (a *auditor) judge(v share.View, outcome *share.Outcome) []events.Wait {
 	audited := slices.DeleteFunc(slices.Clone(v.Quotas), func(q share.Quota) bool { return q.Enforces() || len(q.PodHard) == 0 })
 	before := a.verdicts
 	if a.verdicts = nil; len(audited) == 0 {
@@ -48,13 +42,13 @@ func (a *auditor) judge(v share.View, outcome *share.Outcome) []note {
 	slices.SortFunc(young, func(x, y *corev1.Pod) int {
 		return cmp.Or(y.CreationTimestamp.Compare(x.CreationTimestamp.Time), cmp.Compare(y.Name, x.Name))
 	})
-	fresh := map[types.UID][]note{}
+	fresh := map[types.UID][]events.Wait{}
 	for _, q := range audited {
 		wouldWait(q, young, fresh)
 	}
 
-	var notes []note
-	a.verdicts = map[types.UID][]note{}
+	var waits []events.Wait
+	a.verdicts = map[types.UID][]events.Wait{}
 	for _, pod := range young {
 		verdict, judged := before[pod.UID]
 		if wait := judgeAfter - v.Now.Sub(pod.CreationTimestamp.Time); !judged && wait > 0 {
@@ -63,13 +57,13 @@ func (a *auditor) judge(v share.View, outcome *share.Outcome) []note {
 		} else if !judged {
 			verdict = fresh[pod.UID]
 		}
-		a.verdicts[pod.UID], notes = verdict, append(notes, verdict...)
+		a.verdicts[pod.UID], waits = verdict, append(waits, verdict...)
 	}
-	return notes
+	return waits
 }
 
 // wouldWait takes pods, newest first, out of the quota's total, and notes those that would not have fitted.
-func wouldWait(q share.Quota, newestFirst []*corev1.Pod, notes map[types.UID][]note) {
+func wouldWait(q share.Quota, newestFirst []*corev1.Pod, waits map[types.UID][]events.Wait) {
 	used := resources.Only(q.Status.Used, q.PodHard)
 	for _, pod := range newestFirst {
 		if !q.InScope(pod) {
@@ -87,8 +81,8 @@ func wouldWait(q share.Quota, newestFirst []*corev1.Pod, notes map[types.UID][]n
 		} else {
 			continue
 		}
-		notes[pod.UID] = append(notes[pod.UID], note{pod, q.Name, reasonWouldWait, func() string {
+		waits[pod.UID] = append(waits[pod.UID], waitOf(pod, q.Name, reasonWouldWait, func() string {
 			return fmt.Sprintf("would be held back if ClusterQuota %q were enforced: %s", q.Name, why)
-		}})
+		}))
 	}
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/shardfleet/shardfleet/controllers/internal/workloadcache"
 	"github.com/shardfleet/shardfleet/controllers/quota/internal/share"
 	"github.com/shardfleet/shardfleet/internal/kube/control"
+	"github.com/shardfleet/shardfleet/internal/kube/events"
 	"github.com/shardfleet/shardfleet/shard"
 )
 
@@ -40,8 +41,9 @@ type namespaceReconciler struct {
 }
 
 type namespaceMemory struct {
-	keeper        *share.Keeper
-	announcer     announcer
+	admitter      *share.Admitter
+	announcer     events.Announcer
+	auditor       auditor
 	refreshTotals atomic.Bool
 }
 
@@ -58,7 +60,7 @@ func (r *namespaceReconciler) Reconcile(ctx context.Context, req reconcile.Reque
 
 	m := r.memory.Get(req.Name)
 	view.RefreshTotals, view.InBurst = m.refreshTotals.Swap(false), r.burst.On(time.Now())
-	outcome, err := m.keeper.Step(ctx, view)
+	outcome, err := m.admitter.Step(ctx, view)
 	r.burst.Count(len(outcome.Admitted), time.Now())
 	for _, pod := range outcome.Admitted {
 		podWait.Observe(max(0, view.Now.Sub(pod.CreationTimestamp.Time).Seconds()))
@@ -67,7 +69,7 @@ func (r *namespaceReconciler) Reconcile(ctx context.Context, req reconcile.Reque
 		m.refreshTotals.Store(true)
 	}
 	if !errors.Is(err, share.ErrBehind) && !apierrors.IsConflict(err) {
-		m.announcer.announce(ctx, r.replica, view, &outcome)
+		r.announce(ctx, m, view, &outcome)
 	}
 	outcome.RecheckIn(wait.Jitter(r.opts.RecountInterval*9/10, 0.1))
 	return result(outcome.Recheck, errors.Join(err, errLabel))

@@ -21,6 +21,7 @@ import (
 	"github.com/shardfleet/shardfleet/controllers/quota/internal/share"
 	"github.com/shardfleet/shardfleet/controllers/quota/quotaspec"
 	"github.com/shardfleet/shardfleet/internal/kube/control"
+	"github.com/shardfleet/shardfleet/internal/kube/events"
 	"github.com/shardfleet/shardfleet/internal/kube/resources"
 	"github.com/shardfleet/shardfleet/shard"
 )
@@ -29,8 +30,6 @@ const (
 	namespaceWorkers = 16
 	// calmPods is the pods a second, and slackPods those beyond that, which a replica admits without batching them.
 	calmPods, slackPods = 40, 50
-	// burstDelay lets the pods that a controller creates together share one write of their reservations.
-	burstDelay = 250 * time.Millisecond
 )
 
 // namespaceKey is the key of a request that names a namespace.
@@ -41,7 +40,8 @@ func setupNamespaces(mgr manager.Manager, c *controller) error {
 	r.memory = &control.Memory[namespaceMemory]{
 		Owns: func(name string) bool { return c.replica.Owns(shard.NamespaceKey(name)) },
 		Create: func(name string) *namespaceMemory {
-			m := &namespaceMemory{keeper: share.NewKeeper(namespaceHub{c.replica.Client(), c.catalog, name}, name)}
+			m := &namespaceMemory{admitter: share.NewAdmitter(namespaceHub{c.replica.Client(), c.catalog, name}, name)}
+			m.announcer = events.Announcer{Retry: eventRetry, FromCreation: true}
 			m.refreshTotals.Store(true) // A predecessor may have left them stale.
 			return m
 		},
@@ -70,7 +70,7 @@ func setupNamespaces(mgr manager.Manager, c *controller) error {
 		return err
 	}
 
-	news := newQuotaNews(r)
+	changes := newQuotaChanges(r)
 	return builder.ControllerManagedBy(mgr).
 		Named("quotashare").
 		WithOptions(control.Options(namespaceWorkers)).
@@ -81,9 +81,9 @@ func setupNamespaces(mgr manager.Manager, c *controller) error {
 		WatchesRawSource(r.shares.Source(enqueueAfter(0, (*v1alpha1.QuotaShare).GetNamespace))).
 		WatchesRawSource(r.workloads.Source(enqueueWorkload())).
 		WatchesRawSource(r.natives.Source(enqueueAfter(control.BatchDelay, (*corev1.ResourceQuota).GetNamespace))).
-		WatchesRawSource(source.Kind(mgr.GetCache(), &v1alpha1.ClusterQuota{}, news.handler())).
+		WatchesRawSource(source.Kind(mgr.GetCache(), &v1alpha1.ClusterQuota{}, changes.handler())).
 		WatchesRawSource(source.Kind(mgr.GetCache(), &v1alpha1.RemoteCluster{}, r.recountOnVirtualNodes())).
-		WatchesRawSource(source.Func(news.start)).
+		WatchesRawSource(source.Func(changes.start)).
 		Complete(c.replica.Reconciler(namespaceKey, r))
 }
 
@@ -95,7 +95,7 @@ func enqueueWorkload() handler.TypedEventHandler[*v1alpha1.QueuedWorkload, recon
 		if share.Concerns(w) || before != nil && share.Concerns(before) {
 			now := time.Now()
 			burst.Count(1, now)
-			q.AddAfter(control.Request(w.Namespace), burst.Delay(now, 0, 5*control.BatchDelay))
+			q.AddAfter(control.Request(w.Namespace), burst.Delay(now, 0, workloadBurstDelay))
 		}
 	})
 }
@@ -133,6 +133,6 @@ func enqueueAfter[T client.Object](delay time.Duration, name func(T) string) han
 
 func enqueuePod[T client.Object](burst control.BurstDetector) handler.TypedEventHandler[T, reconcile.Request] {
 	return control.OnChange(func(_, pod T, q control.Queue) {
-		q.AddAfter(control.Request(pod.GetNamespace()), burst.Delay(time.Now(), control.BatchDelay, burstDelay))
+		q.AddAfter(control.Request(pod.GetNamespace()), burst.Delay(time.Now(), control.BatchDelay, podBurstDelay))
 	})
 }

@@ -20,9 +20,6 @@ import (
 	"github.com/shardfleet/shardfleet/shard"
 )
 
-// restPerShare spaces a quota's steps, which pass over all its shares, so that their part of the CPU stays the same as it widens.
-const restPerShare = 150 * time.Microsecond
-
 // quotaReconciler does the work of a quota's owner.
 type quotaReconciler struct {
 	*controller
@@ -31,9 +28,9 @@ type quotaReconciler struct {
 }
 
 type quotaMemory struct {
-	keeper *grant.Keeper
-	// restUntil is when the next step may begin.
-	restUntil time.Time
+	granter *grant.Granter
+	// pauseUntil is when the next step may begin.
+	pauseUntil time.Time
 
 	// A quota may have thousands of namespaces, so they are kept until they may have changed.
 	quota    atomic.Pointer[quotaspec.Quota]
@@ -66,7 +63,7 @@ func (r *quotaReconciler) followNotices(_ context.Context, q control.Queue) erro
 }
 
 func (r *quotaReconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
-	v := grant.View{Object: &v1alpha1.ClusterQuota{}, Now: r.replica.HubTime(), Rest: r.totals.statusRest()}
+	v := grant.View{Object: &v1alpha1.ClusterQuota{}, Now: r.replica.HubTime(), Spacing: r.totals.statusSpacing()}
 	if err := r.shared.Get(ctx, req.NamespacedName, v.Object); err != nil {
 		r.memory.Forget(req.Name)
 		return reconcile.Result{}, client.IgnoreNotFound(err)
@@ -74,13 +71,13 @@ func (r *quotaReconciler) Reconcile(ctx context.Context, req reconcile.Request) 
 	if !r.board.Synced() {
 		return reconcile.Result{}, shard.ErrNotSynced
 	}
-	// This comes before the status, so that no generation is Enforced while the backstop passes over it.
+	// This comes before the status, so that no generation is Enforced while the backstop ignores it.
 	if changed, err := r.label(ctx, v.Object); changed {
-		return result(time.Second, client.IgnoreNotFound(err))
+		return result(conflictRetry, client.IgnoreNotFound(err))
 	}
 	m := r.memory.Get(req.Name)
-	if rest := time.Until(m.restUntil); rest > 0 {
-		return result(rest, nil)
+	if pause := time.Until(m.pauseUntil); pause > 0 {
+		return result(pause, nil)
 	}
 	v.Quota = r.catalog.Compile(v.Object)
 	v.Covered, v.CoverageProblem = r.board.Covers(v.Quota.UID, v.Quota.Generation)
@@ -92,8 +89,8 @@ func (r *quotaReconciler) Reconcile(ctx context.Context, req reconcile.Request) 
 		return reconcile.Result{}, err
 	}
 
-	recheck, err := m.keeper.Step(ctx, v)
-	m.restUntil = time.Now().Add(time.Duration(len(v.Shares)) * restPerShare)
+	recheck, err := m.granter.Step(ctx, v)
+	m.pauseUntil = time.Now().Add(time.Duration(len(v.Shares)) * pausePerShare)
 	if recheck == 0 {
 		recheck = r.opts.RecountInterval
 	}

@@ -29,7 +29,7 @@ func setupQuotas(mgr manager.Manager, c *controller) error {
 	r := &quotaReconciler{controller: c, shares: shares, memory: &control.Memory[quotaMemory]{
 		Owns: func(name string) bool { return c.replica.Owns(keyof.Quota(name)) },
 		Create: func(string) *quotaMemory {
-			return &quotaMemory{keeper: grant.NewKeeper(quotaHub{c.replica.Client()}, c.replica.Name())}
+			return &quotaMemory{granter: grant.NewGranter(quotaHub{c.replica.Client()}, c.replica.Name())}
 		},
 	}}
 	if err := errors.Join(mgr.Add(r.memory), metrics.Registry.Register(quotaCollector{c})); err != nil {

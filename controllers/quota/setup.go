@@ -13,7 +13,6 @@ import (
 	"github.com/shardfleet/shardfleet/controllers/quota/internal/share"
 	"github.com/shardfleet/shardfleet/controllers/quota/quotaspec"
 	"github.com/shardfleet/shardfleet/controllers/webhook/noticeboard"
-	"github.com/shardfleet/shardfleet/internal/kube/control"
 	"github.com/shardfleet/shardfleet/internal/kube/notify"
 	"github.com/shardfleet/shardfleet/shard"
 )
@@ -55,16 +54,16 @@ func Setup(mgr manager.Manager, replica *shard.Replica, opts Options) error {
 	return errors.Join(mgr.Add(c.board), mgr.Add(c.classes), setupNamespaces(mgr, c), setupQuotas(mgr, c))
 }
 
-// result turns a step's end into a reconciler's. Losing a race is routine, and no error.
+// result converts a step's outcome to a reconcile result. Losing a race is routine, and no error.
 func result(recheck time.Duration, err error) (reconcile.Result, error) {
 	switch {
 	case errors.Is(err, share.ErrContradicted):
-		return reconcile.Result{RequeueAfter: 10 * time.Second}, nil // The missing event brings a step of its own.
+		return reconcile.Result{RequeueAfter: contradictedRetry}, nil
 	case errors.Is(err, share.ErrBehind):
-		return reconcile.Result{RequeueAfter: 5 * control.BatchDelay}, nil
+		return reconcile.Result{RequeueAfter: behindRetry}, nil
 	case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err):
 		conflicts.Inc()
-		return reconcile.Result{RequeueAfter: time.Second}, nil // The winner's event usually comes sooner.
+		return reconcile.Result{RequeueAfter: conflictRetry}, nil
 	case err != nil:
 		return reconcile.Result{}, err
 	}

@@ -10,21 +10,6 @@ import (
 	"github.com/shardfleet/shardfleet/controllers/quota/quotaspec"
 )
 
-// New totals cost a write of the quota's status, which every replica receives, and then a copy in each
-// of its shares. Nobody waits for either, so the busy quotas of the whole fleet share a budget for both.
-const (
-	// statusCost is what each busy quota adds to the time between one quota's statuses: 5 a second.
-	statusCost = 200 * time.Millisecond
-	// copyCost is what each of their namespaces adds to the mean time between copies: 20 a second.
-	copyCost = 50 * time.Millisecond
-	// copyBurst lets a quota that is mostly idle show a change soon.
-	copyBurst = 3
-	// totalsQuiet is how long the totals must be steady before a copy, unless one is overdue.
-	totalsQuiet = 2 * time.Second
-	// busyFor is how long a quota counts as busy after a change.
-	busyFor = time.Minute
-)
-
 // totals follows the changes to every quota's totals. It is safe for concurrent use.
 type totals struct {
 	mu         sync.Mutex // guards the rest
@@ -83,8 +68,8 @@ func (t *totals) due(now time.Time) (quotas []*quotaspec.Quota) {
 	return quotas
 }
 
-// statusRest is as of the last call to due. It stays under busyFor, or a busy quota would not look it.
-func (t *totals) statusRest() time.Duration {
+// statusSpacing is as of the last call to due. It stays under busyFor, or a busy quota would seem idle.
+func (t *totals) statusSpacing() time.Duration {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return min(time.Duration(t.busyQuotas)*statusCost, busyFor*3/4)

@@ -33,7 +33,7 @@ var sabotages = []struct {
 	safeguard: "set-aside",
 	patches: []binaries.Patch{
 		{File: "controllers/queue/scheduler/scheduler.go", Old: "range s.Queue.Status.SetAside {", New: "range s.Queue.Status.SetAside[:0] {"},
-		{File: "controllers/quota/internal/grant/keeper.go", Old: "openBooks(v, trusted.Status.SetAside)", New: "openBooks(v, nil)"},
+		{File: "controllers/quota/internal/grant/granter.go", Old: "newTally(v, trusted.Status.SetAside)", New: "newTally(v, nil)"},
 	},
 	fault: chaos.LateGrants, breaks: chaos.NeverOverLimit,
 }, {

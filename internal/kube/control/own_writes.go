@@ -17,17 +17,28 @@ type OwnWrites[K comparable] struct {
 	versions sync.Map
 }
 
+type ownWrite struct {
+	version string
+	// replaced means that version is the one from before the write.
+	replaced bool
+}
+
 // Record notes the version that a write returned.
-func (w *OwnWrites[K]) Record(key K, version string) {
-	w.versions.Store(key, version)
-	if w.Timeout > 0 {
-		time.AfterFunc(w.Timeout, func() { w.versions.CompareAndDelete(key, version) })
+func (w *OwnWrites[K]) Record(key K, version string) { w.store(key, ownWrite{version, false}) }
+
+// RecordReplaced notes the version that a write replaced, for a caller that does not learn the new one.
+func (w *OwnWrites[K]) RecordReplaced(key K, version string) { w.store(key, ownWrite{version, true}) }
+
+func (w *OwnWrites[K]) store(key K, write ownWrite) {
+	if w.versions.Store(key, write); w.Timeout > 0 {
+		time.AfterFunc(w.Timeout, func() { w.versions.CompareAndDelete(key, write) })
 	}
 }
 
 // CacheBehind reports whether the cached version is older than the last write. Pass "" if the cache has none.
 func (w *OwnWrites[K]) CacheBehind(key K, cached string) bool {
-	if written, ok := w.versions.Load(key); ok && mirror.Older(cached, written.(string)) {
+	entry, _ := w.versions.Load(key)
+	if last, ok := entry.(ownWrite); ok && (mirror.Older(cached, last.version) || last.replaced && cached == last.version) {
 		return true
 	}
 	w.Forget(key)

@@ -10,11 +10,12 @@ func TestOwnWrites(t *testing.T) {
 	var w OwnWrites[string]
 	w.Record("a", "10")
 	w.Record("gone", "11")
+	w.RecordReplaced("old", "12")
 	w.Forget("gone")
 	for _, step := range []struct {
 		key, cached string
 		behind      bool
-	}{{"a", "", true}, {"a", "9", true}, {"b", "9", false}, {"gone", "", false}, {"a", "10", false}, {"a", "", false}} {
+	}{{"a", "", true}, {"a", "9", true}, {"b", "9", false}, {"gone", "", false}, {"old", "12", true}, {"old", "13", false}, {"a", "10", false}, {"a", "", false}} {
 		if got := w.CacheBehind(step.key, step.cached); got != step.behind {
 			t.Errorf("%+v: got %t", step, got)
 		}

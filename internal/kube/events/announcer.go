@@ -75,7 +75,7 @@ func (a *Announcer) Announce(ctx context.Context, write func(context.Context, Ev
 	batch := make([]Event, len(due))
 	for i, w := range due {
 		// The period in the name makes each repetition a new Event, and the same one on every replica.
-		period := strconv.Itoa(int(now.Sub(w.Created.Time) / Repeat))
+		period := strconv.FormatInt(Round(w.Created, now), 10)
 		batch[i] = Event{About: w.About, Occasion: path.Join(w.Topic, period), Warning: w.Warning, Reason: w.Reason, Message: w.Message()}
 	}
 	for i, err := range control.InParallel(batch, func(e Event) error { return write(ctx, e) }) {

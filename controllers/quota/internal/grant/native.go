@@ -40,9 +40,9 @@ func find(holders []*holder, namespace string) *holder {
 }
 
 // short reports whether some create is waiting for a grant, and so also for totals that say if it can have one.
-func (b *books) short(demands []noticeboard.Demand) bool {
+func (t *tally) short(demands []noticeboard.Demand) bool {
 	return slices.ContainsFunc(demands, func(d noticeboard.Demand) bool {
-		h := find(b.holders, d.Namespace)
+		h := find(t.holders, d.Namespace)
 		return h != nil && resources.Less(h.Spec.Granted[d.Resource], d.Need)
 	})
 }
@@ -78,7 +78,7 @@ func spread(name corev1.ResourceName, headroom resource.Quantity, s *spares) {
 	s.trim(headroom, even)
 }
 
-// spreadThinly has less than one each, and bets on the namespaces that use the most.
+// spreadThinly is for less than one unit a namespace. It favours the namespaces that use the most.
 func spreadThinly(name corev1.ResourceName, headroom resource.Quantity, s *spares) {
 	s.trim(headroom, one)
 	s.trim(headroom, resource.Quantity{})

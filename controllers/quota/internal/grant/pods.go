@@ -79,7 +79,7 @@ func serve(free resources.List, holders []*holder) (allotted map[*holder]resourc
 			closed[name] = true
 		}
 		resources.Take(left, w.Cost)
-		// A sum hides its pods' ages, so when order matters it only keeps its place.
+		// A summed want does not show its pods' ages. So when order matters, it only keeps its place in line.
 		if len(short) > 0 || w.Rest && !ample {
 			continue
 		}

@@ -13,13 +13,13 @@ import (
 )
 
 // report recomputes status from the shares.
-func (b *books) report(status *v1alpha1.ClusterQuotaStatus, v View, shard string) {
-	status.Shard, status.Scarce = shard, b.scarce
-	status.Hard = b.quota.Spec.Hard
-	status.Used = resources.Only(b.sum(func(h *holder) resources.List { return h.committed }), b.quota.Spec.Hard)
+func (t *tally) report(status *v1alpha1.ClusterQuotaStatus, v View, shard string) {
+	status.Shard, status.Scarce = shard, t.scarce
+	status.Hard = t.quota.Spec.Hard
+	status.Used = resources.Only(t.sum(func(h *holder) resources.List { return h.committed }), t.quota.Spec.Hard)
 	status.Namespaces = int32(len(v.Namespaces))
 	status.WaitingPods, status.SetAside = 0, nil
-	for _, h := range b.holders {
+	for _, h := range t.holders {
 		status.WaitingPods += h.Status.WaitingPods
 		if h.setAside != nil {
 			status.SetAside = append(status.SetAside, *h.setAside)
@@ -28,39 +28,39 @@ func (b *books) report(status *v1alpha1.ClusterQuotaStatus, v View, shard string
 
 	condition := metav1.Condition{
 		Type: v1alpha1.ClusterQuotaEnforced, Status: metav1.ConditionFalse,
-		ObservedGeneration: b.quota.Generation, LastTransitionTime: metav1.NewTime(v.Now).Rfc3339Copy(),
+		ObservedGeneration: t.quota.Generation, LastTransitionTime: metav1.NewTime(v.Now).Rfc3339Copy(),
 	}
-	if condition.Reason, condition.Message = b.verdict(v); condition.Reason == v1alpha1.ReasonEnforcing {
+	if condition.Reason, condition.Message = t.verdict(v); condition.Reason == v1alpha1.ReasonEnforcing {
 		condition.Status = metav1.ConditionTrue
 	}
 	meta.SetStatusCondition(&status.Conditions, condition)
 }
 
-func (b *books) verdict(v View) (reason, message string) {
-	hard := b.quota.Spec.Hard
-	used := resources.Only(b.sum(func(h *holder) resources.List { return h.Status.Used }), hard)
+func (t *tally) verdict(v View) (reason, message string) {
+	hard := t.quota.Spec.Hard
+	used := resources.Only(t.sum(func(h *holder) resources.List { return h.Status.Used }), hard)
 	excess := resources.Left(used, hard)
 	switch {
-	case b.quota.Err != nil:
-		return v1alpha1.ReasonInvalidSpec, fmt.Sprintf("%.1000s", b.quota.Err.Error())
-	case len(b.unreported) > 0:
-		return v1alpha1.ReasonCounting, "waiting for the usage of " + some(b.unreported)
-	case !b.quota.Enforces() && len(excess) > 0:
+	case t.quota.Err != nil:
+		return v1alpha1.ReasonInvalidSpec, fmt.Sprintf("%.1000s", t.quota.Err.Error())
+	case len(t.unreported) > 0:
+		return v1alpha1.ReasonCounting, "waiting for the usage of " + some(t.unreported)
+	case !t.quota.Enforces() && len(excess) > 0:
 		return v1alpha1.ReasonAuditing, fmt.Sprintf("nothing is held back; if enforced, %.1000s would have had to wait", resources.String(excess))
-	case !b.quota.Enforces():
+	case !t.quota.Enforces():
 		return v1alpha1.ReasonAuditing, "nothing is held back; usage is within the limits"
 	case !v.Covered:
 		return v1alpha1.ReasonWebhookNotReady, cmp.Or(v.CoverageProblem, "the API server does not call the fleet's webhooks for this quota yet")
 	}
-	if bypassed := b.inState(v, v1alpha1.ShareBypassed); len(bypassed) > 0 {
+	if bypassed := t.inState(v, v1alpha1.ShareBypassed); len(bypassed) > 0 {
 		return v1alpha1.ReasonBypassed, fmt.Sprintf("the label %s suspends enforcement in %s", v1alpha1.BypassLabel, some(bypassed))
 	}
-	if ungated := b.inState(v, v1alpha1.ShareCounted); len(ungated) > 0 {
+	if ungated := t.inState(v, v1alpha1.ShareCounted); len(ungated) > 0 {
 		return v1alpha1.ReasonCounting, "waiting for the gate to be confirmed in " + some(ungated)
 	}
 
 	// Usage may stand above a lowered limit, but nothing may be left that could add to it.
-	claimed := b.sum((*holder).claim)
+	claimed := t.sum((*holder).claim)
 	for _, name := range resources.Names(hard) {
 		if resources.Less(hard[name], claimed[name]) && resources.Less(used[name], claimed[name]) {
 			return v1alpha1.ReasonReclaiming, fmt.Sprintf("taking back grants of %s that exceed the limit", name)
@@ -72,8 +72,8 @@ func (b *books) verdict(v View) (reason, message string) {
 	return v1alpha1.ReasonEnforcing, "every selected namespace is gated and counted"
 }
 
-func (b *books) inState(v View, state v1alpha1.ShareState) (namespaces []string) {
-	for _, h := range b.holders {
+func (t *tally) inState(v View, state v1alpha1.ShareState) (namespaces []string) {
+	for _, h := range t.holders {
 		if terminating, selected := v.Namespaces[h.Namespace]; selected && !terminating && h.Status.State == state {
 			namespaces = append(namespaces, h.Namespace)
 		}

@@ -21,7 +21,7 @@ import (
 	"github.com/shardfleet/shardfleet/shard"
 )
 
-// account is one quota's business in the namespace during one step.
+// account is the namespace's usage and reservations in one quota, during one step.
 type account struct {
 	quota Quota
 	// stored is the share on the hub, blank if there is none yet, and next is what it should become.
@@ -108,7 +108,7 @@ func (a *account) moved() bool {
 	return a.stored.Status.State != a.next.Status.State || a.stored.Status.QuotaGeneration != a.next.Status.QuotaGeneration
 }
 
-// kinds is a choice among the kinds of consumer.
+// kinds is a set of kinds of consumer.
 type kinds struct{ pods, workloads, claims bool }
 
 var allKinds = kinds{true, true, true}
@@ -128,7 +128,7 @@ func (a *account) staleKinds(v View) kinds {
 }
 
 // count works out usage, which reservations still stand, and what is spare.
-func (a *account) count(consumers []consumer, prices *priceBook) {
+func (a *account) count(consumers []consumer, prices *priceCache) {
 	stored := make(map[types.UID]v1alpha1.Reservation, len(a.stored.Status.Reservations))
 	for _, r := range a.stored.Status.Reservations {
 		stored[r.UID] = r

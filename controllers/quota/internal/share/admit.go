@@ -56,7 +56,7 @@ func (c charge) covered() bool {
 // admit reserves room for the gated consumers that fit in every account, and asks for room for the
 // rest. One that does not fit holds back no later one here: the quota's owner keeps the order, by
 // what it grants.
-func admit(accounts []*account, consumers []consumer, now time.Time, prices *priceBook, out *Outcome) decision {
+func admit(accounts []*account, consumers []consumer, now time.Time, prices *priceCache, out *Outcome) decision {
 	var d decision
 	var waiting []consumer
 	for _, who := range consumers {
@@ -132,7 +132,7 @@ func (d *decision) change(w *v1alpha1.QueuedWorkload) *v1alpha1.QueuedWorkload {
 
 // chargesFor prices a consumer in each account that gates it. The Waiter has a fault if no amount
 // of free room would admit it.
-func chargesFor(accounts []*account, who consumer, prices *priceBook) ([]charge, Waiter) {
+func chargesFor(accounts []*account, who consumer, prices *priceCache) ([]charge, Waiter) {
 	var charges []charge
 	waiter := Waiter{Object: who.Object}
 	for _, a := range accounts {
@@ -156,7 +156,7 @@ func chargesFor(accounts []*account, who consumer, prices *priceBook) ([]charge,
 	return charges, waiter
 }
 
-func (a *account) chargeFor(who consumer, prices *priceBook) (c charge, fault error) {
+func (a *account) chargeFor(who consumer, prices *priceCache) (c charge, fault error) {
 	c.account = a
 	for _, m := range who.members() {
 		cost, err := prices.of(a.quota.Quota, m)

@@ -66,12 +66,12 @@ func TestTheHandshakeWithAQueue(t *testing.T) {
 	}{
 		"a granted Job is reserved and charged":          {assigned(0), 10, 0, 4, "charged: used 0, reserved 1, wanted 0"},
 		"a Job keeps its queue's room while it asks":     {assigned(0), 10, 0, 0, "assigned: used 0, reserved 0, wanted 1"},
-		"but only for a handshake":                       {assigned(handshake), 10, 0, 0, "parked: used 0, reserved 0, wanted 1"},
+		"but only for a handshake":                       {assigned(holdTimeout), 10, 0, 0, "parked: used 0, reserved 0, wanted 1"},
 		"and not at all if the quota is full":            {assigned(0), 10, 7, 0, "parked: used 0, reserved 0, wanted 1"},
 		"a Job that can never fit asks for nothing":      {assigned(0), 3, 0, 0, "parked: used 0, reserved 0, wanted 0"},
 		"a parked Job keeps its place":                   {parked(nil), 10, 7, 0, "parked: used 0, reserved 0, wanted 1"},
 		"and goes back to its queue when room comes":     {parked(nil), 10, 0, 4, "queued with room held: used 0, reserved 0, wanted 1"},
-		"which is held only for a handshake":             {parked(ago(handshake)), 10, 0, 4, "queued: used 0, reserved 0, wanted 1"},
+		"which is held only for a handshake":             {parked(ago(holdTimeout)), 10, 0, 4, "queued: used 0, reserved 0, wanted 1"},
 		"a Job that waits for its queue holds no quota":  {status{}, 10, 0, 4, "queued: used 0, reserved 0, wanted 0"},
 		"a charged Job counts":                           {charged, 10, 0, 4, "charged: used 4, reserved 0, wanted 0"},
 		"until it has an outcome":                        {finished, 10, 0, 4, "queued: used 0, reserved 0, wanted 0"},
@@ -87,7 +87,7 @@ func TestTheHandshakeWithAQueue(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			w, prices := job(tc.status), &priceBook{}
+			w, prices := job(tc.status), &priceCache{}
 			consumers := consumersOf(View{Workloads: []*v1alpha1.QueuedWorkload{w}, Now: now})
 			accounts[0].count(consumers, prices)
 			if d := admit(accounts, consumers, now, prices, &Outcome{}); len(d.workloads) > 0 {

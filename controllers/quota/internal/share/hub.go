@@ -19,6 +19,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/quota/quotaspec"
+	"github.com/shardfleet/shardfleet/internal/kube/control"
 	"github.com/shardfleet/shardfleet/internal/kube/resources"
 )
 
@@ -123,7 +124,5 @@ type Outcome struct {
 
 // RecheckIn brings the next step forward to d from now, unless it is due sooner.
 func (o *Outcome) RecheckIn(d time.Duration) {
-	if d = max(d, time.Millisecond); o.Recheck == 0 || d < o.Recheck {
-		o.Recheck = d
-	}
+	o.Recheck = control.Sooner(o.Recheck, max(d, time.Millisecond))
 }

@@ -28,13 +28,10 @@ const grantAnnotation = "shardfleet.dev/grant"
 // recountKey is in a managed ResourceQuota, where it limits nothing, from a change of its limits until it
 // has been quiet for recountAfter. On each change kube-controller-manager counts afresh from its caches,
 // and so forgets the objects that are just being created. Removing the key has it count once more.
-const (
-	recountKey   corev1.ResourceName = "shardfleet.dev/recount"
-	recountAfter                     = time.Second
-)
+const recountKey corev1.ResourceName = "shardfleet.dev/recount"
 
-// sighting is since when a ResourceQuota has been at one version.
-type sighting struct {
+// observation is since when a ResourceQuota has been at one version.
+type observation struct {
 	version string
 	since   time.Time
 }
@@ -160,37 +157,37 @@ func (a *account) nativeDiffers(wanted *corev1.ResourceQuota) bool {
 }
 
 // syncNative runs after the share is saved, so the share already answers for any higher limit.
-func (k *Keeper) syncNative(ctx context.Context, a *account, now time.Time, out *Outcome) error {
+func (ad *Admitter) syncNative(ctx context.Context, a *account, now time.Time, out *Outcome) error {
 	if a.terminating || a.native == nil && !a.needsNative() {
 		return nil
 	}
 	wanted := a.wantedNative()
 	if a.native == nil {
-		return k.hub.SaveNative(ctx, wanted)
+		return ad.hub.SaveNative(ctx, wanted)
 	}
 	if generation, revision := a.nativeGrant(); generation > a.quota.Generation || revision > a.stored.Spec.NativeRevision {
 		return ErrBehind
 	}
 	// Scopes cannot be edited, so the next step makes the ResourceQuota anew.
 	if !a.needsNative() || !equality.Semantic.DeepEqual(a.native.Spec.Scopes, wanted.Spec.Scopes) {
-		return client.IgnoreNotFound(k.hub.DeleteNative(ctx, a.native))
+		return client.IgnoreNotFound(ad.hub.DeleteNative(ctx, a.native))
 	}
 	if a.nativeDiffers(wanted) {
-		return k.hub.SaveNative(ctx, wanted)
+		return ad.hub.SaveNative(ctx, wanted)
 	}
 	if !awaitsRecount(a.native) {
-		delete(k.natives, a.native.Name)
+		delete(ad.natives, a.native.Name)
 		return nil
 	}
-	seen := k.natives[a.native.Name]
+	seen := ad.natives[a.native.Name]
 	if seen.version != a.native.ResourceVersion || seen.since.After(now) {
-		seen = sighting{a.native.ResourceVersion, now}
-		k.natives[a.native.Name] = seen
+		seen = observation{a.native.ResourceVersion, now}
+		ad.natives[a.native.Name] = seen
 	}
 	if left := recountAfter - now.Sub(seen.since); left > 0 {
 		out.RecheckIn(left)
 		return nil
 	}
 	delete(wanted.Spec.Hard, recountKey)
-	return k.hub.SaveNative(ctx, wanted)
+	return ad.hub.SaveNative(ctx, wanted)
 }

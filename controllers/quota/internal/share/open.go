@@ -16,16 +16,17 @@ import (
 // Its first report comes after each waiting consumer has been changed, which defeats such a write.
 
 // createShares gives v a blank share for each quota that has none. A terminating namespace takes none.
-func (k *Keeper) createShares(ctx context.Context, v *View) error {
+func (ad *Admitter) createShares(ctx context.Context, v *View) error {
 	for _, q := range v.Quotas {
 		if v.Namespace.GetDeletionTimestamp() != nil || slices.ContainsFunc(v.Shares, func(s *v1alpha1.QuotaShare) bool { return s.Spec.QuotaUID == q.UID }) {
 			continue
 		}
-		s := newShare(k.namespace, q.Quota)
-		if err := k.hub.SaveShare(ctx, s); err != nil {
+		s := newShare(ad.namespace, q.Quota)
+		if err := ad.hub.SaveShare(ctx, s); err != nil {
 			return err
 		}
-		v.Shares, k.wroteVersion = append(slices.Clip(v.Shares), s), s.ResourceVersion
+		v.Shares = append(slices.Clip(v.Shares), s)
+		ad.shareWrites.Record(ad.namespace, s.ResourceVersion)
 	}
 	return nil
 }
@@ -36,7 +37,7 @@ func (a *account) opening() bool {
 }
 
 // defeatLateAdmissions changes each waiting consumer, and reports whether there was any.
-func (k *Keeper) defeatLateAdmissions(ctx context.Context, consumers []consumer) (touched bool, first error) {
+func (ad *Admitter) defeatLateAdmissions(ctx context.Context, consumers []consumer) (touched bool, first error) {
 	var d decision
 	for _, who := range consumers {
 		switch {
@@ -47,7 +48,7 @@ func (k *Keeper) defeatLateAdmissions(ctx context.Context, consumers []consumer)
 			d.withdraw = append(d.withdraw, who.Object)
 		}
 	}
-	results := slices.Concat(k.hub.Touch(ctx, d.withdraw), k.hub.SaveWorkloads(ctx, d.workloads))
+	results := slices.Concat(ad.hub.Touch(ctx, d.withdraw), ad.hub.SaveWorkloads(ctx, d.workloads))
 	for _, err := range results {
 		// A policy that refuses this change refuses the late one too, and must not hold up the whole quota.
 		refused := apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)

@@ -14,13 +14,6 @@ import (
 	"github.com/shardfleet/shardfleet/internal/workload"
 )
 
-const (
-	// handshake is how long a Job may hold room in its queue or in its quotas while it waits for the other.
-	handshake = 10 * time.Second
-	// preemption takes its place while other Jobs are being stopped for this one.
-	preemption = 5 * time.Minute
-)
-
 // standing is where a Job that is not charged in this step stands with its quotas.
 type standing struct {
 	workload *v1alpha1.QueuedWorkload
@@ -30,7 +23,7 @@ type standing struct {
 }
 
 // park has a Job that its quotas have no room for give its queue's room back, and keep only its place
-// among the quotas' wants. When room comes it is held for the length of a handshake, in which the
+// among the quotas' wants. When room comes it is held for holdTimeout, in which the
 // queue may assign the Job again.
 func (d *decision) park(s standing, now time.Time, out *Outcome) {
 	w, wait := s.workload, s.workload.Status.QuotaWait.DeepCopy()
@@ -45,13 +38,13 @@ func (d *decision) park(s standing, now time.Time, out *Outcome) {
 	switch {
 	case w.Status.Assignment != nil:
 		// The write also defeats a late charge, and so withdraws any reservation.
-		if s.waiter.fault != nil || s.waiter.full() || due(&w.Status.Assignment.Time, handshake) {
+		if s.waiter.fault != nil || s.waiter.full() || due(&w.Status.Assignment.Time, holdTimeout) {
 			workload.WaitForQuota(d.change(w), &v1alpha1.QuotaWait{Reason: s.hopeless(), Message: s.waiter.Message(), Flavors: w.Flavors(), FullFlavors: s.fullFlavors()})
 		}
 	case wait.RoomSince != nil:
-		hold := handshake
+		hold := holdTimeout
 		if wait.Preempting {
-			hold = preemption
+			hold = preemptionHoldTimeout
 		}
 		if due(wait.RoomSince, hold) {
 			workload.WaitForQuota(d.change(w), nil)
@@ -68,7 +61,7 @@ func (d *decision) park(s standing, now time.Time, out *Outcome) {
 	}
 }
 
-// hopeless returns the reason why no room that comes free would help, if there is one.
+// hopeless returns why no amount of free room would admit the Job, if there is one.
 func (s standing) hopeless() string {
 	if s.waiter.fault == nil {
 		return ""

@@ -9,9 +9,9 @@ import (
 	"github.com/shardfleet/shardfleet/internal/kube/resources"
 )
 
-// priceBook remembers what consumers cost, so that a step prices only those that have changed.
+// priceCache remembers what consumers cost, so that a step prices only those that have changed.
 // Objects and quotas are never changed in place, so their addresses identify their versions.
-type priceBook struct {
+type priceCache struct {
 	previous, current map[priced]price
 	// distinct lets like pods share one list, which is larger than all else that is kept for a pod.
 	distinct []resources.List
@@ -27,11 +27,11 @@ type price struct {
 	err  error
 }
 
-// turnPage forgets the prices that were not asked for since the last call.
-func (b *priceBook) turnPage() { b.previous, b.current = b.current, nil }
+// sweep forgets the prices that were not asked for since the last call.
+func (b *priceCache) sweep() { b.previous, b.current = b.current, nil }
 
 // of is [consumer.price]. The result must not be changed.
-func (b *priceBook) of(q *quotaspec.Quota, who consumer) (resources.List, error) {
+func (b *priceCache) of(q *quotaspec.Quota, who consumer) (resources.List, error) {
 	key := priced{q, who.Object}
 	p, ok := b.current[key]
 	if !ok {
@@ -47,7 +47,7 @@ func (b *priceBook) of(q *quotaspec.Quota, who consumer) (resources.List, error)
 	return p.cost, p.err
 }
 
-func (b *priceBook) intern(cost resources.List) resources.List {
+func (b *priceCache) intern(cost resources.List) resources.List {
 	const kept = 8
 	if i := slices.IndexFunc(b.distinct, func(known resources.List) bool { return resources.Equal(known, cost) }); i >= 0 {
 		return b.distinct[i]

@@ -11,16 +11,16 @@ import (
 )
 
 // retire deletes what is left of quotas that no longer select the namespace.
-func (k *Keeper) retire(ctx context.Context, v View) error {
+func (ad *Admitter) retire(ctx context.Context, v View) error {
 	for _, native := range v.Natives {
 		name := nativeQuotaName(native)
 		if slices.ContainsFunc(v.Quotas, func(q Quota) bool { return q.Name == name }) {
 			continue
 		}
-		if err := k.confirmDeselected(ctx, name, nil); err != nil {
+		if err := ad.confirmDeselected(ctx, name, nil); err != nil {
 			return err
 		}
-		if err := k.hub.DeleteNative(ctx, native); client.IgnoreNotFound(err) != nil {
+		if err := ad.hub.DeleteNative(ctx, native); client.IgnoreNotFound(err) != nil {
 			return err
 		}
 	}
@@ -29,10 +29,10 @@ func (k *Keeper) retire(ctx context.Context, v View) error {
 		if slices.ContainsFunc(v.Quotas, func(q Quota) bool { return q.UID == s.Spec.QuotaUID }) {
 			continue
 		}
-		if err := k.confirmDeselected(ctx, s.Name, s); err != nil {
+		if err := ad.confirmDeselected(ctx, s.Name, s); err != nil {
 			return err
 		}
-		if err := k.deleteShare(ctx, s.DeepCopy()); client.IgnoreNotFound(err) != nil {
+		if err := ad.deleteShare(ctx, s.DeepCopy()); client.IgnoreNotFound(err) != nil {
 			return err
 		}
 	}
@@ -41,12 +41,12 @@ func (k *Keeper) retire(ctx context.Context, v View) error {
 
 // confirmDeselected fails if the named quota does select the namespace, and is the one that s, if
 // given, belongs to. A cache may simply not have heard of it yet.
-func (k *Keeper) confirmDeselected(ctx context.Context, name string, s *v1alpha1.QuotaShare) error {
-	quota, err := k.hub.Quota(ctx, name)
+func (ad *Admitter) confirmDeselected(ctx context.Context, name string, s *v1alpha1.QuotaShare) error {
+	quota, err := ad.hub.Quota(ctx, name)
 	if err != nil || quota == nil || s != nil && s.Spec.QuotaUID != quota.UID {
 		return err
 	}
-	namespace, err := k.hub.Namespace(ctx)
+	namespace, err := ad.hub.Namespace(ctx)
 	if err == nil && namespace != nil && quota.Selects(namespace) {
 		return ErrContradicted
 	}
@@ -71,22 +71,22 @@ func Drained(ctx context.Context, hub Hub, v View) (bool, error) {
 
 // confirmMayGo fails if a share is about to go with its usage, and the cache has yet to show that
 // its namespace is terminating. There no new share would follow, and that usage would count as free.
-func (k *Keeper) confirmMayGo(ctx context.Context, a *account) error {
+func (ad *Admitter) confirmMayGo(ctx context.Context, a *account) error {
 	if a.terminating || len(a.next.Finalizers) == len(a.stored.Finalizers) {
 		return nil
 	}
-	namespace, err := k.hub.Namespace(ctx)
+	namespace, err := ad.hub.Namespace(ctx)
 	if err == nil && namespace != nil && namespace.GetDeletionTimestamp() != nil {
 		return ErrContradicted
 	}
 	return err
 }
 
-func (k *Keeper) deleteShare(ctx context.Context, s *v1alpha1.QuotaShare) error {
+func (ad *Admitter) deleteShare(ctx context.Context, s *v1alpha1.QuotaShare) error {
 	if controllerutil.RemoveFinalizer(s, v1alpha1.UsageFinalizer) {
-		if err := k.hub.SaveShare(ctx, s); err != nil {
+		if err := ad.hub.SaveShare(ctx, s); err != nil {
 			return err
 		}
 	}
-	return k.hub.DeleteShare(ctx, s)
+	return ad.hub.DeleteShare(ctx, s)
 }

@@ -24,7 +24,7 @@ type Waiter struct {
 	fault error
 }
 
-// blame chooses the quota to name: one that is full, or else the first whose grant is short.
+// blame chooses the quota that the message names: one that is full, or else the first whose grant is short.
 func (w *Waiter) blame(charges []charge, blocked int) {
 	if blocked < 0 {
 		return

@@ -84,7 +84,7 @@ func (o *owner) cachedShares() revision[*v1alpha1.QuotaShare] {
 }
 
 func (o *owner) namespaceSteps() func() {
-	keeper := share.NewKeeper(o, o.namespace.Name)
+	admitter := share.NewAdmitter(o, o.namespace.Name)
 	return func() {
 		shares, pods := o.cachedShares(), cached(o.world, &o.pods, &o.seenPods)
 		v := share.View{
@@ -104,12 +104,12 @@ func (o *owner) namespaceSteps() func() {
 				v.Quotas = append(v.Quotas, share.Quota{Entry: quotaspec.Entry{Quota: o.compile(quota), Status: &quota.Status}, Covered: true})
 			}
 		}
-		_, _ = keeper.Step(context.Background(), v) // The schedule itself retries.
+		_, _ = admitter.Step(context.Background(), v) // The schedule itself retries.
 	}
 }
 
 func (o *owner) quotaSteps() func() {
-	keeper := grant.NewKeeper(o, "shard")
+	granter := grant.NewGranter(o, "shard")
 	return func() {
 		quotas, shares := cached(o.world, &o.quotas, &o.seenQuotas).objects, o.cachedShares()
 		i := slices.IndexFunc(quotas, func(q *v1alpha1.ClusterQuota) bool { return q.Name == o.quota })
@@ -125,7 +125,7 @@ func (o *owner) quotaSteps() func() {
 				v.Namespaces[namespace.Name] = false
 			}
 		}
-		_, _ = keeper.Step(context.Background(), v)
+		_, _ = granter.Step(context.Background(), v)
 	}
 }
 

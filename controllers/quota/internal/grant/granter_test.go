@@ -27,7 +27,7 @@ func TestAViewThatStillHasADeletedShareIsBehind(t *testing.T) {
 		v := View{Object: &v1alpha1.ClusterQuota{}, SharesVersion: version}
 		v.Quota, v.Shares = quotaspec.Compile(v.Object, ""), []*v1alpha1.QuotaShare{using("").QuotaShare}
 		v.Shares[0].ResourceVersion = version
-		if _, err := NewKeeper(emptyHub{}, "").Step(t.Context(), v); errors.Is(err, share.ErrBehind) != behind {
+		if _, err := NewGranter(emptyHub{}, "").Step(t.Context(), v); errors.Is(err, share.ErrBehind) != behind {
 			t.Errorf("with a share at version %s: %v", version, err)
 		}
 	}

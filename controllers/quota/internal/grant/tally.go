@@ -21,8 +21,8 @@ const (
 	maxSetAsideBytes = 8 << 10
 )
 
-// books is a quota's shares during one step.
-type books struct {
+// tally is a quota's shares during one step.
+type tally struct {
 	quota   *quotaspec.Quota
 	holders []*holder // sorted by namespace
 	// unreported is the selected namespaces whose usage under this generation is unknown, sorted.
@@ -44,8 +44,8 @@ type holder struct {
 	rank   int
 }
 
-func openBooks(v View, setAside []v1alpha1.SetAside) *books {
-	b := &books{quota: v.Quota}
+func newTally(v View, setAside []v1alpha1.SetAside) *tally {
+	t := &tally{quota: v.Quota}
 	byNamespace := make(map[string]*holder, len(v.Shares))
 	for _, s := range v.Shares {
 		if s.Spec.QuotaUID != v.Quota.UID {
@@ -53,9 +53,9 @@ func openBooks(v View, setAside []v1alpha1.SetAside) *books {
 		}
 		h := &holder{QuotaShare: s, committed: share.Committed(s)}
 		h.current = s.Status.QuotaGeneration == v.Quota.Generation && s.Status.State != "" && s.DeletionTimestamp == nil
-		b.holders, byNamespace[s.Namespace] = append(b.holders, h), h
+		t.holders, byNamespace[s.Namespace] = append(t.holders, h), h
 	}
-	slices.SortFunc(b.holders, func(x, y *holder) int { return strings.Compare(x.Namespace, y.Namespace) })
+	slices.SortFunc(t.holders, func(x, y *holder) int { return strings.Compare(x.Namespace, y.Namespace) })
 
 	// Once a share is past an entry's version, the raise has either landed or never will.
 	for i, entry := range setAside {
@@ -68,10 +68,10 @@ func openBooks(v View, setAside []v1alpha1.SetAside) *books {
 		if h != nil && (h.current || terminating && h.Status.QuotaGeneration == v.Quota.Generation) {
 			continue
 		}
-		b.unreported = append(b.unreported, name)
+		t.unreported = append(t.unreported, name)
 	}
-	slices.Sort(b.unreported)
-	return b
+	slices.Sort(t.unreported)
+	return t
 }
 
 // claim returns the most that the share may come to use without another raise.
@@ -85,9 +85,9 @@ func (h *holder) claim() resources.List {
 	return claim
 }
 
-func (b *books) sum(part func(*holder) resources.List) resources.List {
+func (t *tally) sum(part func(*holder) resources.List) resources.List {
 	sum := resources.List{}
-	for _, h := range b.holders {
+	for _, h := range t.holders {
 		resources.Add(sum, part(h))
 	}
 	return sum
@@ -95,32 +95,32 @@ func (b *books) sum(part func(*holder) resources.List) resources.List {
 
 // plan returns the shares whose grants come down, and sets aside the raises for which there is
 // room now. The room that lowering frees is handed out in a later step, once it is seen to be free.
-func (b *books) plan(demands []noticeboard.Demand) (lower []*v1alpha1.QuotaShare, raised bool) {
-	if !b.quota.Enforces() || b.quota.Err != nil {
+func (t *tally) plan(demands []noticeboard.Demand) (lower []*v1alpha1.QuotaShare, raised bool) {
+	if !t.quota.Enforces() || t.quota.Err != nil {
 		return nil, false
 	}
-	for _, h := range b.holders {
+	for _, h := range t.holders {
 		h.target = resources.List{}
 	}
-	free := resources.Left(b.quota.Spec.Hard, b.sum(func(h *holder) resources.List { return h.committed }))
-	b.scarce = targetPods(b.quota.PodHard, free, b.holders)
-	targetNative(b.quota.NativeHard, free, b.holders, demands)
+	free := resources.Left(t.quota.Spec.Hard, t.sum(func(h *holder) resources.List { return h.committed }))
+	t.scarce = targetPods(t.quota.PodHard, free, t.holders)
+	targetNative(t.quota.NativeHard, free, t.holders, demands)
 
 	var asking []*holder
-	for _, h := range b.holders {
+	for _, h := range t.holders {
 		switch {
 		case h.setAside != nil:
 		case !resources.Fits(h.Spec.Granted, h.target):
-			lower = append(lower, b.withGrant(h, resources.Left(h.Spec.Granted, resources.Left(h.Spec.Granted, h.target))))
+			lower = append(lower, t.withGrant(h, resources.Left(h.Spec.Granted, resources.Left(h.Spec.Granted, h.target))))
 		case h.current && !resources.Fits(h.target, h.Spec.Granted):
 			asking = append(asking, h)
 		}
 	}
-	if len(b.unreported) > 0 {
+	if len(t.unreported) > 0 {
 		return lower, false
 	}
 	slices.SortStableFunc(asking, func(x, y *holder) int { return compareRanks(x.rank, y.rank) })
-	return lower, b.setAside(asking)
+	return lower, t.setAside(asking)
 }
 
 // compareRanks puts zero, which is no rank, last.
@@ -132,10 +132,10 @@ func compareRanks(a, b int) int {
 }
 
 // setAside is the one place where room is given out, so it alone must be right for a quota to hold.
-func (b *books) setAside(asking []*holder) (raised bool) {
-	unclaimed := resources.Left(b.quota.Spec.Hard, b.sum((*holder).claim))
+func (t *tally) setAside(asking []*holder) (raised bool) {
+	unclaimed := resources.Left(t.quota.Spec.Hard, t.sum((*holder).claim))
 	entries, size := 0, 0
-	for _, h := range b.holders {
+	for _, h := range t.holders {
 		if h.setAside != nil {
 			entries, size = entries+1, size+entrySize(h.setAside)
 		}
@@ -173,20 +173,20 @@ func entrySize(entry *v1alpha1.SetAside) int {
 }
 
 // raises returns the shares to write for what is set aside.
-func (b *books) raises() []*v1alpha1.QuotaShare {
+func (t *tally) raises() []*v1alpha1.QuotaShare {
 	var shares []*v1alpha1.QuotaShare
-	for _, h := range b.holders {
+	for _, h := range t.holders {
 		if h.setAside != nil && h.setAside.ResourceVersion == h.ResourceVersion {
-			shares = append(shares, b.withGrant(h, h.setAside.Granted))
+			shares = append(shares, t.withGrant(h, h.setAside.Granted))
 		}
 	}
 	return shares
 }
 
-func (b *books) withGrant(h *holder, granted resources.List) *v1alpha1.QuotaShare {
+func (t *tally) withGrant(h *holder, granted resources.List) *v1alpha1.QuotaShare {
 	s := h.DeepCopy()
 	s.Spec.Granted = granted.DeepCopy()
-	if native := b.quota.NativeHard; !resources.Equal(resources.Only(granted, native), resources.Only(h.Spec.Granted, native)) {
+	if native := t.quota.NativeHard; !resources.Equal(resources.Only(granted, native), resources.Only(h.Spec.Granted, native)) {
 		s.Spec.NativeRevision++
 	}
 	return s

@@ -65,13 +65,13 @@ var onePod = v1alpha1.ClusterQuotaSpec{Hard: resources.List{corev1.ResourcePods:
 
 func TestRoutineWritesAreSpacedButReachEveryShare(t *testing.T) {
 	hub, v := &recorder{}, viewWith(live, onePod, onePod)
-	keeper := NewKeeper(hub, "")
+	admitter := NewAdmitter(hub, "")
 	for _, step := range []struct {
 		after  time.Duration
 		writes int
 	}{{0, 0}, {linger, 2}, {writeInterval, 2}, {linger + writeInterval, 4}} {
 		v.Now = now.Add(step.after)
-		if _, err := keeper.Step(t.Context(), v); err != nil || len(hub.saved) != step.writes {
+		if _, err := admitter.Step(t.Context(), v); err != nil || len(hub.saved) != step.writes {
 			t.Fatalf("after %s there are %d writes (%v), want %d", step.after, len(hub.saved), err, step.writes)
 		}
 	}
@@ -90,14 +90,14 @@ func TestARushPutsOffOnlyTheWritesThatChangeNoTotal(t *testing.T) {
 		"the pod has already gone": {rushed: true, podGone: true, after: writeInterval, written: true},
 	} {
 		hub, v := &recorder{}, viewWith(live, onePod)
-		keeper := NewKeeper(hub, "")
-		keeper.wroteAt, keeper.putOffAt = now, now
+		admitter := NewAdmitter(hub, "")
+		admitter.wroteAt, admitter.putOffAt = now, now
 		v.Shares[0].Status.Reservations = []v1alpha1.Reservation{{Cost: onePod.Hard}}
 		v.Quotas[0].Status.Used = onePod.Hard
 		if v.Now, v.InBurst, v.RefreshTotals = now.Add(tc.after), tc.rushed, tc.newTotals; tc.podGone {
 			v.Pods = nil
 		}
-		out, err := keeper.Step(t.Context(), v)
+		out, err := admitter.Step(t.Context(), v)
 		if err != nil || len(hub.saved) > 0 != tc.written || !tc.written && out.Recheck != settleInterval-tc.after {
 			t.Errorf("%s: %d writes, and another step in %s (%v)", what, len(hub.saved), out.Recheck, err)
 		}
@@ -117,7 +117,7 @@ func TestADeletedShareKeepsItsFinalizerWhileATerminatingNamespaceRunsPods(t *tes
 	} {
 		hub, v := &recorder{namespace: tc.actual}, viewWith(tc.cached, onePod)
 		v.Pods, v.Shares[0].DeletionTimestamp = v.Pods[:tc.pods], ago(0)
-		_, err := NewKeeper(hub, "").Step(t.Context(), v)
+		_, err := NewAdmitter(hub, "").Step(t.Context(), v)
 		goes := slices.ContainsFunc(hub.saved, func(s *v1alpha1.QuotaShare) bool { return len(s.Finalizers) == 0 })
 		if goes != tc.goes || errors.Is(err, ErrBehind) != (tc.cached != tc.actual) {
 			t.Errorf("%s: the share goes: %t (%v)", what, goes, err)
@@ -129,9 +129,9 @@ func TestNativeKeys(t *testing.T) {
 	services := v1alpha1.ClusterQuotaSpec{Hard: resources.List{corev1.ResourceServices: one, corev1.ResourcePods: one}}
 	saved := func(v View) v1alpha1.QuotaShareStatus {
 		hub := &recorder{}
-		keeper := NewKeeper(hub, "")
-		keeper.putOffAt = now.Add(-linger)
-		if _, err := keeper.Step(t.Context(), v); err != nil || len(hub.saved) != 1 {
+		admitter := NewAdmitter(hub, "")
+		admitter.putOffAt = now.Add(-linger)
+		if _, err := admitter.Step(t.Context(), v); err != nil || len(hub.saved) != 1 {
 			t.Fatalf("%d writes (%v)", len(hub.saved), err)
 		}
 		return hub.saved[0].Status
@@ -155,7 +155,7 @@ func TestAResourceQuotaIsCountedAgainOnceItIsQuietAfterAChange(t *testing.T) {
 	hub, v := &recorder{}, viewWith(live, v1alpha1.ClusterQuotaSpec{Hard: resources.List{corev1.ResourceServices: one}})
 	v.Shares[0].Spec.Granted = v.Quotas[0].NativeHard
 	v.Natives = []*corev1.ResourceQuota{{ObjectMeta: metav1.ObjectMeta{Name: v1alpha1.ResourceQuotaPrefix + "a"}}}
-	keeper := NewKeeper(hub, "")
+	admitter := NewAdmitter(hub, "")
 	for _, step := range []struct {
 		what, version string
 		after         time.Duration
@@ -168,7 +168,7 @@ func TestAResourceQuotaIsCountedAgainOnceItIsQuietAfterAChange(t *testing.T) {
 		{"it stays as it is", "4", 9 * recountAfter, ""},
 	} {
 		hub.natives, v.Now, v.Natives[0].ResourceVersion = nil, now.Add(step.after), step.version
-		_, err := keeper.Step(t.Context(), v)
+		_, err := admitter.Step(t.Context(), v)
 		var got string
 		for _, native := range hub.natives {
 			got, v.Natives[0] = resources.String(native.Spec.Hard), native
@@ -184,7 +184,7 @@ func TestABacklogAsksOnlyTheQuotaThatHoldsItUp(t *testing.T) {
 	hub, v := &recorder{}, viewWith(live, hard, hard)
 	v.Quotas[1].Status.Scarce = []corev1.ResourceName{corev1.ResourcePods}
 	v.Pods = slices.Repeat([]*corev1.Pod{{Spec: corev1.PodSpec{SchedulingGates: []corev1.PodSchedulingGate{{Name: v1alpha1.QuotaGate}}}}}, 5)
-	if _, err := NewKeeper(hub, "").Step(t.Context(), v); err != nil {
+	if _, err := NewAdmitter(hub, "").Step(t.Context(), v); err != nil {
 		t.Fatal(err)
 	}
 	if ample, scarce := len(hub.saved[0].Status.Wanted), len(hub.saved[1].Status.Wanted); ample != 1 || scarce != 5 {
@@ -195,7 +195,7 @@ func TestABacklogAsksOnlyTheQuotaThatHoldsItUp(t *testing.T) {
 func TestNewTotalsDoNotDefeatAGrantThatIsOnItsWay(t *testing.T) {
 	hub, v := &recorder{}, viewWith(live, onePod)
 	v.Pods[0].Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: v1alpha1.QuotaGate}}
-	keeper := NewKeeper(hub, "")
+	admitter := NewAdmitter(hub, "")
 	for _, step := range []struct {
 		total  string
 		scarce []corev1.ResourceName
@@ -203,7 +203,7 @@ func TestNewTotalsDoNotDefeatAGrantThatIsOnItsWay(t *testing.T) {
 	}{{"0", nil, 1}, {"1", nil, 1}, {"1", []corev1.ResourceName{corev1.ResourcePods}, 2}} {
 		*v.Quotas[0].Status = v1alpha1.ClusterQuotaStatus{Used: resources.List{corev1.ResourcePods: resource.MustParse(step.total)}, Scarce: step.scarce}
 		v.RefreshTotals = true
-		if _, err := keeper.Step(t.Context(), v); err != nil || len(hub.saved) != step.writes {
+		if _, err := admitter.Step(t.Context(), v); err != nil || len(hub.saved) != step.writes {
 			t.Fatalf("%+v: %d writes (%v)", step, len(hub.saved), err)
 		}
 		v.Shares[0] = hub.saved[len(hub.saved)-1]
@@ -237,7 +237,7 @@ func TestALaterQuotaIsNotReportedOnUntilItBindsInALimitedNamespace(t *testing.T)
 	limited := &metav1.ObjectMeta{Labels: map[string]string{v1alpha1.LimitedLabel: "true"}}
 	hub, v := &recorder{}, viewWith(limited, v1alpha1.ClusterQuotaSpec{Hard: resources.List{corev1.ResourceServices: one}})
 	v.Quotas[0].Covered = true
-	if _, err := NewKeeper(hub, "").Step(t.Context(), v); err != nil || len(hub.saved) != 1 || len(hub.natives) != 1 {
+	if _, err := NewAdmitter(hub, "").Step(t.Context(), v); err != nil || len(hub.saved) != 1 || len(hub.natives) != 1 {
 		t.Fatalf("%d shares and %d ResourceQuotas written (%v)", len(hub.saved), len(hub.natives), err)
 	}
 	if state := hub.saved[0].Status.State; state != "" {

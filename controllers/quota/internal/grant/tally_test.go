@@ -59,7 +59,7 @@ func settle(t *testing.T, hard string, demands []noticeboard.Demand, fixtures ..
 		v.Shares, v.Namespaces[f.Namespace] = append(v.Shares, f.QuotaShare), false
 	}
 	for round := 0; ; round++ {
-		b := openBooks(v, nil)
+		b := newTally(v, nil)
 		lower, _ := b.plan(demands)
 		writes := slices.Concat(lower, b.raises())
 		if len(writes) == 0 {

@@ -52,14 +52,14 @@ type View struct {
 	// CoverageProblem may say why not.
 	Covered         bool
 	CoverageProblem string
-	// Rest is how long to leave between two statuses whose figures hold nothing up.
-	Rest time.Duration
+	// Spacing is the time between two status writes for which nobody is waiting.
+	Spacing time.Duration
 	// Now is by the hub's clock.
 	Now time.Time
 }
 
-// Keeper runs the protocol for one quota. It is not for concurrent use.
-type Keeper struct {
+// Granter runs the protocol for one quota. It is not for concurrent use.
+type Granter struct {
 	ledger *setaside.Ledger[*v1alpha1.ClusterQuota, *v1alpha1.QuotaShare]
 	shard  string
 	// listed is the shares that existed at listedAt.
@@ -67,71 +67,71 @@ type Keeper struct {
 	listedAt string
 }
 
-// NewKeeper returns a Keeper that signs statuses with the name of its shard.
-func NewKeeper(hub Hub, shard string) *Keeper {
-	k := &Keeper{shard: shard}
+// NewGranter returns a Granter that signs statuses with the name of its shard.
+func NewGranter(hub Hub, shard string) *Granter {
+	g := &Granter{shard: shard}
 	newest := func(ctx context.Context, quota string) (newest string, err error) {
 		shares, version, err := hub.ListShares(ctx, quota)
 		if err != nil {
 			return "", err
 		}
-		k.listed, k.listedAt = sets.New[types.UID](), version
+		g.listed, g.listedAt = sets.New[types.UID](), version
 		for _, s := range shares {
-			if k.listed.Insert(s.UID); mirror.Older(newest, s.ResourceVersion) {
+			if g.listed.Insert(s.UID); mirror.Older(newest, s.ResourceVersion) {
 				newest = s.ResourceVersion
 			}
 		}
 		return newest, nil
 	}
-	k.ledger = setaside.NewLedger(setaside.Hub[*v1alpha1.ClusterQuota, *v1alpha1.QuotaShare]{
+	g.ledger = setaside.NewLedger(setaside.Hub[*v1alpha1.ClusterQuota, *v1alpha1.QuotaShare]{
 		Newest: newest, SaveStatus: hub.SaveStatus, SaveHolders: hub.SaveShares,
 	})
-	return k
+	return g
 }
 
 // knownGone reports whether the last list shows that s has been deleted. A view that still has it may
 // also lack its last raise, which the newest of the remaining shares does not reveal.
-func (k *Keeper) knownGone(s *v1alpha1.QuotaShare) bool {
-	return !k.listed.Has(s.UID) && !mirror.Older(k.listedAt, s.ResourceVersion)
+func (g *Granter) knownGone(s *v1alpha1.QuotaShare) bool {
+	return !g.listed.Has(s.UID) && !mirror.Older(g.listedAt, s.ResourceVersion)
 }
 
 // Step brings the quota's grants and status up to date with v. It returns how soon another step is
 // due even if nothing changes, or zero, and fails with [share.ErrBehind] if v is too old to act on.
-func (k *Keeper) Step(ctx context.Context, v View) (recheck time.Duration, err error) {
-	current, err := k.ledger.CatchUp(ctx, v.Object, v.SharesVersion)
+func (g *Granter) Step(ctx context.Context, v View) (recheck time.Duration, err error) {
+	current, err := g.ledger.CatchUp(ctx, v.Object, v.SharesVersion)
 	if err != nil {
 		return 0, err
 	}
-	trusted := k.ledger.Pool()
-	if !current || slices.ContainsFunc(v.Shares, k.knownGone) || trusted.Generation != v.Quota.Generation {
+	trusted := g.ledger.Pool()
+	if !current || slices.ContainsFunc(v.Shares, g.knownGone) || trusted.Generation != v.Quota.Generation {
 		return 0, share.ErrBehind
 	}
-	books := openBooks(v, trusted.Status.SetAside)
-	lower, raise := books.plan(v.Demands)
+	tally := newTally(v, trusted.Status.SetAside)
+	lower, raise := tally.plan(v.Demands)
 
 	next := trusted.DeepCopy()
-	books.report(&next.Status, v, k.shard)
+	tally.report(&next.Status, v, g.shard)
 	if !equality.Semantic.DeepEqual(next.Status, trusted.Status) {
 		var spacing time.Duration
-		if !raise && sameNews(&next.Status, &trusted.Status) {
-			if spacing = statusInterval; atEase(&next.Status) && atEase(&trusted.Status) && !books.short(v.Demands) {
-				spacing = max(spacing, v.Rest)
+		if !raise && sameButForFigures(&next.Status, &trusted.Status) {
+			if spacing = statusInterval; uncontended(&next.Status) && uncontended(&trusted.Status) && !tally.short(v.Demands) {
+				spacing = max(spacing, v.Spacing)
 			}
 		}
-		if recheck, err = k.ledger.Record(ctx, next, v.Now, spacing); err != nil {
+		if recheck, err = g.ledger.Record(ctx, next, v.Now, spacing); err != nil {
 			return 0, err
 		}
 	}
-	_, err = k.ledger.Write(ctx, slices.Concat(lower, books.raises()))
+	_, err = g.ledger.Write(ctx, slices.Concat(lower, tally.raises()))
 	return recheck, err
 }
 
-func atEase(status *v1alpha1.ClusterQuotaStatus) bool {
+func uncontended(status *v1alpha1.ClusterQuotaStatus) bool {
 	return status.WaitingPods == 0 && len(status.Scarce) == 0
 }
 
-// sameNews reports whether two statuses differ in their figures at the most.
-func sameNews(a, b *v1alpha1.ClusterQuotaStatus) bool {
+// sameButForFigures reports whether two statuses differ in nothing but their figures.
+func sameButForFigures(a, b *v1alpha1.ClusterQuotaStatus) bool {
 	if a.Shard != b.Shard || len(a.Conditions) != len(b.Conditions) {
 		return false
 	}

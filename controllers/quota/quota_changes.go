@@ -20,8 +20,8 @@ import (
 	"github.com/shardfleet/shardfleet/shard"
 )
 
-// quotaNews tells a quota's namespaces when its spec, its coverage, its DeviceClasses or its totals have changed.
-type quotaNews struct {
+// quotaChanges tells a quota's namespaces when its spec, its coverage, its DeviceClasses or its totals have changed.
+type quotaChanges struct {
 	*namespaceReconciler
 	wake notify.Signal
 
@@ -30,11 +30,11 @@ type quotaNews struct {
 	covered sets.Set[string] // by fingerprint
 }
 
-func newQuotaNews(r *namespaceReconciler) *quotaNews {
-	return &quotaNews{namespaceReconciler: r, wake: notify.New()}
+func newQuotaChanges(r *namespaceReconciler) *quotaChanges {
+	return &quotaChanges{namespaceReconciler: r, wake: notify.New()}
 }
 
-func (n *quotaNews) handler() handler.TypedEventHandler[*v1alpha1.ClusterQuota, reconcile.Request] {
+func (n *quotaChanges) handler() handler.TypedEventHandler[*v1alpha1.ClusterQuota, reconcile.Request] {
 	return control.OnChange(func(before, quota *v1alpha1.ClusterQuota, _ control.Queue) {
 		if before != nil && before.UID == quota.UID && before.Generation == quota.Generation {
 			if !resources.Equal(before.Status.Used, quota.Status.Used) {
@@ -54,7 +54,7 @@ func (n *quotaNews) handler() handler.TypedEventHandler[*v1alpha1.ClusterQuota, 
 	})
 }
 
-func (n *quotaNews) start(ctx context.Context, q control.Queue) error {
+func (n *quotaChanges) start(ctx context.Context, q control.Queue) error {
 	coverage := notify.New()
 	coverage.Raise()
 	n.board.Subscribe(func(name string) {
@@ -91,7 +91,7 @@ func (n *quotaNews) start(ctx context.Context, q control.Queue) error {
 	return nil
 }
 
-func (n *quotaNews) noteCoverage(ctx context.Context) error {
+func (n *quotaChanges) noteCoverage(ctx context.Context) error {
 	entries, err := n.catalog.All(ctx)
 	if err != nil {
 		return err
@@ -115,7 +115,7 @@ func (n *quotaNews) noteCoverage(ctx context.Context) error {
 	return nil
 }
 
-func (n *quotaNews) noteClasses(ctx context.Context) error {
+func (n *quotaChanges) noteClasses(ctx context.Context) error {
 	entries, err := n.catalog.All(ctx)
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -128,7 +128,7 @@ func (n *quotaNews) noteClasses(ctx context.Context) error {
 	return err
 }
 
-func (n *quotaNews) spreadChanges(ctx context.Context, q control.Queue) error {
+func (n *quotaChanges) spreadChanges(ctx context.Context, q control.Queue) error {
 	n.mu.Lock()
 	changed := n.changed
 	n.changed = nil
@@ -149,7 +149,7 @@ func (n *quotaNews) spreadChanges(ctx context.Context, q control.Queue) error {
 	return nil
 }
 
-func (n *quotaNews) spreadTotals(ctx context.Context, q control.Queue) error {
+func (n *quotaChanges) spreadTotals(ctx context.Context, q control.Queue) error {
 	for _, quota := range n.totals.due(time.Now()) {
 		namespaces, err := n.catalog.Namespaces(ctx, quota)
 		if err != nil {
