@@ -168,9 +168,7 @@ func kindOf(obj metav1.Object) schema.GroupVersionKind {
 }
 
 // quotaHub is a [grant.Hub].
-type quotaHub struct {
-	client client.WithWatch
-}
+type quotaHub struct{ client client.WithWatch }
 
 func (h quotaHub) ListShares(ctx context.Context, quota string) ([]*metav1.PartialObjectMetadata, string, error) {
 	kind := &metav1.PartialObjectMetadata{}

@@ -22,6 +22,7 @@ import (
 	"github.com/shardfleet/shardfleet/controllers/quota/quotaspec"
 	"github.com/shardfleet/shardfleet/internal/kube/control"
 	"github.com/shardfleet/shardfleet/internal/kube/events"
+	"github.com/shardfleet/shardfleet/internal/kube/notify"
 	"github.com/shardfleet/shardfleet/internal/kube/resources"
 	"github.com/shardfleet/shardfleet/shard"
 )
@@ -70,7 +71,7 @@ func setupNamespaces(mgr manager.Manager, c *controller) error {
 		return err
 	}
 
-	changes := newQuotaChanges(r)
+	changes := &quotaChanges{namespaceReconciler: r, wake: notify.New()}
 	return builder.ControllerManagedBy(mgr).
 		Named("quotashare").
 		WithOptions(control.Options(namespaceWorkers)).

@@ -30,10 +30,6 @@ type quotaChanges struct {
 	covered sets.Set[string] // by fingerprint
 }
 
-func newQuotaChanges(r *namespaceReconciler) *quotaChanges {
-	return &quotaChanges{namespaceReconciler: r, wake: notify.New()}
-}
-
 func (n *quotaChanges) handler() handler.TypedEventHandler[*v1alpha1.ClusterQuota, reconcile.Request] {
 	return control.OnChange(func(before, quota *v1alpha1.ClusterQuota, _ control.Queue) {
 		if before != nil && before.UID == quota.UID && before.Generation == quota.Generation {

@@ -7,7 +7,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -19,7 +18,7 @@ import (
 
 // virtualNodeOf trusts only the status, which the fleet writes once it has seen that the Node is its own.
 func virtualNodeOf(cluster *v1alpha1.RemoteCluster) string {
-	if cluster.Status.VirtualNode == nil {
+	if cluster == nil || cluster.Status.VirtualNode == nil {
 		return ""
 	}
 	return cluster.Status.VirtualNode.Name
@@ -45,23 +44,11 @@ func (c *controller) virtualNodes(ctx context.Context, pods []*corev1.Pod) (sets
 
 // recountOnVirtualNodes steps every counted namespace when a virtual node comes or goes.
 func (r *namespaceReconciler) recountOnVirtualNodes() handler.TypedEventHandler[*v1alpha1.RemoteCluster, reconcile.Request] {
-	changed := func(before, after string, q control.Queue) {
-		if before == after {
-			return
+	return control.OnChange(func(before, cluster *v1alpha1.RemoteCluster, q control.Queue) {
+		if virtualNodeOf(before) != virtualNodeOf(cluster) {
+			for name := range r.memory.Owned() {
+				q.AddAfter(control.Request(name), control.BatchDelay)
+			}
 		}
-		for name := range r.memory.Owned() {
-			q.AddAfter(control.Request(name), control.BatchDelay)
-		}
-	}
-	return handler.TypedFuncs[*v1alpha1.RemoteCluster, reconcile.Request]{
-		CreateFunc: func(_ context.Context, e event.TypedCreateEvent[*v1alpha1.RemoteCluster], q control.Queue) {
-			changed("", virtualNodeOf(e.Object), q)
-		},
-		UpdateFunc: func(_ context.Context, e event.TypedUpdateEvent[*v1alpha1.RemoteCluster], q control.Queue) {
-			changed(virtualNodeOf(e.ObjectOld), virtualNodeOf(e.ObjectNew), q)
-		},
-		DeleteFunc: func(_ context.Context, e event.TypedDeleteEvent[*v1alpha1.RemoteCluster], q control.Queue) {
-			changed(virtualNodeOf(e.Object), "", q)
-		},
-	}
+	})
 }

@@ -26,20 +26,15 @@ import (
 // reportedErrors bounds the error of a batch in which every write fails alike.
 const reportedErrors = 3
 
-// Hub is the API server. Its writes fail with a conflict unless the object is at the given
-// resourceVersion, and store the result in their argument.
-type Hub[Pool, Holder metav1.Object] struct {
+// Ledger is one owner's knowledge of one pool. It is not for concurrent use. Its functions call the API
+// server: a write fails with a conflict unless the object is at its resourceVersion, and stores the result in it.
+type Ledger[Pool, Holder metav1.Object] struct {
 	// Newest returns the highest resourceVersion among a pool's holders, from a consistent list.
 	Newest func(ctx context.Context, pool string) (string, error)
 	// SaveStatus writes the pool's status.
 	SaveStatus func(ctx context.Context, pool Pool) error
 	// SaveHolders returns an error or nil for each holder.
 	SaveHolders func(ctx context.Context, holders []Holder) []error
-}
-
-// Ledger is one owner's knowledge of one pool. It is not for concurrent use.
-type Ledger[Pool, Holder metav1.Object] struct {
-	hub Hub[Pool, Holder]
 
 	// A view of the holders at floor or later shows every write that trusted no longer lists.
 	trusted Pool
@@ -48,17 +43,12 @@ type Ledger[Pool, Holder metav1.Object] struct {
 	wroteAt time.Time
 }
 
-// NewLedger returns a Ledger that trusts nothing yet.
-func NewLedger[Pool, Holder metav1.Object](hub Hub[Pool, Holder]) *Ledger[Pool, Holder] {
-	return &Ledger[Pool, Holder]{hub: hub}
-}
-
 // CatchUp takes the pool as a cache has it, and the version of a view of its holders. It reports
 // whether that view reflects all that any owner did up to [Ledger.Pool]. If not, nothing may be
 // decided from it.
 func (l *Ledger[Pool, Holder]) CatchUp(ctx context.Context, cached Pool, holdersVersion string) (current bool, err error) {
 	if !l.opened || l.trusted.GetUID() != cached.GetUID() || mirror.Older(l.trusted.GetResourceVersion(), cached.GetResourceVersion()) {
-		floor, err := l.hub.Newest(ctx, cached.GetName())
+		floor, err := l.Newest(ctx, cached.GetName())
 		if err != nil {
 			return false, err
 		}
@@ -76,7 +66,7 @@ func (l *Ledger[Pool, Holder]) Record(ctx context.Context, next Pool, now time.T
 	if wait := spacing - now.Sub(l.wroteAt); wait > 0 && wait <= spacing {
 		return wait, nil
 	}
-	if err := l.hub.SaveStatus(ctx, next); err != nil {
+	if err := l.SaveStatus(ctx, next); err != nil {
 		return 0, err
 	}
 	l.trusted, l.wroteAt = next, now
@@ -87,7 +77,7 @@ func (l *Ledger[Pool, Holder]) Record(ctx context.Context, next Pool, now time.T
 // entry in [Ledger.Pool]. One that has changed or gone is no error: its event brings another step.
 func (l *Ledger[Pool, Holder]) Write(ctx context.Context, holders []Holder) (saved []Holder, err error) {
 	var errs []error
-	for i, err := range l.hub.SaveHolders(ctx, holders) {
+	for i, err := range l.SaveHolders(ctx, holders) {
 		switch {
 		case err == nil:
 			saved = append(saved, holders[i])

@@ -61,9 +61,9 @@ type Assigner struct {
 
 // New returns an Assigner that signs statuses with the name of its shard.
 func New(hub Hub, shard string) *Assigner {
-	ledger := setaside.NewLedger(setaside.Hub[*v1alpha1.ClusterQueue, *v1alpha1.QueuedWorkload]{
+	ledger := &setaside.Ledger[*v1alpha1.ClusterQueue, *v1alpha1.QueuedWorkload]{
 		Newest: hub.NewestWorkload, SaveStatus: hub.SaveStatus, SaveHolders: hub.SaveWorkloads,
-	})
+	}
 	return &Assigner{hub: hub, shard: shard, ledger: ledger, announcer: events.Announcer{Retry: explainRetry}}
 }
 

@@ -83,9 +83,9 @@ func NewGranter(hub Hub, shard string) *Granter {
 		}
 		return newest, nil
 	}
-	g.ledger = setaside.NewLedger(setaside.Hub[*v1alpha1.ClusterQuota, *v1alpha1.QuotaShare]{
+	g.ledger = &setaside.Ledger[*v1alpha1.ClusterQuota, *v1alpha1.QuotaShare]{
 		Newest: newest, SaveStatus: hub.SaveStatus, SaveHolders: hub.SaveShares,
-	})
+	}
 	return g
 }
 
