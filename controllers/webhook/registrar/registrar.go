@@ -38,15 +38,6 @@ const ConfigurationName = "shardfleet"
 
 var key = keyof.Webhooks()
 
-const (
-	// pause is the least time between passes, in which changes to many quotas gather.
-	pause       = 100 * time.Millisecond
-	maxRetry    = 5 * time.Second
-	passTimeout = 30 * time.Second
-	// maxIdle bounds the harm of a timer that does not follow the hub's clock.
-	maxIdle = time.Hour
-)
-
 // Plan is what a set of quotas needs of the API server.
 type Plan struct {
 	Table route.Table
