@@ -96,6 +96,7 @@ lint: ## Run go vet and golangci-lint.
 generate: ## Write deep copies, CRDs, the hub's RBAC, join's manifest, dashboards and references from the code.
 	$(CONTROLLER_GEN) object paths=./api/...
 	$(CONTROLLER_GEN) crd rbac:roleName=shardfleet paths=./... output:crd:dir=$(CHART)/manifests/hub output:rbac:dir=$(CHART)/manifests/hub
+	go run ./internal/jobkind/catalog/genrights $(CHART)/manifests/worker/account.yaml
 	cp $(CHART)/manifests/worker/account.yaml internal/cli/join/zz_generated.account.yaml
 	go -C tools/dashboards run . '$(CURDIR)/$(CHART)'
 	go -C tools/reference run . '$(CURDIR)'

@@ -12,17 +12,16 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
-	"github.com/shardfleet/shardfleet/internal/jobkind"
 	"github.com/shardfleet/shardfleet/internal/kube/mirror"
 	"github.com/shardfleet/shardfleet/internal/kube/notify"
 )
 
-// watchCopies starts the watch on each kind of job, which lasts until ctx ends. Only that on batch/v1
-// Jobs calls watching and fail, so a worker that lacks another kind is still used.
+// watchCopies starts the watch on each kind of job, which lasts until ctx ends. Only that on a native
+// kind calls watching and fail, so a worker that lacks another kind is still used.
 func (c *connector) watchCopies(ctx context.Context, running *sync.WaitGroup, session worker.Session, watching func(), fail context.CancelCauseFunc) []*worker.Copies {
 	var all []*worker.Copies
-	for _, kind := range c.opts.Kinds.All() {
-		copies := worker.NewCopies(kind.GroupVersionKind())
+	for _, kind := range c.opts.Kinds {
+		copies := worker.NewCopies(kind.GroupVersionKind)
 		count := copyCount.WithLabelValues(c.key.Name, copies.Kind.GroupKind().String())
 		copies.Subscribe(func(changes []worker.Change, listed bool) {
 			if listed || len(changes) > 0 {
@@ -32,7 +31,7 @@ func (c *connector) watchCopies(ctx context.Context, running *sync.WaitGroup, se
 		all = append(all, copies)
 
 		source := worker.CopySource(session.Connection, copies.Kind, session.Origin)
-		if kind == jobkind.Batch {
+		if kind.Native {
 			source = required(source, watching, fail)
 		} else {
 			source = c.optional(source, copies, log.FromContext(ctx))

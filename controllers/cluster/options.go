@@ -18,7 +18,7 @@ import (
 // Options configure the controller. Every replica of a fleet should have the same.
 type Options struct {
 	// Kinds is the kinds of job that the fleet queues.
-	Kinds *jobkind.Registry
+	Kinds jobkind.Registry
 
 	// Origin is the value of the origin label on this hub's copies. The default is the UID of the hub's
 	// kube-system namespace. A rebuilt hub sets its predecessor's, to collect what that one left.

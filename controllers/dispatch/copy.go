@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -24,9 +23,6 @@ import (
 
 // firstGeneration is that of a copy which has been neither started nor deleted.
 const firstGeneration = 1
-
-// firstReport is how long after its start a copy is looked at, if its controller says nothing.
-const firstReport = time.Second
 
 func (r *round) readCopy(ctx context.Context) error {
 	r.workerCopy = nil
@@ -95,9 +91,9 @@ func namespaceLike(onHub *corev1.Namespace, origin string) *corev1.Namespace {
 }
 
 // validation makes a worker with an older CRD refuse a copy, and not run it without the fields that
-// it does not know. A batch/v1 Job holds defaults that an older worker may rightly drop.
+// it does not know. A native kind holds defaults that an older worker may rightly drop.
 func (r *round) validation() string {
-	if r.kind == jobkind.Batch {
+	if r.kind.Native {
 		return metav1.FieldValidationIgnore
 	}
 	return metav1.FieldValidationStrict
@@ -108,11 +104,11 @@ func (r *round) newCopy() (jobkind.Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	jobkind.UsePrices(job, r.workload.Spec.PodSets)
-	jobkind.MarkPods(job, r.workload.Spec.Job.UID)
+	errPrices := jobkind.UsePrices(job, r.workload.Spec.PodSets)
+	_, errMarks := jobkind.MarkPods(job, r.workload.Spec.Job.UID)
 	work, errWork := workHash(r.job)
 	templates, errTemplates := templatesHash(r.job)
-	if err := errors.Join(errWork, errTemplates); err != nil {
+	if err := errors.Join(errPrices, errMarks, errWork, errTemplates); err != nil {
 		return nil, err
 	}
 	jobkind.Annotate(job, v1alpha1.WorkHashAnnotation, work)
@@ -168,7 +164,7 @@ func (r *round) start(ctx context.Context) (*attempt.Step, error) {
 	if err := r.carryProgress(ctx); err != nil {
 		return nil, err
 	}
-	patch, err := r.whileUntouched(operation{"replace", jobkind.SuspendPointer(r.workerCopy), false})
+	patch, err := r.whileUntouched(operation{"replace", "/" + strings.ReplaceAll(r.kind.SuspendPath, ".", "/"), false})
 	if err != nil {
 		return nil, err
 	}

@@ -10,6 +10,10 @@ const (
 	// Retries of a failed Job back off between these, trading its wait against load on a failing cluster.
 	firstRetry   = 50 * time.Millisecond
 	slowestRetry = 10 * time.Second
+	// roundTimeout trades patience with a slow worker against holding a goroutine for one Job.
+	roundTimeout = time.Minute
+	// firstReport is when a started copy is read if its controller says nothing. Sooner would read most copies twice.
+	firstReport = time.Second
 	// retentionCheck trades sorting a worker's Workloads against how far it can pass maxRetained.
 	retentionCheck = 30 * time.Second
 )

@@ -18,7 +18,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
-	"github.com/shardfleet/shardfleet/internal/jobkind"
 	"github.com/shardfleet/shardfleet/internal/kube/events"
 	"github.com/shardfleet/shardfleet/internal/workload"
 )
@@ -89,7 +88,7 @@ func (r *round) family(ctx context.Context) sets.Set[types.UID] {
 		return family
 	}
 	kinds := []schema.GroupVersionKind{corev1.SchemeGroupVersion.WithKind("PodList")}
-	if r.kind != jobkind.Batch {
+	if r.kind.MakesJobs {
 		kinds = append(kinds, batchv1.SchemeGroupVersion.WithKind("JobList"))
 	}
 	for _, kind := range kinds {

@@ -6,7 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
-	"github.com/shardfleet/shardfleet/internal/jobkind"
+	"github.com/shardfleet/shardfleet/internal/jobkind/declared"
 )
 
 func (r *round) jobKind() schema.GroupKind {
@@ -25,7 +25,7 @@ func (r *round) readDisabled(ctx context.Context) error {
 	} else if resource.Empty() {
 		return nil
 	}
-	r.kind = jobkind.Disabled(resource.GroupVersion().WithKind(r.jobKind().Kind), resource.Resource)
+	r.kind = declared.Opaque(resource.GroupVersion().WithKind(r.jobKind().Kind), resource.Resource)
 	session, connection := *r.session, *r.session.Connection
 	if connection.Client, err = connection.ClientFor(r.kind); err != nil {
 		return err

@@ -73,7 +73,7 @@ func (r *round) show(ctx context.Context, job jobkind.Job) error {
 		return nil
 	}
 	// The status of a batch/v1 Job takes annotations with it. That of a custom resource does not.
-	if r.kind != jobkind.Batch && !equality.Semantic.DeepEqual(before.GetAnnotations(), after.GetAnnotations()) {
+	if !r.kind.Native && !equality.Semantic.DeepEqual(before.GetAnnotations(), after.GetAnnotations()) {
 		annotated := jobkind.Clone(r.job).Object()
 		annotated.SetAnnotations(after.GetAnnotations())
 		if err := r.hub.Patch(ctx, annotated, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})); err != nil {

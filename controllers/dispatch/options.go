@@ -14,7 +14,7 @@ const DefaultBackoff = 10 * time.Second
 // Options configure the controller. Every replica of a fleet should have the same.
 type Options struct {
 	// Kinds is the kinds of job that the fleet queues.
-	Kinds *jobkind.Registry
+	Kinds jobkind.Registry
 
 	// Backoff is how long a Job waits after its first failed start. It doubles with each of the next six.
 	Backoff time.Duration

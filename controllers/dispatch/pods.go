@@ -47,11 +47,11 @@ func (r *round) stopPods(ctx context.Context) error {
 func (r *round) podsLeft() attempt.Pods {
 	hasCopy := r.workerCopy != nil && r.workerCopy.Object().GetUID() == r.workload.Status.Assignment.CopyUID
 	switch {
-	case hasCopy && r.kind == jobkind.Batch:
-		return attempt.PodsGone // Such a Job finishes after its pods.
+	case hasCopy && r.kind.EndsAfterPods:
+		return attempt.PodsGone
 	case r.pods == nil:
 		return attempt.PodsUnread
-	case r.pods.forbidden && (hasCopy && r.workerCopy.MayHavePods() || r.disabled && r.workload.DeletionTimestamp == nil):
+	case r.pods.forbidden && (hasCopy && mayHavePods(r.workerCopy) || r.disabled && r.workload.DeletionTimestamp == nil):
 		return attempt.PodsHidden
 	case len(workload.Staying(r.pods.items)) > 0:
 		return attempt.PodsStaying
@@ -61,4 +61,9 @@ func (r *round) podsLeft() attempt.Pods {
 		return attempt.PodsStopping
 	}
 	return attempt.PodsGone
+}
+
+func mayHavePods(job jobkind.Job) bool {
+	lingering, ok := job.(jobkind.Lingering)
+	return ok && lingering.MayHavePods()
 }

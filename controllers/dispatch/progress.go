@@ -13,14 +13,30 @@ import (
 	"github.com/shardfleet/shardfleet/internal/workload"
 )
 
+// progress is nil if the copy has none that another could go on from.
+func (r *round) progress() *v1alpha1.Progress {
+	if resumable, ok := r.workerCopy.(jobkind.Resumable); ok {
+		return resumable.Progress(r.workerName)
+	}
+	return nil
+}
+
+// ready does not count completions that the copy began with.
+func (r *round) ready() bool {
+	if resumable, ok := r.workerCopy.(jobkind.Resumable); ok && r.workload.Status.Assignment.Carried > 0 {
+		return resumable.ReadyBeyond(r.workload.Status.Assignment.Carried)
+	}
+	return r.workerCopy.PodsReady()
+}
+
 // unsaved reports whether the copy has come further than any before it.
 func (r *round) unsaved() bool {
-	progress, saved := jobkind.ProgressOf(r.workerCopy, r.workerName), r.workload.Status.Progress
+	progress, saved := r.progress(), r.workload.Status.Progress
 	return progress != nil && (saved == nil || progress.Succeeded > saved.Succeeded)
 }
 
 func (r *round) saveProgress(ctx context.Context) error {
-	progress := jobkind.ProgressOf(r.workerCopy, r.workerName)
+	progress := r.progress()
 	return r.update(ctx, func(w *v1alpha1.QueuedWorkload) { workload.SaveProgress(w, progress) })
 }
 
@@ -28,13 +44,14 @@ func (r *round) saveProgress(ctx context.Context) error {
 // so that its controller does not run them again.
 func (r *round) carryProgress(ctx context.Context) error {
 	earlier := r.workload.Status.Progress
-	if earlier == nil {
+	resumable, ok := r.workerCopy.(jobkind.Resumable)
+	if !ok || earlier == nil {
 		return nil
 	}
-	progress := jobkind.ProgressFor(r.workerCopy, r.workerName, earlier)
+	progress, status := resumable.Resume(r.workerName, earlier)
 	why := fmt.Sprintf("their results are not on this worker's volumes, or no longer among its indexes; they ran on worker %q", earlier.Cluster)
 	if progress != nil {
-		patch, err := r.whileUntouched(operation{"add", "/status", jobkind.ProgressStatus(progress)})
+		patch, err := r.whileUntouched(operation{"add", "/status", status})
 		if err != nil {
 			return err
 		}

@@ -22,11 +22,8 @@ import (
 	"github.com/shardfleet/shardfleet/internal/workload"
 )
 
-const (
-	roundTimeout = time.Minute
-	// maxSteps is more than any round takes, unless a server keeps undoing its writes.
-	maxSteps = 12
-)
+// maxSteps is more than any round takes, unless a server keeps undoing its writes.
+const maxSteps = 12
 
 // errChanged means that nothing is wrong, but something changed after it was read.
 var errChanged = errors.New("changed since it was read")
@@ -44,7 +41,7 @@ type round struct {
 	policy     attempt.Policy
 
 	// kind is nil if it is disabled and no copy has been read.
-	kind     jobkind.Kind
+	kind     *jobkind.Kind
 	disabled bool
 	// job and workerCopy are nil as in [attempt.State].
 	job, workerCopy jobkind.Job
@@ -179,7 +176,7 @@ func (r *round) state() attempt.State {
 			Progress: progressOf(r.workerCopy), UID: obj.GetUID(), Claim: r.claim(obj),
 			Untouched: obj.GetGeneration() == firstGeneration && r.workerCopy.Suspended(),
 			Deleting:  obj.GetDeletionTimestamp() != nil,
-			Ready:     jobkind.ReadyBeyond(r.workerCopy, r.workload.Status.Assignment.Carried), Unsaved: r.unsaved(),
+			Ready:     r.ready(), Unsaved: r.unsaved(),
 			Suspended: r.workerCopy.Suspended(), Needs: jobkind.Needs(r.workerCopy),
 			Outdated: r.job != nil && r.outdated(), Unapplied: r.revision.unapplied,
 			Strange: r.strange(obj), Adoptable: r.adoptable(),
@@ -201,8 +198,11 @@ func (r *round) state() attempt.State {
 		s.Job = &attempt.Job{
 			Progress: progressOf(r.job), Suspended: jobkind.Held(r.job),
 			Edited:  err != nil || hash != r.workload.Spec.SpecHash,
-			RanHere: r.ranHere(), OutlivedByPods: r.kind != jobkind.Batch, Ended: r.job.Ended(),
+			RanHere: r.ranHere(), OutlivedByPods: !r.kind.EndsAfterPods,
 			Behind: r.workerCopy != nil && !r.reported && !equality.Semantic.DeepEqual(r.job.Object(), r.showingCopy().Object()),
+		}
+		if lingering, ok := r.job.(jobkind.Lingering); ok {
+			s.Job.Ended = lingering.Ended()
 		}
 	}
 	return s

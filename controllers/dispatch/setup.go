@@ -20,10 +20,6 @@ import (
 	"github.com/shardfleet/shardfleet/shard"
 )
 
-// +kubebuilder:rbac:groups=batch,resources=jobs,verbs=get
-// +kubebuilder:rbac:groups=batch,resources=jobs/status,verbs=update
-// +kubebuilder:rbac:groups=jobset.x-k8s.io,resources=jobsets,verbs=get;list;watch;patch
-// +kubebuilder:rbac:groups=jobset.x-k8s.io,resources=jobsets/status,verbs=update
 // +kubebuilder:rbac:groups=shardfleet.dev,resources=clusterqueues,verbs=list;watch
 // +kubebuilder:rbac:groups=shardfleet.dev,resources=remoteclusters,verbs=get;list;watch;patch
 // +kubebuilder:rbac:groups=shardfleet.dev,resources=remoteclusters/status,verbs=patch

@@ -12,7 +12,7 @@ import (
 // Options configure the controller. Every replica of a fleet should have the same.
 type Options struct {
 	// Kinds is the kinds of job that the fleet queues.
-	Kinds *jobkind.Registry
+	Kinds jobkind.Registry
 
 	// Backoff is how long a Job on the hub waits after its first failed start. It doubles with each of
 	// the next six. The default is that of a Job on a worker, [dispatch.DefaultBackoff].

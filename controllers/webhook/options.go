@@ -40,7 +40,7 @@ type Options struct {
 	// Stopping is closed when the replica has been told to stop.
 	Stopping <-chan struct{}
 	// Kinds is the kinds that are queued.
-	Kinds *jobkind.Registry
+	Kinds jobkind.Registry
 }
 
 func (o Options) validate() error {

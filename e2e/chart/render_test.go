@@ -20,7 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/shardfleet/shardfleet/internal/cli"
-	"github.com/shardfleet/shardfleet/internal/jobkind"
+	"github.com/shardfleet/shardfleet/internal/jobkind/declared"
 )
 
 const (
@@ -162,7 +162,7 @@ func TestValuesBecomeFlags(t *testing.T) {
 	if !slices.Contains(container.Env, path) {
 		t.Errorf("got the environment %+v, want it to have %+v", container.Env, path)
 	}
-	_, err := jobkind.Parse([]byte(get[corev1.ConfigMap](t, m, "ConfigMap/shardfleet-job-kinds").Data["job-kinds.yaml"]))
+	_, err := declared.Parse([]byte(get[corev1.ConfigMap](t, m, "ConfigMap/shardfleet-job-kinds").Data["job-kinds.yaml"]))
 	must(t, err)
 }
 

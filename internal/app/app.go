@@ -34,7 +34,7 @@ import (
 type Options struct {
 	Version string
 	Scheme  *runtime.Scheme
-	Kinds   *jobkind.Registry
+	Kinds   jobkind.Registry
 
 	MetricsAddress, ProbeAddress, PprofAddress string
 	SecureMetrics                              bool

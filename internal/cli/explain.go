@@ -3,6 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/shardfleet/shardfleet/internal/cli/inspect"
 	"github.com/shardfleet/shardfleet/internal/cli/inspect/explain"
 )
 
@@ -17,7 +18,7 @@ func newExplainCommand() *cobra.Command {
 		Short: "Say who owns an object, where it runs, and why it waits",
 		Long: `Say who owns an object, where it runs, why it waits, and what to do.
 
-KIND is job, jobset, pod, namespace, cluster, quota, queue or localqueue. The role view in a namespace
+KIND is one of ` + inspect.Words(explain.Kinds) + `. The role view in a namespace
 is enough for its Jobs and pods: whatever else you may not read is listed and left out.`,
 		Example: `  shardfleet explain job/train -n team-a
   shardfleet explain namespace team-a

@@ -3,36 +3,44 @@ package cli
 import (
 	"fmt"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/spf13/pflag"
 
 	"github.com/shardfleet/shardfleet/internal/jobkind"
+	"github.com/shardfleet/shardfleet/internal/jobkind/catalog"
+	"github.com/shardfleet/shardfleet/internal/jobkind/declared"
 )
 
-// jobOptions say which kinds are queued beside batch/v1 Job.
+// jobOptions say which kinds are queued beside the native ones.
 type jobOptions struct {
-	jobSet bool
-	file   string
+	enabled map[*jobkind.Kind]*bool
+	file    string
 }
 
 func (o *jobOptions) bind(flags *pflag.FlagSet) {
-	flags.BoolVar(&o.jobSet, "enable-jobset", false, "Queue JobSets as well as Jobs.")
+	o.enabled = map[*jobkind.Kind]*bool{}
+	for _, kind := range catalog.BuiltIn {
+		if !kind.Native {
+			o.enabled[kind] = flags.Bool("enable-"+strings.ToLower(kind.Kind), false, "Queue "+kind.Kind+"s as well as Jobs.")
+		}
+	}
 	flags.StringVar(&o.file, "job-kinds-file", "", "YAML file that defines more kinds to queue. See docs/jobs.md.")
 }
 
-func (o *jobOptions) kinds() (*jobkind.Registry, error) {
-	var kinds []jobkind.Kind
+func (o *jobOptions) kinds() (jobkind.Registry, error) {
+	kinds := slices.DeleteFunc(slices.Clone(catalog.BuiltIn), func(kind *jobkind.Kind) bool { return !kind.Native && !*o.enabled[kind] })
 	if o.file != "" {
+		var more jobkind.Registry
 		text, err := os.ReadFile(o.file)
 		if err == nil {
-			kinds, err = jobkind.Parse(text)
+			more, err = declared.Parse(text)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("--job-kinds-file %s: %w", o.file, err)
 		}
+		kinds = append(kinds, more...)
 	}
-	if o.jobSet {
-		kinds = append(kinds, jobkind.JobSet)
-	}
-	return jobkind.NewRegistry(kinds...)
+	return kinds, kinds.Validate()
 }

@@ -1,6 +1,7 @@
 package jobkind
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -23,7 +24,7 @@ type addition struct {
 type injection struct {
 	Attempt int32               `json:"attempt"`
 	PodSets map[string]addition `json:"podSets,omitempty"`
-	// Marked means that the pod templates were given their [PodLabel].
+	// Marked means that the pod templates were given their [Kind.PodLabel].
 	Marked   bool `json:"marked,omitempty"`
 	Released bool `json:"released,omitempty"`
 }
@@ -62,7 +63,9 @@ func addFlavors(job Job, flavors []v1alpha1.PodSetAssignment) (map[string]additi
 			continue
 		}
 		additions[flavor.Name] = added
-		if err := job.SetPlacement(flavor.Name, selector, slices.Concat(spec.Tolerations, added.Tolerations)); err != nil {
+		if err := job.EditTemplate(flavor.Name, func(template *corev1.PodTemplateSpec) {
+			template.Spec.NodeSelector, template.Spec.Tolerations = selector, slices.Concat(template.Spec.Tolerations, added.Tolerations)
+		}); err != nil {
 			return nil, err
 		}
 	}
@@ -82,16 +85,23 @@ func Inject(job Job, attempt int32, flavors []v1alpha1.PodSetAssignment) error {
 	if err != nil {
 		return err
 	}
-	// The label lets ClusterQuotas charge the pods in their flavor.
 	for _, flavor := range flavors {
-		if job.setPodLabel(flavor.Name, v1alpha1.FlavorLabel, flavor.Flavor); flavor.Flavor != "" {
+		if flavor.Flavor != "" {
 			added := additions[flavor.Name]
 			added.Flavor = flavor.Flavor
 			additions[flavor.Name] = added
 		}
 	}
-	marked := MarkPods(job, job.Object().GetUID())
-	return injection{Attempt: attempt, PodSets: additions, Marked: marked}.write(job)
+	marked, err := MarkPods(job, job.Object().GetUID())
+	record := injection{Attempt: attempt, PodSets: additions, Marked: marked}
+	return cmp.Or(err, record.labelFlavors(job), record.write(job))
+}
+
+// labelFlavors lets ClusterQuotas charge the pods in their flavor.
+func (i injection) labelFlavors(job Job) error {
+	return editTemplates(job, func(podSet string, template *corev1.PodTemplateSpec) {
+		setLabel(template, v1alpha1.FlavorLabel, i.PodSets[podSet].Flavor)
+	})
 }
 
 // KeepInjected gives job what [Inject] added to its earlier version. An update from the user's own
@@ -111,15 +121,12 @@ func KeepInjected(job, earlier Job) error {
 		nodeLabels := maps.Clone(set.Template.Spec.NodeSelector)
 		maps.DeleteFunc(nodeLabels, func(key, _ string) bool { return !slices.Contains(added.NodeLabels, key) })
 		flavors = append(flavors, v1alpha1.PodSetAssignment{Name: set.Name, NodeLabels: nodeLabels, Tolerations: added.Tolerations})
-		if added.Flavor != "" {
-			job.setPodLabel(set.Name, v1alpha1.FlavorLabel, added.Flavor)
-		}
 	}
 	if record.Marked {
-		MarkPods(job, earlier.Object().GetUID())
+		_, err = MarkPods(job, earlier.Object().GetUID())
 	}
-	_, err = addFlavors(job, flavors)
-	return err
+	_, errFlavors := addFlavors(job, flavors)
+	return cmp.Or(err, errFlavors, record.labelFlavors(job))
 }
 
 func (i injection) empty() bool { return len(i.PodSets) == 0 && !i.Marked }
@@ -163,42 +170,35 @@ func Restore(job Job) error {
 	if record.empty() {
 		return nil
 	}
-	sets, err := job.PodSets()
-	if err != nil {
-		return err
-	}
-	for _, set := range sets {
+	return editTemplates(job, func(podSet string, template *corev1.PodTemplateSpec) {
 		if record.Marked {
-			job.setPodLabel(set.Name, podLabelOf(job), "")
+			setLabel(template, job.Kind().PodLabel, "")
 		}
-		if added, ok := record.PodSets[set.Name]; ok {
-			if err := added.remove(job, set); err != nil {
-				return err
-			}
+		if added, ok := record.PodSets[podSet]; ok {
+			added.remove(template)
 		}
-	}
-	return nil
+	})
 }
 
-// HasChildJobs reports whether job's controller has made batch/v1 Jobs that bear what [Inject] added.
-func HasChildJobs(job Job) bool { return job.Kind() == JobSet && !injectionOf(job).empty() }
+// HasChildJobs reports whether job is a [Parent] whose children bear what [Inject] added.
+func HasChildJobs(job Job) bool {
+	_, isParent := job.(Parent)
+	return isParent && !injectionOf(job).empty()
+}
 
-// RestoreChild takes out of one such Job what was added to its parent. A JobSet's Jobs outlast its
-// suspension, and its controller only ever adds to their templates.
+// RestoreChild takes out of one such child what was added to its parent.
 func RestoreChild(parent, child Job) error {
-	sets, err := child.PodSets()
-	if err != nil {
-		return err
+	var added addition
+	if p, ok := parent.(Parent); ok {
+		added = injectionOf(parent).PodSets[p.PodSetOf(child)]
 	}
-	return injectionOf(parent).PodSets[child.Object().GetLabels()[replicatedJobLabel]].remove(child, sets[0])
+	return editTemplates(child, func(_ string, template *corev1.PodTemplateSpec) { added.remove(template) })
 }
 
-func (a addition) remove(job Job, set PodSet) error {
-	job.setPodLabel(set.Name, v1alpha1.FlavorLabel, "")
-	selector := maps.Clone(set.Template.Spec.NodeSelector)
-	maps.DeleteFunc(selector, func(key, _ string) bool { return slices.Contains(a.NodeLabels, key) })
-	tolerations := slices.DeleteFunc(slices.Clone(set.Template.Spec.Tolerations), func(t corev1.Toleration) bool { return holds(a.Tolerations, t) })
-	return job.SetPlacement(set.Name, selector, tolerations)
+func (a addition) remove(template *corev1.PodTemplateSpec) {
+	setLabel(template, v1alpha1.FlavorLabel, "")
+	maps.DeleteFunc(template.Spec.NodeSelector, func(key, _ string) bool { return slices.Contains(a.NodeLabels, key) })
+	template.Spec.Tolerations = slices.DeleteFunc(template.Spec.Tolerations, func(t corev1.Toleration) bool { return holds(a.Tolerations, t) })
 }
 
 // Annotate sets an annotation, or removes it if value is empty.

@@ -23,7 +23,7 @@ func SpecHash(job Job) (string, error) {
 			return "", err
 		}
 	}
-	return hashOf(job.work())
+	return hashOf(job.Work())
 }
 
 // TemplatesHash identifies a Job's pod templates, and shares the weakness of [SpecHash].

@@ -1,36 +1,67 @@
-// Package jobkind lets the fleet treat batch/v1 Jobs, JobSets and configured kinds alike.
+// Package jobkind lets the fleet treat every kind of job alike. A kind is a [Kind], whose objects have the
+// core methods of [Job] and any of the capabilities in capabilities.go. Each kind has a folder here,
+// and package catalog lists those that are built in.
 package jobkind
 
 import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 )
 
-// Kind is a kind of object that can be queued.
-type Kind interface {
-	GroupVersionKind() schema.GroupVersionKind
-	GroupVersionResource() schema.GroupVersionResource
+// Kind describes a kind of object that can be queued.
+type Kind struct {
+	schema.GroupVersionKind
+	// Resource is the kind's plural, as RBAC and webhooks name it.
+	Resource string
+
 	// New returns an empty object, for a client to fill.
-	New() client.Object
+	New func() client.Object
 	// Wrap reads and changes obj in place. It panics unless obj has the type that New returns.
-	Wrap(obj client.Object) Job
+	Wrap func(obj client.Object) Job
+
+	// SuspendPath is the field that suspends it, with dots between the names.
+	SuspendPath string
+	// PodLabel is the label in which its pods hold its UID. Unlike an owner reference, that outlasts an
+	// orphaning delete and reaches the pods of its children.
+	PodLabel string
+	// PodLabelsPath, if it has one pod template, is that template's labels in CEL.
+	PodLabelsPath string
+
+	// Native kinds are part of Kubernetes. Every cluster serves them, an older one may rightly drop their
+	// defaults, and a write of their status takes annotations with it.
+	Native bool
+	// EndsAfterPods means that its status calls it finished or stopped only once its pods have ended.
+	EndsAfterPods bool
+	// MakesJobs means that its controller may run its pods through other jobs, which its cost covers.
+	MakesJobs bool
+}
+
+// GroupVersionResource returns the kind's resource.
+func (k *Kind) GroupVersionResource() schema.GroupVersionResource {
+	return k.GroupVersion().WithResource(k.Resource)
 }
 
 // Job is one object of a [Kind], on the hub or on a worker.
 type Job interface {
-	Kind() Kind
+	Kind() *Kind
 	Object() client.Object
+	Spec
+	Status
+}
 
+// Spec is what a Job asks for.
+type Spec interface {
 	// PodSets returns the pods that run at one time. It fails if the object has none, or is not
-	// shaped as its kind's definition says, or if an amount is negative or absurd.
+	// shaped as its kind says, or if an amount is negative or absurd.
 	PodSets() ([]PodSet, error)
-	// SetPlacement replaces the node selector and tolerations of one pod set's template.
-	SetPlacement(podSet string, nodeSelector map[string]string, tolerations []corev1.Toleration) error
+	// EditTemplate changes one pod set's template. Fields that are newer than this program survive.
+	EditTemplate(podSet string, edit func(*corev1.PodTemplateSpec)) error
 
 	Suspended() bool
 	SetSuspended(suspended bool)
@@ -39,39 +70,31 @@ type Job interface {
 	// SetManagedBy clears the field if given no name.
 	SetManagedBy(controller string)
 
+	// Work returns, for hashing, the spec less the fields that say when or by whom it is run or removed.
+	Work() any
+	// Bare returns a new Job with this one's spec, less what is true of the hub alone.
+	Bare() Job
+}
+
+// Status is how far a Job has come. The Show methods change a hub Job's status in place, only in ways
+// that the API server accepts, and not at all when called a second time.
+type Status interface {
 	// PodsReady reports whether every pod that should run now is ready, or has ended for good.
 	PodsReady() bool
-	// Stopped reports whether the kind's controller has obeyed a suspension, and no pod is left.
+	// Stopped reports whether the kind's controller has obeyed a suspension.
 	Stopped() bool
-	// ForgetStart clears what in a stopped Job's status keeps its template from changing, and reports whether there was any.
-	ForgetStart() bool
 	// Outcome returns the result as soon as it is decided, which cannot be undone, and is empty
 	// before. Pods may remain until finished is true as well.
 	Outcome() (result v1alpha1.Result, finished bool)
-	// MayHavePods reports whether a finished Job's status leaves it open that some of its pods still run.
-	MayHavePods() bool
-	// Ended returns when a finished Job says that it ended, or the zero time.
-	Ended() time.Time
-	// Expiry returns when a finished Job has outlived its time to live, if it has one that only the
-	// kind's own controller would honour.
-	Expiry() (at time.Time, expires bool)
+
+	// ShowCopy shows the status of a started copy, which must be of the same kind.
+	ShowCopy(workerCopy Job, now time.Time)
+	// ShowWaiting shows that no copy runs. The Job's result must not be decided.
+	ShowWaiting(now time.Time)
+	// ShowOutcome shows an end that no copy can report. A result that the Job already has stands.
+	ShowOutcome(outcome *v1alpha1.Outcome)
 	// Abort writes the status that has the kind's own controller stop an undecided Job, as failed.
 	Abort(reason, message string, now time.Time)
-
-	relay
-
-	// need returns what is left to run of one of the Job's pod sets.
-	need(set PodSet) Need
-	// labelsPods reports whether the kind's controller puts the Job's UID on its pods, under [PodLabel].
-	labelsPods() bool
-	// setPodLabel sets a label on one pod set's template, or removes it if value is empty.
-	setPodLabel(podSet, key, value string)
-	// useTemplates replaces the pod templates with those of a Job of the same kind.
-	useTemplates(from Job)
-	// setAmounts gives one pod set's containers the requests and limits of those in like.
-	setAmounts(podSet string, like *corev1.PodSpec)
-	// work returns the spec, less the fields that say when or by whom it is run or removed.
-	work() any
 }
 
 // PodSet is a number of like pods.
@@ -106,4 +129,20 @@ func OnHub(job Job) bool {
 // Held reports whether job's user wants it suspended.
 func Held(job Job) bool {
 	return job.Object().GetAnnotations()[v1alpha1.SuspendAnnotation] == "true" || !OnHub(job) && job.Suspended()
+}
+
+// ShowsWaiting reports whether ShowWaiting would leave job as it is.
+func ShowsWaiting(job Job) bool {
+	waiting := Clone(job)
+	waiting.ShowWaiting(time.Time{})
+	return equality.Semantic.DeepEqual(job.Object(), waiting.Object())
+}
+
+// WaitingReason explains the Suspended condition of a Job that runs nowhere. Without that condition,
+// kubectl would call the Job running.
+func WaitingReason(job Job) (reason, message string) {
+	if Held(job) {
+		return "JobSuspended", "Job suspended"
+	}
+	return "Queued", "Job is waiting in its queue"
 }

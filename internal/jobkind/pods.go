@@ -1,48 +1,62 @@
 package jobkind
 
 import (
-	batchv1 "k8s.io/api/batch/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/ptr"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 )
 
-// PodLabel returns the label in which the pods of a kind, enabled or not, hold their Job's UID. Unlike
-// an owner reference, it outlasts an orphaning delete and reaches the pods of a Job's children.
-func PodLabel(kind schema.GroupKind) string {
-	switch kind {
-	case Batch.GroupVersionKind().GroupKind():
-		return batchv1.ControllerUidLabel
-	case JobSet.GroupVersionKind().GroupKind():
-		return jobSetUIDLabel
+// MarkPods puts uid in the templates' [Kind.PodLabel], unless the kind's controller sees to that. It
+// reports whether it did.
+func MarkPods(job Job, uid types.UID) (bool, error) {
+	if own, ok := job.(SelfLabelling); ok && own.LabelsPods() {
+		return false, nil
 	}
-	return v1alpha1.JobUIDLabel
+	return true, editTemplates(job, func(_ string, template *corev1.PodTemplateSpec) { setLabel(template, job.Kind().PodLabel, string(uid)) })
 }
 
-func podLabelOf(job Job) string { return PodLabel(job.Kind().GroupVersionKind().GroupKind()) }
-
-// MarkPods puts uid in the templates' [PodLabel], unless the kind's controller sees to that. It reports whether it did.
-func MarkPods(job Job, uid types.UID) bool {
-	if job.labelsPods() {
-		return false
+// UsePrices writes the amounts that a Job was charged for into its containers. The hub's LimitRange
+// defaults would otherwise be paid for and bind nothing, as a worker need not have them.
+func UsePrices(job Job, priced []v1alpha1.PodSet) error {
+	for _, set := range priced {
+		paid := slices.Concat(set.Template.Spec.InitContainers, set.Template.Spec.Containers)
+		err := job.EditTemplate(set.Name, func(template *corev1.PodTemplateSpec) {
+			for _, containers := range [][]corev1.Container{template.Spec.InitContainers, template.Spec.Containers} {
+				for i := range containers {
+					c := &containers[i]
+					if j := slices.IndexFunc(paid, func(p corev1.Container) bool { return p.Name == c.Name }); j >= 0 && c.Name != "" {
+						c.Resources.Requests, c.Resources.Limits = paid[j].Resources.Requests.DeepCopy(), paid[j].Resources.Limits.DeepCopy()
+					}
+				}
+			}
+		})
+		if err != nil {
+			return err
+		}
 	}
-	sets, _ := job.PodSets()
+	return nil
+}
+
+func editTemplates(job Job, edit func(podSet string, template *corev1.PodTemplateSpec)) error {
+	sets, err := job.PodSets()
 	for _, set := range sets {
-		job.setPodLabel(set.Name, podLabelOf(job), string(uid))
+		if err := job.EditTemplate(set.Name, func(template *corev1.PodTemplateSpec) { edit(set.Name, template) }); err != nil {
+			return err
+		}
 	}
-	return true
+	return err
 }
 
-// labelsPods is also true if a selector of the user's own may rest on that label.
-func (b batchJob) labelsPods() bool {
-	_, has := b.job.Spec.Template.Labels[batchv1.ControllerUidLabel]
-	return has || !ptr.Deref(b.job.Spec.ManualSelector, false)
+// setLabel removes the label if value is empty.
+func setLabel(template *corev1.PodTemplateSpec, key, value string) {
+	if delete(template.Labels, key); value != "" {
+		metav1.SetMetaDataLabel(&template.ObjectMeta, key, value)
+	}
 }
-
-func (genericJob) labelsPods() bool { return false }
-func (jobSetJob) labelsPods() bool  { return true }
 
 // Need is how many pods of one set a started Job needs room for.
 type Need struct {
@@ -60,42 +74,12 @@ func Needs(job Job) map[string]Need {
 	if err != nil {
 		return nil
 	}
+	shrinking, shrinks := job.(Shrinking)
 	needs := make(map[string]Need, len(sets))
 	for _, set := range sets {
-		needs[set.Name] = job.need(set)
+		if needs[set.Name] = (Need{Count: set.Count, ToRun: set.Count}); shrinks {
+			needs[set.Name] = shrinking.Need(set)
+		}
 	}
 	return needs
-}
-
-func (b batchJob) need(set PodSet) Need {
-	need := Need{Count: set.Count, ToRun: set.Count, Present: new(b.job.Status.Active + ptr.Deref(b.job.Status.Terminating, 0))}
-	if completions := b.job.Spec.Completions; completions != nil {
-		need.ToRun = max(0, min(set.Count, *completions-b.done()))
-	} else if b.done() > 0 {
-		need.ToRun = 0 // No pod is replaced after the first success.
-	}
-	return need
-}
-
-func (genericJob) need(set PodSet) Need { return Need{Count: set.Count, ToRun: set.Count} }
-
-// need leaves out the Jobs that have succeeded, unless they may run again: all by a failure policy, or
-// one that its TTL has removed.
-func (j jobSetJob) need(set PodSet) Need {
-	need := j.genericJob.need(set)
-	named := func(list fieldPath) object {
-		for _, item := range list.objects(j.obj.Object) {
-			if item["name"] == set.Name {
-				return item
-			}
-		}
-		return nil
-	}
-	replicas, _ := fieldPath("replicas").count(named(replicatedJobs), 1)
-	succeeded, _ := fieldPath("succeeded").count(named(replicatedJobsStatus), 0)
-	repeats := fieldPath("spec.failurePolicy").get(j.obj.Object) != nil || fieldPath("template.spec.ttlSecondsAfterFinished").get(named(replicatedJobs)) != nil
-	if !repeats && replicas > 0 {
-		need.ToRun = int32(int64(set.Count) / replicas * max(0, replicas-succeeded))
-	}
-	return need
 }

@@ -1,4 +1,4 @@
-package jobkind
+package jobkind_test
 
 import (
 	"strings"
@@ -10,15 +10,17 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/internal/jobkind"
+	"github.com/shardfleet/shardfleet/internal/jobkind/batchjob"
 )
 
-func batchFrom(t *testing.T, text string) Job {
+func batchFrom(t *testing.T, text string) jobkind.Job {
 	t.Helper()
-	obj := Batch.New()
+	obj := batchjob.Kind.New()
 	if err := yaml.UnmarshalStrict([]byte(text), obj); err != nil {
 		t.Fatal(err)
 	}
-	return Batch.Wrap(obj)
+	return batchjob.Kind.Wrap(obj)
 }
 
 func TestACopyLeavesOutWhatIsTheHubs(t *testing.T) {
@@ -47,7 +49,7 @@ spec: {suspend: true, manualSelector: true, selector: {matchLabels: {job-name: m
 	} {
 		t.Run(name, func(t *testing.T) {
 			hub := batchFrom(t, c.hub)
-			got, err := Copy(hub, nil)
+			got, err := jobkind.Copy(hub, nil)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -65,13 +67,15 @@ func TestShow(t *testing.T) {
 		noPods      = `ready: 0, terminating: 0`
 	)
 	now := time.Date(2026, 1, 1, 2, 0, 0, 0, time.UTC)
-	copyOf := func(text string) func(Job) { return func(job Job) { job.ShowCopy(batchFrom(t, text), now) } }
-	giveUp := func(job Job) {
+	copyOf := func(text string) func(jobkind.Job) {
+		return func(job jobkind.Job) { job.ShowCopy(batchFrom(t, text), now) }
+	}
+	giveUp := func(job jobkind.Job) {
 		job.ShowOutcome(&v1alpha1.Outcome{Result: v1alpha1.ResultFailed, Reason: "CopyLost", Time: metav1.NewTime(now)})
 	}
 	for name, c := range map[string]struct {
 		hub  string
-		show func(Job)
+		show func(jobkind.Job)
 		want string
 	}{
 		"a second attempt lowers no count and keeps the start": {
@@ -97,7 +101,7 @@ func TestShow(t *testing.T) {
 		},
 		"a waiting Job has no pods, and keeps its finished indexes": {
 			`status: {active: 2, ready: 2, succeeded: 1, completedIndexes: "0", startTime: ` + early + `}`,
-			func(job Job) { job.ShowWaiting(now) },
+			func(job jobkind.Job) { job.ShowWaiting(now) },
 			`status: {succeeded: 1, completedIndexes: "0", startTime: ` + early + `, ` + noPods + `,
 				conditions: [{type: Suspended, status: "True", reason: Queued, message: Job is waiting in its queue, ` + then + `}]}`,
 		},

@@ -1,17 +1,28 @@
 package jobkind
 
 import (
+	"cmp"
 	"encoding/json"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 )
+
+// object is a JSON object.
+type object = map[string]any
 
 // Revise returns a running copy with the labels and annotations of wanted, which is what [Copy] now
 // returns, and if withSpec is set with its spec too. The pod templates stay, since they were paid for.
 // So does whatever the worker has added: only what manager wrote is removed.
 func Revise(workerCopy, wanted Job, manager string, withSpec bool) (Job, error) {
 	wanted = Clone(wanted)
-	wanted.useTemplates(workerCopy)
+	running, err := workerCopy.PodSets()
+	for _, set := range running {
+		err = cmp.Or(err, wanted.EditTemplate(set.Name, func(template *corev1.PodTemplateSpec) { set.Template.DeepCopyInto(template) }))
+	}
+	if err != nil {
+		return nil, err
+	}
 	wanted.SetSuspended(workerCopy.Suspended())
 	to, err := runtime.DefaultUnstructuredConverter.ToUnstructured(Clone(workerCopy).Object())
 	if err != nil {
@@ -30,7 +41,8 @@ func Revise(workerCopy, wanted Job, manager string, withSpec bool) (Job, error) 
 		}
 	}
 
-	changes := object{"metadata": object{"labels": fieldPath("metadata.labels").get(from), "annotations": fieldPath("metadata.annotations").get(from)}}
+	metadata, _ := from["metadata"].(object)
+	changes := object{"metadata": object{"labels": metadata["labels"], "annotations": metadata["annotations"]}}
 	if changes["spec"] = to["spec"]; withSpec {
 		changes["spec"] = from["spec"]
 	}

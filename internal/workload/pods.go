@@ -12,14 +12,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/selection"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
-	"github.com/shardfleet/shardfleet/internal/jobkind"
+	"github.com/shardfleet/shardfleet/internal/jobkind/catalog"
 )
 
 // stopAfter is the least activeDeadlineSeconds that a pod may have.
@@ -37,7 +36,7 @@ func Descendants(w *v1alpha1.QueuedWorkload) ([]client.ListOption, error) {
 	if uid := w.Status.Assignment.CopyUID; uid != "" {
 		uids = append(uids, string(uid))
 	}
-	requirement, err := labels.NewRequirement(jobkind.PodLabel(schema.FromAPIVersionAndKind(job.APIVersion, job.Kind).GroupKind()), selection.In, uids)
+	requirement, err := labels.NewRequirement(catalog.PodLabel(job), selection.In, uids)
 	if err != nil {
 		return nil, err
 	}

@@ -38,7 +38,7 @@ type Options struct {
 	QPS       float32
 	Burst     int
 	// Kinds is the kinds of job that the client knows.
-	Kinds *jobkind.Registry
+	Kinds jobkind.Registry
 	// Token, if set, gives each request's bearer token, so that a renewed one needs no new connection.
 	Token func() string
 	// Plugin, if set, keeps an exec plugin's credentials for the next connection with the same kubeconfig.
@@ -81,7 +81,7 @@ func Open(ctx context.Context, config *rest.Config, opts Options) (*Connection, 
 	httpClient.Transport = bounded{refusals, excesses}
 	c := &Connection{excesses: excesses, refusals: refusals, tuner: newTuner(opts), http: httpClient}
 	c.config = &rest.Config{Host: alias, UserAgent: opts.UserAgent, RateLimiter: c.tuner}
-	if c.Client, err = c.ClientFor(opts.Kinds.All()...); err != nil {
+	if c.Client, err = c.ClientFor(opts.Kinds...); err != nil {
 		return nil, err
 	}
 	once := *httpClient

@@ -26,6 +26,8 @@ import (
 	certutil "k8s.io/client-go/util/cert"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/internal/jobkind"
+	"github.com/shardfleet/shardfleet/internal/jobkind/batchjob"
 )
 
 const secret = "hunter2"
@@ -73,7 +75,7 @@ var errFenced = errors.New("fenced")
 // open connects as a replica that does not own the worker.
 func open(ctx context.Context, t *testing.T, config *rest.Config) *Connection {
 	t.Helper()
-	conn, err := Open(ctx, config, Options{UserAgent: "replica-0", QPS: DefaultQPS, Burst: DefaultBurst, Fence: func(c *rest.Config) *rest.Config {
+	conn, err := Open(ctx, config, Options{Kinds: jobkind.Registry{batchjob.Kind}, UserAgent: "replica-0", QPS: DefaultQPS, Burst: DefaultBurst, Fence: func(c *rest.Config) *rest.Config {
 		c.Wrap(func(next http.RoundTripper) http.RoundTripper {
 			return transportFunc(func(r *http.Request) (*http.Response, error) {
 				if r.Method != http.MethodGet {

@@ -16,7 +16,7 @@ import (
 )
 
 // kinds lists what the fleet uses on a worker. Discovery would cost requests that no context bounds.
-func kinds(jobs ...jobkind.Kind) meta.RESTMapper {
+func kinds(jobs ...*jobkind.Kind) meta.RESTMapper {
 	mapper := meta.NewDefaultRESTMapper(nil)
 	mapper.Add(corev1.SchemeGroupVersion.WithKind("Node"), meta.RESTScopeRoot)
 	mapper.Add(corev1.SchemeGroupVersion.WithKind("Namespace"), meta.RESTScopeRoot)
@@ -24,13 +24,13 @@ func kinds(jobs ...jobkind.Kind) meta.RESTMapper {
 		mapper.Add(corev1.SchemeGroupVersion.WithKind(kind), meta.RESTScopeNamespace)
 	}
 	for _, kind := range jobs {
-		mapper.AddSpecific(kind.GroupVersionKind(), kind.GroupVersionResource(), kind.GroupVersionResource(), meta.RESTScopeNamespace)
+		mapper.AddSpecific(kind.GroupVersionKind, kind.GroupVersionResource(), kind.GroupVersionResource(), meta.RESTScopeNamespace)
 	}
 	return mapper
 }
 
 // ClientFor is [Connection.Client] for other kinds of job than those that are enabled.
-func (c *Connection) ClientFor(jobs ...jobkind.Kind) (client.WithWatch, error) {
+func (c *Connection) ClientFor(jobs ...*jobkind.Kind) (client.WithWatch, error) {
 	return client.NewWithWatch(c.config, client.Options{HTTPClient: c.http, Scheme: decodable(), Mapper: kinds(jobs...)})
 }
 

@@ -21,7 +21,7 @@ import (
 )
 
 type handler struct {
-	kinds        *jobkind.Registry
+	kinds        jobkind.Registry
 	cached, live client.Reader
 	// kueue is set where Kueue's label counts.
 	kueue bool
@@ -30,7 +30,7 @@ type handler struct {
 func (h handler) Handle(ctx context.Context, req admission.Request) admission.Response {
 	gvk := schema.GroupVersionKind(req.Kind)
 	kind, ok := h.kinds.Lookup(gvk.ToAPIVersionAndKind())
-	if !ok || kind.GroupVersionKind() != gvk {
+	if !ok || kind.GroupVersionKind != gvk {
 		return admission.Errored(http.StatusServiceUnavailable, fmt.Errorf("this replica does not queue %s: every replica must enable the kind, spelled as in its CRD", gvk))
 	}
 	job, err := decode(kind, req.Object.Raw)
@@ -68,7 +68,7 @@ func (h handler) Handle(ctx context.Context, req admission.Request) admission.Re
 	return admission.PatchResponseFromRaw(original, changed).WithWarnings(r.warnings...)
 }
 
-func decode(kind jobkind.Kind, raw []byte) (jobkind.Job, error) {
+func decode(kind *jobkind.Kind, raw []byte) (jobkind.Job, error) {
 	obj := kind.New()
 	return kind.Wrap(obj), json.Unmarshal(raw, obj)
 }
@@ -124,11 +124,11 @@ func (h handler) parentQueued(ctx context.Context, namespace string, child clien
 		return false, nil
 	}
 	kind, ok := h.kinds.Lookup(owner.APIVersion, owner.Kind)
-	if !ok || kind == jobkind.Batch { // A Job's cost covers no Job that its pods create.
+	if !ok || !kind.MakesJobs { // A Job's cost covers no Job that its pods create.
 		return false, nil
 	}
 	parent := &metav1.PartialObjectMetadata{}
-	parent.SetGroupVersionKind(kind.GroupVersionKind())
+	parent.SetGroupVersionKind(kind.GroupVersionKind)
 	if err := h.live.Get(ctx, client.ObjectKey{Namespace: namespace, Name: owner.Name}, parent); client.IgnoreNotFound(err) != nil {
 		return false, fmt.Errorf("reading the owner, %s %q: %w", owner.Kind, owner.Name, err)
 	}

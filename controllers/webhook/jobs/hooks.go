@@ -1,4 +1,4 @@
-// Package jobs readies a Job for its queue when it is created, and keeps it there.
+// Package jobs prepares a Job for its queue when it is created, and keeps it there.
 package jobs
 
 import (
@@ -54,8 +54,8 @@ var (
 
 // Route adds the hooks to table. They match only objects that name a queue, so no other Job depends
 // on the fleet.
-func Route(table *route.Table, kinds *jobkind.Registry) {
-	for _, kind := range kinds.All() {
+func Route(table *route.Table, kinds jobkind.Registry) {
+	for _, kind := range kinds {
 		routeKind(table, kind)
 	}
 	cronJobs := route.Hook{Mutating: true, Optional: true, Operations: onWrite, Group: batchv1.GroupName, Resources: []string{"cronjobs"}}
@@ -68,11 +68,11 @@ func Route(table *route.Table, kinds *jobkind.Registry) {
 	})
 }
 
-func routeKind(table *route.Table, kind jobkind.Kind) {
+func routeKind(table *route.Table, kind *jobkind.Kind) {
 	// Entries are called in the order of their names: Kueue's annotation becomes its label, and that the fleet's.
 	add := func(namespaces route.Selector, suffix string, hook route.Hook) {
 		resource := kind.GroupVersionResource()
-		hook.Name = fmt.Sprintf("queue-%.40s-%s", strings.ToLower(kind.GroupVersionKind().Kind), suffix)
+		hook.Name = fmt.Sprintf("queue-%.40s-%s", strings.ToLower(kind.Kind), suffix)
 		hook.Group, hook.Version, hook.Resources = resource.Group, resource.Version, []string{resource.Resource}
 		table.Require(namespaces, hook)
 	}
@@ -83,15 +83,15 @@ func routeKind(table *route.Table, kind jobkind.Kind) {
 	add(nil, "namespace", route.Hook{Path: namespacePath, Optional: true, Writes: true, Operations: onCreate, ObjectLabel: v1alpha1.BeforeQueueLabel})
 
 	misplaced := hasKey("metadata.?annotations", v1alpha1.QueueLabel)
-	if kind == jobkind.Batch {
-		misplaced += " || " + hasKey("spec.template.?metadata.?labels", v1alpha1.QueueLabel)
+	if kind.PodLabelsPath != "" {
+		misplaced += " || " + hasKey(kind.PodLabelsPath, v1alpha1.QueueLabel)
 	}
 	add(nil, "unqueued", route.Hook{Path: unqueuedPath, Optional: true, Operations: onCreate,
 		When: lacksLabel(v1alpha1.QueueLabel) + " && !has(object.metadata.ownerReferences) && (" + misplaced + ")"})
 }
 
 // Register adds the handlers to server. They read cached, and turn to live for what is not there.
-func Register(server webhook.Server, kinds *jobkind.Registry, cached, live client.Reader) {
+func Register(server webhook.Server, kinds jobkind.Registry, cached, live client.Reader) {
 	for path, h := range map[string]admission.Handler{
 		queuePath:        handler{kinds: kinds, cached: cached, live: live},
 		kueuePath:        handler{kinds: kinds, cached: cached, live: live, kueue: true},

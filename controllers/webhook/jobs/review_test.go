@@ -12,13 +12,14 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/internal/jobkind"
+	"github.com/shardfleet/shardfleet/internal/jobkind/batchjob"
 )
 
 // jobOf makes a Job from words such as "queue=main hub suspended".
 func jobOf(words string) jobkind.Job {
 	obj := &batchv1.Job{}
 	obj.Labels = map[string]string{}
-	job := jobkind.Batch.Wrap(obj)
+	job := batchjob.Kind.Wrap(obj)
 	job.SetSuspended(false)
 	for word := range strings.FieldsSeq(words) {
 		switch key, value, _ := strings.Cut(word, "="); key {

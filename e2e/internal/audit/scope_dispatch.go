@@ -8,13 +8,15 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/keyof"
+	"github.com/shardfleet/shardfleet/internal/jobkind"
+	"github.com/shardfleet/shardfleet/internal/jobkind/catalog"
 	"github.com/shardfleet/shardfleet/shard"
 )
 
 // dispatchScope covers what a worker's owner asks of the hub: a Job or Workload that was placed on that
 // worker, by its name.
 func (e *Evidence) dispatchScope(r Request) (s scope, ok bool) {
-	if r.Worker != "" || !slices.Contains([]string{"jobs", "jobsets", "queuedworkloads"}, r.Resource) {
+	if r.Worker != "" || r.Resource != "queuedworkloads" && jobKindOf(r) == nil {
 		return scope{}, false
 	}
 	keys := e.placements()[types.NamespacedName{Namespace: r.Namespace, Name: r.Name}]
@@ -45,4 +47,12 @@ func (e *Evidence) placements() map[types.NamespacedName][]shard.Key {
 		}
 	}
 	return e.workers
+}
+
+// jobKindOf is nil unless r is for a built-in kind of job.
+func jobKindOf(r Request) *jobkind.Kind {
+	if i := slices.IndexFunc(catalog.BuiltIn, func(kind *jobkind.Kind) bool { return kind.Resource == r.Resource }); i >= 0 {
+		return catalog.BuiltIn[i]
+	}
+	return nil
 }

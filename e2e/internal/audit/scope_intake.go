@@ -16,16 +16,17 @@ func intakeScope(r Request) (s scope, ok bool) {
 		return scope{}, r.Query.Get("fieldManager") == "shardfleet-webhook"
 	case "localqueues":
 		return owner, r.IsWrite()
-	case "jobs", "jobsets", "queuedworkloads":
-		// A deletion takes no field manager.
-		if r.Query.Get("fieldManager") == "shardfleet-namespace" || r.Resource != "jobs" && r.Verb == "delete" {
-			return owner, true
-		}
-		// Whichever replica reviews a JobSet's Job reads the JobSet's metadata.
-		if r.Resource == "jobsets" && r.Verb == "get" {
-			return scope{}, true
-		}
-		return owner, !r.IsWrite() && r.Namespace != "" && r.Name == ""
 	}
-	return scope{}, false
+	kind := jobKindOf(r)
+	switch {
+	case kind == nil && r.Resource != "queuedworkloads":
+		return scope{}, false
+	case r.Query.Get("fieldManager") == "shardfleet-namespace":
+		return owner, true
+	case r.Verb == "delete" && (kind == nil || !kind.Native): // A deletion takes no field manager.
+		return owner, true
+	case r.Verb == "get" && kind != nil && kind.MakesJobs: // Whichever replica reviews a child Job reads its parent's metadata.
+		return scope{}, true
+	}
+	return owner, !r.IsWrite() && r.Namespace != "" && r.Name == ""
 }

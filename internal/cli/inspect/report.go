@@ -19,7 +19,7 @@ type Report struct {
 	// Partitions is nil if the ShardMap could not be read.
 	Partitions *Partitions `json:"partitions,omitempty"`
 
-	// Problems make the fleet unhealthy. Notices are things that should pass, or that a tenant can mend.
+	// Problems make the fleet unhealthy. Notices are things that should pass, or that a tenant can fix.
 	Problems []Finding `json:"problems"`
 	Notices  []Finding `json:"notices"`
 	Unread   []Unread  `json:"unread"`

@@ -6,13 +6,13 @@ import (
 	"slices"
 	"strings"
 
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/internal/jobkind"
+	"github.com/shardfleet/shardfleet/internal/jobkind/catalog"
 )
 
 // Kind is a kind of object that a user can name on the command line.
@@ -23,10 +23,8 @@ type Kind struct {
 	Namespaced bool
 }
 
-// The kinds.
+// The kinds other than jobs.
 var (
-	KindJob        = Kind{batchv1.SchemeGroupVersion.WithKind("Job"), "job", true}
-	KindJobSet     = Kind{jobkind.JobSet.GroupVersionKind(), "jobset", true}
 	KindPod        = Kind{corev1.SchemeGroupVersion.WithKind("Pod"), "pod", true}
 	KindNamespace  = Kind{corev1.SchemeGroupVersion.WithKind("Namespace"), "namespace", false}
 	KindCluster    = Kind{v1alpha1.GroupVersion.WithKind("RemoteCluster"), "cluster", false}
@@ -35,12 +33,18 @@ var (
 	KindLocalQueue = Kind{v1alpha1.GroupVersion.WithKind("LocalQueue"), "localqueue", true}
 )
 
-// JobKind is for KindJob and KindJobSet.
-func (k Kind) JobKind() jobkind.Kind {
-	if k == KindJobSet {
-		return jobkind.JobSet
+// JobKinds returns the built-in kinds of job.
+func JobKinds() (kinds []Kind) {
+	for _, kind := range catalog.BuiltIn {
+		kinds = append(kinds, Kind{kind.GroupVersionKind, strings.ToLower(kind.Kind), true})
 	}
-	return jobkind.Batch
+	return kinds
+}
+
+// JobKind is nil unless k is one of [JobKinds].
+func (k Kind) JobKind() *jobkind.Kind {
+	kind, _ := catalog.BuiltIn.Lookup(k.ToAPIVersionAndKind())
+	return kind
 }
 
 var shortNames = map[string]Kind{"po": KindPod, "ns": KindNamespace, "worker": KindCluster, "cquota": KindQuota, "cqueue": KindQueue, "lqueue": KindLocalQueue}
@@ -49,7 +53,6 @@ var shortNames = map[string]Kind{"po": KindPod, "ns": KindNamespace, "worker": K
 // its group.
 func FindKind(text string, among []Kind) (Kind, error) {
 	name, group, _ := strings.Cut(strings.ToLower(text), ".")
-	var words []string
 	for _, kind := range among {
 		named := slices.ContainsFunc([]string{name, strings.TrimSuffix(name, "s")}, func(name string) bool {
 			return name == kind.Word || name == strings.ToLower(kind.Kind) || shortNames[name] == kind
@@ -57,9 +60,17 @@ func FindKind(text string, among []Kind) (Kind, error) {
 		if named && slices.Contains([]string{"", kind.Group, kind.Version + "." + kind.Group}, group) {
 			return kind, nil
 		}
+	}
+	return Kind{}, fmt.Errorf("%q is not a kind that this command takes: use %s", text, Words(among))
+}
+
+// Words lists kinds for a user to choose from.
+func Words(kinds []Kind) string {
+	var words []string
+	for _, kind := range kinds {
 		words = append(words, kind.Word)
 	}
-	return Kind{}, fmt.Errorf("%q is not a kind that this command takes: use %s", text, strings.Join(words, ", "))
+	return strings.Join(words, ", ")
 }
 
 // Target is one object.

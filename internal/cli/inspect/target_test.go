@@ -6,10 +6,11 @@ import (
 )
 
 func TestParseTarget(t *testing.T) {
-	among := []Kind{KindJob, KindJobSet, KindPod, KindNamespace, KindCluster, KindQuota}
+	job, jobSet := JobKinds()[0], JobKinds()[1]
+	among := []Kind{job, jobSet, KindPod, KindNamespace, KindCluster, KindQuota}
 	for line, want := range map[string]Kind{
-		"job/x": KindJob, "job x": KindJob, "Jobs/x": KindJob, "job.batch/x": KindJob, "jobs.v1.batch/x": KindJob,
-		"jobset.jobset.x-k8s.io/x": KindJobSet, "po x": KindPod, "ns/x": KindNamespace, "namespaces/x": KindNamespace,
+		"job/x": job, "job x": job, "Jobs/x": job, "job.batch/x": job, "jobs.v1.batch/x": job,
+		"jobset.jobset.x-k8s.io/x": jobSet, "po x": KindPod, "ns/x": KindNamespace, "namespaces/x": KindNamespace,
 		"cluster/x": KindCluster, "workers/x": KindCluster, "remoteclusters.shardfleet.dev/x": KindCluster, "cquota/x": KindQuota,
 	} {
 		if got, err := ParseTarget(strings.Fields(line), among); err != nil || got != (Target{Kind: want, Name: "x"}) {

@@ -12,7 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
-	"github.com/shardfleet/shardfleet/internal/jobkind"
+	"github.com/shardfleet/shardfleet/internal/jobkind/batchjob"
+	"github.com/shardfleet/shardfleet/internal/jobkind/catalog"
 )
 
 // cleanWorker removes what this hub has on a worker, and names what it keeps.
@@ -86,7 +87,7 @@ func (l *leaver) removeCopies(ctx context.Context, worker *cluster, ours client.
 // reasonToKeep never gives up a Job that may be running, since the policy can have become Orphan
 // after the RemoteCluster was last seen. That is nil if an earlier run deleted it.
 func reasonToKeep(job *batchv1.Job, cluster *v1alpha1.RemoteCluster) string {
-	wrapped := jobkind.Batch.Wrap(job)
+	wrapped := batchjob.Kind.Wrap(job)
 	_, finished := wrapped.Outcome()
 	switch {
 	case cluster == nil || job.Labels[v1alpha1.RemoteClusterUIDLabel] != string(cluster.UID):
@@ -101,10 +102,13 @@ func reasonToKeep(job *batchv1.Job, cluster *v1alpha1.RemoteCluster) string {
 
 // tellOtherCopies only names copies of other kinds, whose state is known to the replicas alone.
 func tellOtherCopies(ctx context.Context, worker *cluster, ours client.ListOption, resources []string) error {
-	resources = append(slices.Clone(resources), jobkind.JobSet.GroupVersionResource().GroupResource().String())
+	resources = slices.Clone(resources)
+	for _, kind := range catalog.BuiltIn {
+		resources = append(resources, kind.GroupVersionResource().GroupResource().String())
+	}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(resources))) {
 		kind, err := worker.RESTMapper().KindFor(schema.ParseGroupResource(name).WithVersion(""))
-		if meta.IsNoMatchError(err) || kind == jobkind.Batch.GroupVersionKind() {
+		if meta.IsNoMatchError(err) || kind == batchjob.Kind.GroupVersionKind {
 			continue
 		} else if err != nil {
 			return fmt.Errorf("cannot look for %s on the worker: %w", name, err)

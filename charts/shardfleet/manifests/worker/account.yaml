@@ -27,16 +27,17 @@ rules:
   resources: [nodes]
   verbs: [list, watch]
 # The hub makes, starts, watches and removes the copies of its Jobs.
+# make generate writes these rules from the built-in kinds.
 - apiGroups: [batch]
   resources: [jobs]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [jobset.x-k8s.io]
+  resources: [jobsets]
   verbs: [get, list, watch, create, patch, delete]
 # A new copy is told what earlier ones completed.
 - apiGroups: [batch]
   resources: [jobs/status]
   verbs: [patch]
-- apiGroups: [jobset.x-k8s.io]
-  resources: [jobsets]
-  verbs: [get, list, watch, create, patch, delete]
 # A Job holds its room until its pods have gone, and the pods that a failed Job leaves running are stopped.
 - apiGroups: [""]
   resources: [pods]

@@ -11,12 +11,6 @@ import (
 )
 
 const (
-	// poll paces a wait for what no event announces.
-	poll = 500 * time.Millisecond
-	// A copy that is not ready is first diagnosed after firstDiagnosis, and then ever less often.
-	firstDiagnosis    = 5 * time.Second
-	maxDiagnosisDelay = 2 * time.Minute
-
 	reasonSuspended  = "Suspended"
 	reasonJobDeleted = "JobDeleted"
 )

@@ -9,12 +9,6 @@ import (
 	"github.com/shardfleet/shardfleet/internal/workload"
 )
 
-// No watch covers a worker's pods, so they are listed again after these.
-const (
-	stoppingPoll = time.Second
-	stayingPoll  = 5 * time.Second
-)
-
 // finish records a Job's result, which frees its room, once nothing of it runs.
 func (s State) finish(result v1alpha1.Result) Step {
 	switch {

@@ -9,14 +9,6 @@ import (
 	"github.com/shardfleet/shardfleet/internal/workload"
 )
 
-const (
-	// patience is how long a passing fault is waited out, before another worker is tried.
-	patience = 30 * time.Second
-	// A Job that every worker has declined rests for a tenth of its age, between one backoff and maxRests of them.
-	restsPerAge = 10
-	maxRests    = 6
-)
-
 // Rejected returns the step to take when the worker has refused the copy for what it is.
 func Rejected(s State, why string) Step {
 	message := fmt.Sprintf("worker %q rejected the Job: %s", s.assignment().Cluster.Name, why)

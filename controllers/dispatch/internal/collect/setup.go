@@ -27,8 +27,6 @@ import (
 	"github.com/shardfleet/shardfleet/shard"
 )
 
-// +kubebuilder:rbac:groups=batch,resources=jobs,verbs=get;list;watch
-
 // Controller runs a collector for each kind of job on each connected worker.
 type Controller struct {
 	Replica   *shard.Replica

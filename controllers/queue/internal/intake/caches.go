@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 	"sync/atomic"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -23,12 +22,6 @@ import (
 	"github.com/shardfleet/shardfleet/shard"
 )
 
-const (
-	// discoveryInterval is the time between asking whether the hub has a kind's CRD.
-	discoveryInterval = 5 * time.Second
-	discoveryTimeout  = 10 * time.Second
-)
-
 // caches is what both reconcilers read.
 type caches struct {
 	replica *shard.Replica
@@ -41,12 +34,12 @@ type caches struct {
 // jobCache holds a *digest for each Job of one kind, in the namespaces that use queues.
 type jobCache struct {
 	*shard.NamespaceCache[client.Object]
-	kind jobkind.Kind
+	kind *jobkind.Kind
 	// served is false while the hub lacks the kind's CRD, and then nothing is watched.
 	served atomic.Bool
 }
 
-func newCaches(mgr manager.Manager, replica *shard.Replica, kinds *jobkind.Registry) (*caches, error) {
+func newCaches(mgr manager.Manager, replica *shard.Replica, kinds jobkind.Registry) (*caches, error) {
 	workloads, err := workloadcache.ByNamespace(replica)
 	if err != nil {
 		return nil, err
@@ -56,7 +49,7 @@ func newCaches(mgr manager.Manager, replica *shard.Replica, kinds *jobkind.Regis
 		return nil, err
 	}
 	c := &caches{replica: replica, shared: mgr.GetCache(), workloads: workloads, jobs: map[schema.GroupKind]*jobCache{}}
-	for _, kind := range kinds.All() {
+	for _, kind := range kinds {
 		jobs := &jobCache{kind: kind}
 		jobs.NamespaceCache, err = shard.NewNamespaceCache(replica, kind.New(), shard.NamespaceCacheOptions[client.Object]{
 			Trim: func(obj client.Object) client.Object { return digestOf(kind.Wrap(obj)) },
@@ -67,8 +60,8 @@ func newCaches(mgr manager.Manager, replica *shard.Replica, kinds *jobkind.Regis
 		if err != nil {
 			return nil, err
 		}
-		c.jobs[kind.GroupVersionKind().GroupKind()] = jobs
-		if kind == jobkind.Batch {
+		c.jobs[kind.GroupKind()] = jobs
+		if kind.Native {
 			jobs.served.Store(true)
 		} else if err := mgr.Add(discoverer{jobs, api.RESTClient()}); err != nil {
 			return nil, err
@@ -114,7 +107,7 @@ type discoverer struct {
 }
 
 func (d discoverer) Start(ctx context.Context) error {
-	logger := log.FromContext(ctx).WithValues("kind", d.jobs.kind.GroupVersionKind().String())
+	logger := log.FromContext(ctx).WithValues("kind", d.jobs.kind.GroupVersionKind.String())
 	for first := true; ; first = false {
 		switch served, err := d.ask(ctx); {
 		case err != nil:
@@ -135,7 +128,7 @@ func (d discoverer) Start(ctx context.Context) error {
 }
 
 func (d discoverer) ask(ctx context.Context) (bool, error) {
-	gvk, resource := d.jobs.kind.GroupVersionKind(), d.jobs.kind.GroupVersionResource().Resource
+	gvk, resource := d.jobs.kind.GroupVersionKind, d.jobs.kind.GroupVersionResource().Resource
 	var list metav1.APIResourceList
 	err := d.api.Get().AbsPath("/apis", gvk.Group, gvk.Version).Timeout(discoveryTimeout).Do(ctx).Into(&list)
 	if apierrors.IsNotFound(err) {

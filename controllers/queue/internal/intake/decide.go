@@ -19,13 +19,6 @@ const (
 	reasonEdited    = "Edited"
 )
 
-// A Job is queued for this long before its status says so, as a shorter wait is not worth a write. Its
-// creation time is rounded down, so on average half a second less has passed.
-const (
-	showAfter       = 2 * time.Second
-	showAfterInRush = 20 * time.Second
-)
-
 // state is all that a decision about one Job depends on.
 type state struct {
 	// job is nil if it is gone, replaced or being deleted. workload is nil if there is none.

@@ -16,18 +16,6 @@ import (
 	"github.com/shardfleet/shardfleet/internal/workload"
 )
 
-// No watch covers a Job's pods here, so they are listed when a decision needs them.
-const (
-	// A Job that is not ready has its pods looked at after firstLook, and then ever less often.
-	firstLook   = 5 * time.Second
-	slowestLook = 2 * time.Minute
-	// gateGrace is how long a Job keeps its queue's room while all its pods wait for a ClusterQuota.
-	gateGrace = 20 * time.Second
-
-	stoppingPoll = time.Second
-	stayingPoll  = 5 * time.Second
-)
-
 // assignedToHub starts and stops a Job on the hub. An assignment ends only once the Job itself
 // records that it has stopped, so neither a stale cache nor a late write can leave it running unpaid.
 func (s state) assignedToHub() step {
@@ -38,7 +26,7 @@ func (s state) assignedToHub() step {
 		next := s.change(s.rest)
 		next.doubtful = true
 		return s.oncePodsEnd(next, false)
-	case job.finished && job.outlivedByPods():
+	case job.finished && job.outlivedByPods:
 		// The pods that outlast a success may still be saving their work.
 		return s.oncePodsEnd(s.change(s.finish), job.result == v1alpha1.ResultFailed || a.Eviction != nil)
 	case job.finished:
@@ -173,7 +161,7 @@ func (s state) takeBack() step {
 		return step{action: suspendJob, doubtful: true}
 	case s.mayHavePods():
 		return step{}
-	case job.attempt != 0 && !job.released && job.outlivedByPods():
+	case job.attempt != 0 && !job.released && job.outlivedByPods:
 		return s.oncePodsEnd(step{action: releaseJob, doubtful: true}, false)
 	case job.attempt != status.Attempt || !job.released:
 		return step{action: releaseJob, doubtful: true}

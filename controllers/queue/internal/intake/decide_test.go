@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
-	"github.com/shardfleet/shardfleet/internal/jobkind"
+	"github.com/shardfleet/shardfleet/internal/jobkind/batchjob"
 	"github.com/shardfleet/shardfleet/internal/workload"
 )
 
@@ -43,7 +43,7 @@ func showing(condition batchv1.JobConditionType) twist {
 
 func after(what action) twist {
 	return func(s *scene) {
-		if err := editJob(jobkind.Batch.Wrap(s.job), &s.w.Status, what); err != nil {
+		if err := editJob(batchjob.Kind.Wrap(s.job), &s.w.Status, what); err != nil {
 			panic(err)
 		}
 	}
@@ -152,7 +152,7 @@ func TestJobsForWorkers(t *testing.T) {
 		"a decided Job gets none":              want(wait, noWorkload, showing(batchv1.JobFailureTarget)),
 		"another controller's Job gets none":   want(wait, noWorkload, func(s *scene) { s.job.Spec.ManagedBy = new("example.com/other") }),
 		"a long wait is shown on the Job":      want(showWaiting, aged),
-		"and only once":                        want(wait, aged, func(s *scene) { jobkind.Batch.Wrap(s.job).ShowWaiting(epoch) }),
+		"and only once":                        want(wait, aged, func(s *scene) { batchjob.Kind.Wrap(s.job).ShowWaiting(epoch) }),
 		"nothing is written for a short one":   want(wait),
 		"a quiet hub shows it within seconds":  want(showWaiting, agedBy(2*time.Second)),
 		"a busy one saves the write":           want(wait, agedBy(2*time.Second), rushed),

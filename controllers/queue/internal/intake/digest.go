@@ -45,6 +45,8 @@ type digest struct {
 	needs      map[string]jobkind.Need
 
 	held, suspended, ready, stopped bool
+	// outlivedByPods means that its status can say that it has stopped while pods remain.
+	outlivedByPods bool
 	// unshown marks a Job for workers that names none, and whose status does not say why it waits.
 	unshown bool
 	// attempt is the last for which a Job on the hub was started, or released.
@@ -54,25 +56,20 @@ type digest struct {
 
 func (d *digest) DeepCopyObject() runtime.Object { return new(*d) }
 
-// outlivedByPods reports whether the status of the Job's kind can say that it has stopped while pods remain.
-func (d *digest) outlivedByPods() bool {
-	return d.GroupVersionKind() != jobkind.Batch.GroupVersionKind()
-}
-
 func digestOf(job jobkind.Job) *digest {
 	obj := job.Object()
-	d := &digest{}
+	d := &digest{outlivedByPods: !job.Kind().EndsAfterPods}
 	d.ObjectMeta = metav1.ObjectMeta{
 		Namespace: obj.GetNamespace(), Name: obj.GetName(), UID: obj.GetUID(), ResourceVersion: obj.GetResourceVersion(),
 		CreationTimestamp: obj.GetCreationTimestamp(), DeletionTimestamp: obj.GetDeletionTimestamp(),
 	}
-	d.SetGroupVersionKind(job.Kind().GroupVersionKind())
+	d.SetGroupVersionKind(job.Kind().GroupVersionKind)
 	d.result, d.finished = job.Outcome()
 	switch {
 	case jobkind.Dispatched(job):
 		d.runOn = v1alpha1.RunOnWorkers
-		if at, expires := job.Expiry(); expires {
-			d.expiry = at
+		if expiring, ok := job.(jobkind.Expiring); ok {
+			d.expiry = expiring.Expiry()
 		}
 	case jobkind.OnHub(job):
 		d.runOn = v1alpha1.RunOnHub

@@ -46,7 +46,7 @@ type announcer struct {
 func (a *announcer) announce(ctx context.Context, job *digest, n *note) time.Duration {
 	entry, known := a.byJob.Get(job.UID)
 	if !known {
-		entry = &events.Announcer{Retry: 10 * time.Second}
+		entry = &events.Announcer{Retry: slowestRetry}
 		a.byJob.Set(job.UID, entry, events.Repeat)
 	}
 	return entry.(*events.Announcer).Announce(ctx, a.Write, a.Replica.HubTime(), []events.Wait{{

@@ -10,6 +10,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/internal/jobkind"
+	"github.com/shardfleet/shardfleet/internal/jobkind/batchjob"
 )
 
 var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -41,7 +42,7 @@ func stateOf(runOn v1alpha1.RunOn, job *batchv1.Job, w *v1alpha1.QueuedWorkload)
 	s.local = &v1alpha1.LocalQueue{ObjectMeta: metav1.ObjectMeta{Name: "main"}, Spec: v1alpha1.LocalQueueSpec{ClusterQueue: "pool"}}
 	s.cluster = &v1alpha1.ClusterQueue{ObjectMeta: metav1.ObjectMeta{Name: "pool"}, Spec: v1alpha1.ClusterQueueSpec{RunOn: runOn}}
 	if job != nil {
-		s.job = digestOf(jobkind.Batch.Wrap(job))
+		s.job = digestOf(batchjob.Kind.Wrap(job))
 	}
 	return s
 }

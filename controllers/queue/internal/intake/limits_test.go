@@ -9,6 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/shardfleet/shardfleet/internal/jobkind"
+	"github.com/shardfleet/shardfleet/internal/jobkind/batchjob"
+	"github.com/shardfleet/shardfleet/internal/jobkind/jobset"
 )
 
 func TestAJobAtAndPastEachLimit(t *testing.T) {
@@ -17,7 +19,7 @@ func TestAJobAtAndPastEachLimit(t *testing.T) {
 		template := &job.Spec.Template
 		template.Annotations = map[string]string{"a": strings.Repeat("x", size)}
 		template.Annotations["a"] = strings.Repeat("x", 2*size-trim(template).Size())
-		return jobkind.Batch.Wrap(job)
+		return batchjob.Kind.Wrap(job)
 	}
 	withPodSets := func(n int) jobkind.Job {
 		type object = map[string]any
@@ -25,7 +27,7 @@ func TestAJobAtAndPastEachLimit(t *testing.T) {
 		for i := range n {
 			sets = append(sets, object{"name": fmt.Sprint("set-", i), "template": object{"spec": object{"template": object{"spec": object{"containers": []any{object{"name": "main"}}}}}}})
 		}
-		return jobkind.JobSet.Wrap(&unstructured.Unstructured{Object: object{"spec": object{"replicatedJobs": sets}}})
+		return jobset.Kind.Wrap(&unstructured.Unstructured{Object: object{"spec": object{"replicatedJobs": sets}}})
 	}
 	for limit, jobOf := range map[int]func(int) jobkind.Job{256 << 10: withTemplateOf, 32: withPodSets} {
 		if _, err := ownPodSets(jobOf(limit)); err != nil {

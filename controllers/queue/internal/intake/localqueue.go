@@ -20,13 +20,6 @@ import (
 	"github.com/shardfleet/shardfleet/shard"
 )
 
-const (
-	// statusDelay gathers the changes to a LocalQueue's Workloads into one write.
-	statusDelay = 2 * time.Second
-	// countsRest is the least time between writes that change only counts and amounts.
-	countsRest = 6 * time.Second
-)
-
 // localQueueReconciler writes the status of LocalQueues.
 type localQueueReconciler struct {
 	*caches

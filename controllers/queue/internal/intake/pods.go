@@ -11,7 +11,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/quota/quotaspec"
-	"github.com/shardfleet/shardfleet/internal/jobkind"
+	"github.com/shardfleet/shardfleet/internal/jobkind/batchjob"
 	"github.com/shardfleet/shardfleet/internal/kube/mirror"
 	"github.com/shardfleet/shardfleet/internal/kube/resources"
 	"github.com/shardfleet/shardfleet/internal/workload"
@@ -94,7 +94,7 @@ func (r *jobReconciler) hasOrphanedJobs(ctx context.Context, w *v1alpha1.QueuedW
 	var children batchv1.JobList
 	err = r.replica.Client().List(ctx, &children, opts...)
 	return slices.ContainsFunc(children.Items, func(obj batchv1.Job) bool {
-		child := jobkind.Batch.Wrap(&obj)
+		child := batchjob.Kind.Wrap(&obj)
 		result, _ := child.Outcome()
 		return result == "" && !child.Suspended() && obj.DeletionTimestamp == nil
 	}), err

@@ -24,15 +24,6 @@ import (
 	"github.com/shardfleet/shardfleet/internal/workload"
 )
 
-const (
-	// catchUp is how long the cache is given to show a write, before it is trusted again.
-	catchUp = 5 * time.Second
-	// retryAfter follows a lost race. The winner's event usually comes sooner.
-	retryAfter = time.Second
-	// calmChanges is how many Workloads change in a second on a hub that counts as quiet.
-	calmChanges = 20
-)
-
 // requestFor names a Job by its UID too, so that one which is made again is another request.
 func requestFor(namespace string, job v1alpha1.JobReference) reconcile.Request {
 	kind := schema.FromAPIVersionAndKind(job.APIVersion, job.Kind).GroupKind()

@@ -30,10 +30,6 @@ import (
 	"github.com/shardfleet/shardfleet/shard"
 )
 
-// +kubebuilder:rbac:groups=batch,resources=jobs,verbs=get;list;watch;patch
-// +kubebuilder:rbac:groups=batch,resources=jobs/status;jobs/finalizers,verbs=update
-// +kubebuilder:rbac:groups=jobset.x-k8s.io,resources=jobsets,verbs=get;list;watch;patch;delete
-// +kubebuilder:rbac:groups=jobset.x-k8s.io,resources=jobsets/status;jobsets/finalizers,verbs=update
 // +kubebuilder:rbac:groups=shardfleet.dev,resources=localqueues;clusterqueues,verbs=list;watch
 // +kubebuilder:rbac:groups=shardfleet.dev,resources=localqueues/status,verbs=update
 // +kubebuilder:rbac:groups="",resources=limitranges,verbs=list;watch
@@ -50,7 +46,7 @@ const (
 
 // Setup adds the controllers to mgr, for the namespaces in replica's shard. It makes no request.
 // backoff follows the first failed start of a Job on the hub.
-func Setup(mgr manager.Manager, replica *shard.Replica, kinds *jobkind.Registry, backoff time.Duration) error {
+func Setup(mgr manager.Manager, replica *shard.Replica, kinds jobkind.Registry, backoff time.Duration) error {
 	c, err := newCaches(mgr, replica, kinds)
 	if err != nil {
 		return err
@@ -62,7 +58,7 @@ func newController(mgr manager.Manager, name string, workers int) *builder.Build
 	return builder.ControllerManagedBy(mgr).Named(name).WithOptions(controller.Options{
 		MaxConcurrentReconciles: workers,
 		NewQueue:                fair.Requests,
-		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](20*time.Millisecond, 10*time.Second),
+		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](firstRetry, slowestRetry),
 	})
 }
 

@@ -10,7 +10,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
-	"github.com/shardfleet/shardfleet/internal/jobkind"
+	"github.com/shardfleet/shardfleet/internal/jobkind/batchjob"
 )
 
 // world is every version of a Job on the hub and of its Workload, the latest last.
@@ -59,7 +59,7 @@ func (w *world) reconcile(t *testing.T) {
 			case updateWorkload:
 				w.putWorkload(next.workload)
 			case startJob, suspendJob, releaseJob:
-				if err := editJob(jobkind.Batch.Wrap(job), &workload.Status, next.action); err != nil {
+				if err := editJob(batchjob.Kind.Wrap(job), &workload.Status, next.action); err != nil {
 					t.Fatal(err)
 				}
 				if next.action == startJob && job.ResourceVersion == last(w.jobs).ResourceVersion {

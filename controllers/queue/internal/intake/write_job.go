@@ -14,6 +14,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/internal/jobkind"
+	"github.com/shardfleet/shardfleet/internal/jobkind/batchjob"
 	"github.com/shardfleet/shardfleet/internal/workload"
 )
 
@@ -69,7 +70,7 @@ func (r *jobReconciler) patch(ctx context.Context, before, after client.Object) 
 }
 
 func (r *jobReconciler) forgetStart(ctx context.Context, job jobkind.Job) error {
-	if !job.ForgetStart() {
+	if restartable, ok := job.(jobkind.Restartable); !ok || !restartable.ForgetStart() {
 		return nil
 	}
 	return r.replica.Client().Status().Update(ctx, job.Object(), asOwner)
@@ -79,12 +80,12 @@ func (r *jobReconciler) forgetStart(ctx context.Context, job jobkind.Job) error 
 func (r *jobReconciler) restoreChildren(ctx context.Context, parent jobkind.Job) error {
 	var children batchv1.JobList
 	obj := parent.Object()
-	label := jobkind.PodLabel(parent.Kind().GroupVersionKind().GroupKind())
+	label := parent.Kind().PodLabel
 	if err := r.replica.Client().List(ctx, &children, client.InNamespace(obj.GetNamespace()), client.MatchingLabels{label: string(obj.GetUID())}); err != nil {
 		return err
 	}
 	for i := range children.Items {
-		child := jobkind.Batch.Wrap(&children.Items[i])
+		child := batchjob.Kind.Wrap(&children.Items[i])
 		if result, _ := child.Outcome(); result != "" || !metav1.IsControlledBy(child.Object(), obj) || child.Object().GetDeletionTimestamp() != nil {
 			continue
 		}

@@ -14,10 +14,8 @@ import (
 )
 
 // Kinds is those that can be explained.
-var Kinds = []inspect.Kind{
-	inspect.KindJob, inspect.KindJobSet, inspect.KindPod, inspect.KindNamespace,
-	inspect.KindCluster, inspect.KindQuota, inspect.KindQueue, inspect.KindLocalQueue,
-}
+var Kinds = append(inspect.JobKinds(),
+	inspect.KindPod, inspect.KindNamespace, inspect.KindCluster, inspect.KindQuota, inspect.KindQueue, inspect.KindLocalQueue)
 
 // Question is what the user asks.
 type Question struct {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/internal/cli/inspect"
-	"github.com/shardfleet/shardfleet/internal/jobkind"
+	"github.com/shardfleet/shardfleet/internal/jobkind/batchjob"
 )
 
 // queued is a Job that waits in an active queue, and of which nothing has been said.
@@ -27,7 +27,7 @@ func newQueued() *queued {
 		Spec:       batchv1.JobSpec{ManagedBy: new(v1alpha1.Dispatcher)},
 	}}
 	q.jobFacts = jobFacts{
-		job: jobkind.Batch.Wrap(q.batch), workload: waitingWorkload("x", 0, 0), neighboursKnown: true, localQueueKnown: true,
+		job: batchjob.Kind.Wrap(q.batch), workload: waitingWorkload("x", 0, 0), neighboursKnown: true, localQueueKnown: true,
 		localQueue: &v1alpha1.LocalQueue{Status: v1alpha1.LocalQueueStatus{Conditions: conditions("Active", "True", "Ready")}},
 	}
 	q.status = &q.workload.Status
@@ -124,7 +124,7 @@ func TestJob(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			q := newQueued()
 			test.edit(q)
-			test.want.check(t, q.explain(asking(inspect.KindJob)))
+			test.want.check(t, q.explain(asking(inspect.JobKinds()[0])))
 		})
 	}
 }
@@ -138,7 +138,7 @@ func TestAheadGoesByPriorityThenAge(t *testing.T) {
 		waitingWorkload("urgent", 1, -time.Hour), waitingWorkload("z-older", 0, time.Hour), waitingWorkload("a", 0, 0),
 		waitingWorkload("idle", -1, time.Hour), waitingWorkload("newer", 0, -time.Hour),
 	}
-	if text := q.explain(asking(inspect.KindJob)).Text(); !strings.Contains(text, "3 waiting Jobs of this namespace") {
+	if text := q.explain(asking(inspect.JobKinds()[0])).Text(); !strings.Contains(text, "3 waiting Jobs of this namespace") {
 		t.Error(text)
 	}
 }

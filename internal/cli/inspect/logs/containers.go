@@ -16,22 +16,22 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/internal/cli/inspect"
+	"github.com/shardfleet/shardfleet/internal/jobkind"
 	"github.com/shardfleet/shardfleet/internal/kube/mirror"
 )
-
-// jobSetLabel is on a JobSet's Jobs and their pods.
-const jobSetLabel = "jobset.sigs.k8s.io/jobset-name"
 
 // pods goes by owners as well as labels, as an earlier Job of the same name may have left pods behind.
 func (s *Source) pods(ctx context.Context, narrow labels.Selector) ([]*corev1.Pod, error) {
 	owners, in := sets.New(s.job.Object().GetUID()), client.InNamespace(s.target.Namespace)
-	selector := labels.SelectorFromSet(labels.Set{jobSetLabel: s.target.Name})
-	if job, isBatch := s.job.Object().(*batchv1.Job); isBatch {
-		var err error
-		if selector, err = metav1.LabelSelectorAsSelector(job.Spec.Selector); err != nil {
-			return nil, err
-		}
-	} else {
+	selecting, ok := s.job.(jobkind.Selecting)
+	if !ok {
+		return nil, fmt.Errorf("the pods of a %s cannot be found: use kubectl logs", s.target.Kind.Kind)
+	}
+	selector, err := selecting.PodSelector()
+	if err != nil {
+		return nil, err
+	}
+	if s.job.Kind().MakesJobs {
 		children, _, err := mirror.ListWatch(s.cluster.objects, &batchv1.Job{}, in, client.MatchingLabelsSelector{Selector: selector}).List(ctx)
 		if err != nil {
 			return nil, fmt.Errorf("listing Jobs on %s: %w", s.cluster.name, err)

@@ -19,7 +19,7 @@ import (
 )
 
 // Kinds is those whose pods can be found.
-var Kinds = []inspect.Kind{inspect.KindJob, inspect.KindJobSet}
+var Kinds = inspect.JobKinds()
 
 // ErrNotStarted means that the Job has no pod with a log yet.
 var ErrNotStarted = errors.New("has not started")

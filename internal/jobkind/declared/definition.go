@@ -1,4 +1,6 @@
-package jobkind
+// Package declared makes a kind from a [Definition] of where it keeps what the fleet needs. That is all
+// there is to a kind of --job-kinds-file, and the core of a built-in one that is a custom resource.
+package declared
 
 import (
 	"bufio"
@@ -16,40 +18,42 @@ import (
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
+
+	"github.com/shardfleet/shardfleet/internal/jobkind"
 )
 
-// definition says where a kind keeps what the fleet needs.
-type definition struct {
+// Definition says where a kind keeps what the fleet needs.
+type Definition struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
 	// Resource is the kind's plural, as RBAC and webhooks name it.
 	Resource string `json:"resource"`
 
-	Suspend   fieldPath `json:"suspend"`
-	ManagedBy fieldPath `json:"managedBy"`
+	Suspend   Path `json:"suspend"`
+	ManagedBy Path `json:"managedBy"`
 	// OwnController is the managedBy, if any, that means the kind's own controller.
-	OwnController string    `json:"ownController"`
-	TTL           fieldPath `json:"ttl"`
+	OwnController string `json:"ownController"`
+	TTL           Path   `json:"ttl"`
 
-	PodSets    []podSetDefinition   `json:"podSets"`
-	Conditions conditionsDefinition `json:"conditions"`
+	PodSets    []PodSet   `json:"podSets"`
+	Conditions Conditions `json:"conditions"`
 }
 
-// podSetDefinition describes one pod set, or with Each one for every item of a list. The other paths
+// PodSet describes one pod set, or with Each one for every item of a list. The other paths
 // then start at the item.
-type podSetDefinition struct {
-	Name     string    `json:"name"`
-	Each     fieldPath `json:"each"`
-	NameFrom fieldPath `json:"nameFrom"`
-	Template fieldPath `json:"template"`
+type PodSet struct {
+	Name     string `json:"name"`
+	Each     Path   `json:"each"`
+	NameFrom Path   `json:"nameFrom"`
+	Template Path   `json:"template"`
 	// The count is Replicas × min(Parallelism, Completions).
-	Replicas    fieldPath `json:"replicas"`
-	Parallelism fieldPath `json:"parallelism"`
-	Completions fieldPath `json:"completions"`
+	Replicas    Path `json:"replicas"`
+	Parallelism Path `json:"parallelism"`
+	Completions Path `json:"completions"`
 }
 
-// conditionsDefinition names types in status.conditions.
-type conditionsDefinition struct {
+// Conditions names types in status.conditions.
+type Conditions struct {
 	Succeeded string `json:"succeeded"`
 	Failed    string `json:"failed"`
 	Ready     string `json:"ready"`
@@ -57,10 +61,10 @@ type conditionsDefinition struct {
 }
 
 // Parse reads kinds from YAML documents that each hold a list called kinds.
-func Parse(text []byte) ([]Kind, error) {
+func Parse(text []byte) (jobkind.Registry, error) {
 	decoded := transform.NewReader(bytes.NewReader(text), unicode.BOMOverride(transform.Nop))
 	documents := utilyaml.NewYAMLReader(bufio.NewReader(decoded))
-	var definitions []*definition
+	var definitions []*Definition
 	for {
 		document, err := documents.Read()
 		if errors.Is(err, io.EOF) {
@@ -78,11 +82,11 @@ func Parse(text []byte) ([]Kind, error) {
 		return nil, errors.New("it defines no kind: expected a list called kinds")
 	}
 
-	var kinds []Kind
+	var kinds jobkind.Registry
 	var errs field.ErrorList
 	for i, d := range definitions {
 		errs = append(errs, d.validate(field.NewPath("kinds").Index(i))...)
-		kinds = append(kinds, d)
+		kinds = append(kinds, d.Describe(nil))
 	}
 	if len(errs) > 0 {
 		return nil, errs.ToAggregate()
@@ -90,26 +94,26 @@ func Parse(text []byte) ([]Kind, error) {
 	return kinds, nil
 }
 
-func parseDocument(document []byte) ([]*definition, error) {
+func parseDocument(document []byte) ([]*Definition, error) {
 	asJSON, err := yaml.YAMLToJSONStrict(document)
 	if err != nil {
 		return nil, err
 	}
 	var file struct {
-		Kinds []definition `json:"kinds"`
+		Kinds []Definition `json:"kinds"`
 	}
 	unknown, err := json.UnmarshalStrict(asJSON, &file)
 	if err = errors.Join(append(unknown, err)...); err != nil {
 		return nil, err
 	}
-	definitions := make([]*definition, len(file.Kinds))
+	definitions := make([]*Definition, len(file.Kinds))
 	for i := range file.Kinds {
 		definitions[i] = &file.Kinds[i]
 	}
 	return definitions, nil
 }
 
-func (d *definition) validate(at *field.Path) field.ErrorList {
+func (d *Definition) validate(at *field.Path) field.ErrorList {
 	var errs field.ErrorList
 	if gv, err := schema.ParseGroupVersion(d.APIVersion); err != nil ||
 		len(validation.IsDNS1123Subdomain(gv.Group))+len(validation.IsDNS1035Label(gv.Version)) > 0 {
@@ -132,14 +136,14 @@ func (d *definition) validate(at *field.Path) field.ErrorList {
 	}
 	for i, set := range d.PodSets {
 		errs = append(errs, set.validate(at.Child("podSets").Index(i))...)
-		if set.Name != "" && slices.ContainsFunc(d.PodSets[:i], func(s podSetDefinition) bool { return s.Name == set.Name }) {
+		if set.Name != "" && slices.ContainsFunc(d.PodSets[:i], func(s PodSet) bool { return s.Name == set.Name }) {
 			errs = append(errs, field.Duplicate(at.Child("podSets").Index(i).Child("name"), set.Name))
 		}
 	}
 	return errs
 }
 
-func (c conditionsDefinition) validate(at *field.Path) field.ErrorList {
+func (c Conditions) validate(at *field.Path) field.ErrorList {
 	var errs field.ErrorList
 	if c.Succeeded == "" {
 		errs = append(errs, field.Required(at.Child("succeeded"), "the type of the condition that means success"))
@@ -153,7 +157,7 @@ func (c conditionsDefinition) validate(at *field.Path) field.ErrorList {
 	return errs
 }
 
-func (s podSetDefinition) validate(at *field.Path) field.ErrorList {
+func (s PodSet) validate(at *field.Path) field.ErrorList {
 	var errs field.ErrorList
 	rules := inSpec
 	switch {
@@ -182,7 +186,7 @@ const (
 	inSpec
 )
 
-func (p fieldPath) validate(at *field.Path, rules pathRules) field.ErrorList {
+func (p Path) validate(at *field.Path, rules pathRules) field.ErrorList {
 	switch {
 	case p == "" && rules&required != 0:
 		return field.ErrorList{field.Required(at, "a path, such as spec.template")}

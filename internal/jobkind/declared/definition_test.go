@@ -1,4 +1,4 @@
-package jobkind
+package declared
 
 import (
 	"os"
@@ -11,20 +11,24 @@ import (
 
 func exampleText(t *testing.T) string {
 	t.Helper()
-	text, err := os.ReadFile("../../examples/jobs/job-kinds.yaml")
+	text, err := os.ReadFile("../../../examples/jobs/job-kinds.yaml")
 	if err != nil {
 		t.Fatal(err)
 	}
 	return string(text)
 }
 
-func exampleKind(t *testing.T) Kind {
+func definitionsOf(t *testing.T, text string) (definitions []*Definition) {
 	t.Helper()
-	kinds, err := Parse([]byte(exampleText(t)))
-	if err != nil {
-		t.Fatal(err)
+	kinds, err := Parse([]byte(text))
+	if err != nil || len(kinds) == 0 {
+		t.Fatalf("got %d kinds: %v", len(kinds), err)
 	}
-	return kinds[0]
+	for _, kind := range kinds {
+		job, _ := kind.Wrap(kind.New()).(Job)
+		definitions = append(definitions, job.def)
+	}
+	return definitions
 }
 
 func TestParseTakesTheFileAsEditorsSaveIt(t *testing.T) {
@@ -37,9 +41,8 @@ func TestParseTakesTheFileAsEditorsSaveIt(t *testing.T) {
 		"CRLF": strings.ReplaceAll(text, "\n", "\r\n"), "a BOM": "\ufeff" + text, "UTF-16": utf16,
 		"empty documents": "---\n# none\n---\n" + text + "---\n",
 	} {
-		kinds, err := Parse([]byte(variant))
-		if diff := cmp.Diff([]Kind{exampleKind(t)}, kinds); err != nil || diff != "" {
-			t.Errorf("with %s: %v\n%s", name, err, diff)
+		if diff := cmp.Diff(definitionsOf(t, text), definitionsOf(t, variant)); diff != "" {
+			t.Errorf("with %s:\n%s", name, diff)
 		}
 	}
 }
@@ -67,7 +70,7 @@ func TestParseNamesTheFault(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := NewRegistry(twice...); err == nil || !strings.Contains(err.Error(), "PyTorchJob.kubeflow.org is enabled twice") {
+	if err := twice.Validate(); err == nil || !strings.Contains(err.Error(), "PyTorchJob.kubeflow.org is enabled twice") {
 		t.Errorf("with a kind twice: got %v", err)
 	}
 }

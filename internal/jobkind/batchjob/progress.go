@@ -1,4 +1,4 @@
-package jobkind
+package batchjob
 
 import (
 	"cmp"
@@ -13,26 +13,41 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/internal/jobkind"
 )
 
 // maxIndexBytes is more than the API server lets a list of indexes take, and leaves a Workload room for it.
 const maxIndexBytes = 600 << 10
 
-// ProgressOf returns the completions of a copy on a worker, or nil if no other copy could go on from
-// them. Only a batch/v1 Job keeps its progress in its status alone.
-func ProgressOf(workerCopy Job, worker string) *v1alpha1.Progress {
-	b, ok := workerCopy.(batchJob)
-	if !ok || b.job.Spec.Completions == nil || b.succeeded() <= 0 || len(b.job.Status.CompletedIndexes) > maxIndexBytes {
+func (b batchJob) Need(set jobkind.PodSet) jobkind.Need {
+	need := jobkind.Need{Count: set.Count, ToRun: set.Count, Present: new(b.job.Status.Active + ptr.Deref(b.job.Status.Terminating, 0))}
+	if completions := b.job.Spec.Completions; completions != nil {
+		need.ToRun = max(0, min(set.Count, *completions-b.done()))
+	} else if b.done() > 0 {
+		need.ToRun = 0 // No pod is replaced after the first success.
+	}
+	return need
+}
+
+// Progress is nil without completions, as one success would then end the next copy.
+func (b batchJob) Progress(worker string) *v1alpha1.Progress {
+	if b.job.Spec.Completions == nil || b.succeeded() <= 0 || len(b.job.Status.CompletedIndexes) > maxIndexBytes {
 		return nil
 	}
 	return &v1alpha1.Progress{Cluster: worker, Succeeded: b.succeeded(), CompletedIndexes: b.job.Status.CompletedIndexes}
 }
 
-// ProgressFor returns as much of an earlier copy's progress as holds for a new copy on a worker, or nil.
-// What pods have written to one cluster's volumes is not on another.
-func ProgressFor(workerCopy Job, worker string, earlier *v1alpha1.Progress) *v1alpha1.Progress {
-	b, ok := workerCopy.(batchJob)
-	if !ok || earlier == nil || earlier.Cluster != worker && slices.ContainsFunc(b.job.Spec.Template.Spec.Volumes, staysInCluster) {
+func (b batchJob) Resume(worker string, earlier *v1alpha1.Progress) (*v1alpha1.Progress, any) {
+	kept := b.keepable(worker, earlier)
+	if kept == nil {
+		return nil, nil
+	}
+	return kept, batchv1.JobStatus{Succeeded: kept.Succeeded, CompletedIndexes: kept.CompletedIndexes}
+}
+
+// keepable allows for what pods have written to one cluster's volumes, which is not on another.
+func (b batchJob) keepable(worker string, earlier *v1alpha1.Progress) *v1alpha1.Progress {
+	if earlier.Cluster != worker && slices.ContainsFunc(b.job.Spec.Template.Spec.Volumes, staysInCluster) {
 		return nil
 	}
 	if earlier.CompletedIndexes == "" {
@@ -59,18 +74,9 @@ func ProgressFor(workerCopy Job, worker string, earlier *v1alpha1.Progress) *v1a
 
 func staysInCluster(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil || v.HostPath != nil }
 
-// ReadyBeyond is PodsReady for a copy that began with some completions, which do not count as its own.
-func ReadyBeyond(workerCopy Job, carried int32) bool {
-	if b, ok := workerCopy.(batchJob); ok && carried > 0 {
-		left := ptr.Deref(b.job.Spec.Completions, math.MaxInt32) - carried
-		return ptr.Deref(b.job.Status.Ready, 0)+b.done()-carried >= min(b.count(), left)
-	}
-	return workerCopy.PodsReady()
-}
-
-// ProgressStatus returns the status from which the Job controller goes on with some progress.
-func ProgressStatus(progress *v1alpha1.Progress) batchv1.JobStatus {
-	return batchv1.JobStatus{Succeeded: progress.Succeeded, CompletedIndexes: progress.CompletedIndexes}
+func (b batchJob) ReadyBeyond(carried int32) bool {
+	left := ptr.Deref(b.job.Spec.Completions, math.MaxInt32) - carried
+	return ptr.Deref(b.job.Status.Ready, 0)+b.done()-carried >= min(b.count(), left)
 }
 
 func (b batchJob) succeeded() int32 {

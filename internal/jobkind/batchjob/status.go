@@ -1,4 +1,4 @@
-package jobkind
+package batchjob
 
 import (
 	"cmp"
@@ -11,11 +11,12 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/internal/jobkind"
 )
 
 // ShowCopy keeps what the API server lets no later attempt undo: the start time, and the highest counts.
-func (b batchJob) ShowCopy(workerCopy Job, now time.Time) {
-	from, status := mustBe[*batchv1.Job](workerCopy.Object()).Status.DeepCopy(), &b.job.Status
+func (b batchJob) ShowCopy(workerCopy jobkind.Job, now time.Time) {
+	from, status := workerCopy.Object().(*batchv1.Job).Status.DeepCopy(), &b.job.Status
 	status.Active, status.Ready, status.Terminating = from.Active, from.Ready, from.Terminating
 	status.CompletedIndexes, status.FailedIndexes = from.CompletedIndexes, from.FailedIndexes
 	status.Failed = max(status.Failed, from.Failed)
@@ -47,7 +48,7 @@ func (b batchJob) ShowWaiting(now time.Time) {
 	if b.Suspended() {
 		status.StartTime = nil
 	}
-	reason, message := waitingReason(b)
+	reason, message := jobkind.WaitingReason(b)
 	b.setCondition(batchv1.JobSuspended, corev1.ConditionTrue, reason, message, now)
 }
 
@@ -59,8 +60,14 @@ func (b batchJob) ShowOutcome(outcome *v1alpha1.Outcome) {
 	if !b.Suspended() {
 		b.dropSuspended()
 	}
-	b.setResult(cmp.Or(decided, outcome.Result), reasonOf(outcome), outcome.Message, outcome.Time.Time)
+	b.setResult(cmp.Or(decided, outcome.Result), cmp.Or(outcome.Reason, string(outcome.Result)), outcome.Message, outcome.Time.Time)
 	b.finish(outcome.Time)
+}
+
+func (b batchJob) Abort(reason, message string, now time.Time) {
+	// The API server lets no Job finish without a start time.
+	b.job.Status.StartTime = cmp.Or(b.job.Status.StartTime, new(metav1.NewTime(now)))
+	b.setCondition(batchv1.JobFailureTarget, corev1.ConditionTrue, reason, message, now)
 }
 
 // dropSuspended does not set the condition to false, which Argo CD reads as the end of the Job.

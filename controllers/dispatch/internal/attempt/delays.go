@@ -1,0 +1,19 @@
+package attempt
+
+import "time"
+
+const (
+	// No event announces what these wait for, so each trades requests to a worker against noticing late: poll
+	// for a copy, stoppingPoll for pods that are being stopped, and stayingPoll for pods that are not.
+	poll         = 500 * time.Millisecond
+	stoppingPoll = time.Second
+	stayingPoll  = 5 * time.Second
+	// A copy that is not ready is diagnosed ever less often between these, trading a fresh reason against lists.
+	firstDiagnosis    = 5 * time.Second
+	maxDiagnosisDelay = 2 * time.Minute
+	// patience is how long a passing fault is waited out. Longer keeps the Job from a worker that would take it.
+	patience = 30 * time.Second
+	// A Job that every worker has declined rests for a tenth of its age, between one backoff and maxRests of them.
+	restsPerAge = 10
+	maxRests    = 6
+)
