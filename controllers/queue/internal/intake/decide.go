@@ -27,8 +27,8 @@ type state struct {
 	surroundings
 	// pods is nil until the unfinished pods of a Job on the hub have been listed.
 	pods *podList
-	// rushed means that the replica is busy with a burst of Jobs.
-	rushed bool
+	// busy means that the replica is handling a burst of Jobs.
+	busy bool
 	// now is by the hub's clock.
 	now time.Time
 	// backoff follows the first failed start on the hub.
@@ -128,7 +128,7 @@ func (s state) show() step {
 	case s.job.held:
 	case age < showAfter:
 		return step{after: showAfter - age}
-	case age < showAfterInRush && s.rushed:
+	case age < showAfterInBurst && s.busy:
 		return step{after: showAfter}
 	}
 	return step{action: showWaiting, doubtful: true}

@@ -18,10 +18,10 @@ import (
 
 // scene is a Job of one pod and its Workload, either of which a case may change or drop.
 type scene struct {
-	job    *batchv1.Job
-	w      *v1alpha1.QueuedWorkload
-	pods   *podList
-	rushed bool
+	job  *batchv1.Job
+	w    *v1alpha1.QueuedWorkload
+	pods *podList
+	busy bool
 }
 
 type twist func(*scene)
@@ -73,7 +73,7 @@ func withPods(words ...string) twist {
 
 func copied(s *scene)     { s.w.Status.Assignment.CopyUID = "copy" }
 func rehashed(s *scene)   { s.w.Spec.SpecHash = "before a new default" }
-func rushed(s *scene)     { s.rushed = true }
+func busy(s *scene)       { s.busy = true }
 func unlisted(s *scene)   { s.pods = nil }
 func told(s *scene)       { s.w.Status.Assignment.Problem = "waits" }
 func onHub(s *scene)      { assign(s.w) }
@@ -137,7 +137,7 @@ func checkDecisions(t *testing.T, runOn v1alpha1.RunOn, cases map[string]decisio
 				workload.Respecify(s.w, s.w.Spec) // The twists leave its stored phase behind.
 			}
 			state := stateOf(runOn, s.job, s.w)
-			state.pods, state.rushed = s.pods, s.rushed
+			state.pods, state.busy = s.pods, s.busy
 			if got := describe(decide(state)); got != string(tc.want) {
 				t.Errorf("got %q, want %q", got, tc.want)
 			}
@@ -155,8 +155,8 @@ func TestJobsForWorkers(t *testing.T) {
 		"and only once":                        want(wait, aged, func(s *scene) { batchjob.Kind.Wrap(s.job).ShowWaiting(epoch) }),
 		"nothing is written for a short one":   want(wait),
 		"a quiet hub shows it within seconds":  want(showWaiting, agedBy(2*time.Second)),
-		"a busy one saves the write":           want(wait, agedBy(2*time.Second), rushed),
-		"but not for long":                     want(showWaiting, aged, rushed),
+		"a busy one saves the write":           want(wait, agedBy(2*time.Second), busy),
+		"but not for long":                     want(showWaiting, aged, busy),
 		"a slow charge is shown too":           want(showWaiting, aged, uncharged),
 		"a Job with a copy is not":             want(wait, aged, charged, copied),
 		"nothing is written during its charge": want(wait, uncharged),

@@ -4,10 +4,10 @@ import "time"
 
 const (
 	// A Job is queued for showAfter before its status says so, which spares a shorter wait a write. On a hub
-	// where more than calmChanges Workloads change in a second, it is showAfterInRush.
-	showAfter       = 2 * time.Second
-	showAfterInRush = 20 * time.Second
-	calmChanges     = 20
+	// where more than calmChanges Workloads change in a second, it is showAfterInBurst.
+	showAfter        = 2 * time.Second
+	showAfterInBurst = 20 * time.Second
+	calmChanges      = 20
 	// catchUp is how long the cache is given to show a write. Shorter repeats more writes that must conflict.
 	catchUp = 5 * time.Second
 	// retryAfter follows a lost race. The winner's event usually comes sooner.

@@ -43,15 +43,15 @@ type jobReconciler struct {
 	backoff time.Duration
 	events  announcer
 	written control.OwnWrites[client.ObjectKey]
-	// rush counts the changes to Workloads.
-	rush control.BurstDetector
+	// burst counts the changes to Workloads.
+	burst control.BurstDetector
 }
 
 func newJobReconciler(c *caches, backoff time.Duration) *jobReconciler {
 	writer := events.Writer{Replica: c.replica, Controller: v1alpha1.QueueLabel, Manager: workload.NamespaceManager}
 	return &jobReconciler{
 		caches: c, backoff: backoff, events: announcer{writer, cache.NewExpiring()}, written: control.OwnWrites[client.ObjectKey]{Timeout: catchUp},
-		rush: control.NewBurstDetector(calmChanges, 2*calmChanges),
+		burst: control.NewBurstDetector(calmChanges, 2*calmChanges),
 	}
 }
 
@@ -177,7 +177,7 @@ func (r *jobReconciler) readLive(ctx context.Context, sub subject) (s state, job
 
 // complete adds job to s if it is the subject's, and with it all that its Workload depends on.
 func (r *jobReconciler) complete(ctx context.Context, s *state, sub subject, job *digest) (err error) {
-	s.now, s.backoff, s.rushed = r.replica.HubTime(), r.backoff, r.rush.On(time.Now())
+	s.now, s.backoff, s.busy = r.replica.HubTime(), r.backoff, r.burst.On(time.Now())
 	if job == nil || job.UID != sub.uid || job.DeletionTimestamp != nil {
 		return nil
 	}

@@ -70,7 +70,7 @@ func setupJobs(mgr manager.Manager, c *caches, backoff time.Duration) error {
 	r := newJobReconciler(c, backoff)
 	b := newController(mgr, "intake", jobWorkers).
 		WatchesRawSource(c.workloads.Source(control.OnChange(func(before, w *v1alpha1.QueuedWorkload, q control.Queue) {
-			if r.rush.Count(1, time.Now()); before == nil {
+			if r.burst.Count(1, time.Now()); before == nil {
 				c.reselect(w.Namespace)
 			}
 			q.Add(requestFor(w.Namespace, w.Spec.Job))
