@@ -22,6 +22,7 @@ import (
 	"github.com/shardfleet/shardfleet/controllers/config/internal/plan"
 	"github.com/shardfleet/shardfleet/controllers/internal/remotecluster"
 	"github.com/shardfleet/shardfleet/controllers/keyof"
+	"github.com/shardfleet/shardfleet/internal/kube/control"
 	"github.com/shardfleet/shardfleet/internal/kube/notify"
 	"github.com/shardfleet/shardfleet/shard"
 )
@@ -85,7 +86,7 @@ func (s *Service) wanted(ctx context.Context, session worker.Session) (wanted, e
 		if choice := plan.Resolve(p.Spec.Rules, cluster, now); choice != nil {
 			w.choices[p.Name] = choice
 		}
-		w.expiry = loop.Sooner(w.expiry, plan.UntilExpiry(p.Spec.Rules, now))
+		w.expiry = control.Sooner(w.expiry, plan.UntilExpiry(p.Spec.Rules, now))
 	}
 	return w, nil
 }

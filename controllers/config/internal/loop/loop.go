@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/shardfleet/shardfleet/internal/kube/control"
 	"github.com/shardfleet/shardfleet/internal/kube/notify"
 	"github.com/shardfleet/shardfleet/shard"
 )
@@ -36,7 +37,7 @@ func Repeat(ctx context.Context, wake notify.Signal, pass Pass) {
 			log.FromContext(ctx).Error(err, "Cannot bring configuration up to date")
 			fallthrough
 		default:
-			after = Sooner(after, backoff.Step())
+			after = control.Sooner(after, backoff.Step())
 		}
 		var due <-chan time.Time
 		if after > 0 {
@@ -59,12 +60,4 @@ func Repeat(ctx context.Context, wake notify.Signal, pass Pass) {
 func expected(err error) bool {
 	_, early := errors.AsType[*cache.ErrResourceNotCached](err)
 	return early || apierrors.IsConflict(err) || errors.Is(err, ErrRetry) || errors.Is(err, shard.ErrFenced)
-}
-
-// Sooner returns the shorter of two delays, of which zero means never.
-func Sooner(a, b time.Duration) time.Duration {
-	if a == 0 || b == 0 {
-		return max(a, b)
-	}
-	return min(a, b)
 }

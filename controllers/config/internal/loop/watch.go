@@ -19,9 +19,9 @@ import (
 
 // Watch keeps a value for each object of a collection, and says when they may be out of date.
 type Watch[V any] struct {
-	wake notify.Signal
-	stop context.CancelFunc
-	done chan struct{}
+	wake    notify.Signal
+	stop    context.CancelFunc
+	running sync.WaitGroup
 
 	mu     sync.Mutex // guards the fields below
 	values map[client.ObjectKey]V
@@ -30,7 +30,7 @@ type Watch[V any] struct {
 
 // StartWatch follows source until Stop, and raises wake on each change.
 func StartWatch[T client.Object, V any](ctx context.Context, source mirror.Source[T], convert func(T) V, wake notify.Signal) *Watch[V] {
-	w := &Watch[V]{wake: wake, done: make(chan struct{}), err: shard.ErrNotSynced}
+	w := &Watch[V]{wake: wake, err: shard.ErrNotSynced}
 	inner := source
 	source.List = func(ctx context.Context) ([]T, string, error) {
 		ctx, cancel := context.WithTimeout(ctx, passTimeout)
@@ -48,10 +48,7 @@ func StartWatch[T client.Object, V any](ctx context.Context, source mirror.Sourc
 	}
 	// Errors go to the caller of Values. The mirror would log what a worker sent, word for word.
 	ctx, w.stop = context.WithCancel(log.IntoContext(ctx, logr.Discard()))
-	go func() {
-		defer close(w.done)
-		mirror.Run(ctx, source, sink[T, V]{w, convert})
-	}()
+	w.running.Go(func() { mirror.Run(ctx, source, sink[T, V]{w, convert}) })
 	return w
 }
 
@@ -59,7 +56,7 @@ func StartWatch[T client.Object, V any](ctx context.Context, source mirror.Sourc
 func (w *Watch[V]) Stop() {
 	if w != nil {
 		w.stop()
-		<-w.done
+		w.running.Wait()
 	}
 }
 

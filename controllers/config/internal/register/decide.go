@@ -59,20 +59,15 @@ func holder(all []v1alpha1.CustomConfig, configType string, current *v1alpha1.Co
 		}
 		return rank
 	}
-	var first *v1alpha1.CustomConfig
-	for i := range all {
-		c := &all[i]
-		if c.Spec.TargetType.Name() != configType || c.DeletionTimestamp != nil && !controllerutil.ContainsFinalizer(c, v1alpha1.ConfigFinalizer) {
-			continue
-		}
-		if first == nil || cmp.Or(cmp.Compare(rank(c), rank(first)), c.CreationTimestamp.Compare(first.CreationTimestamp.Time), cmp.Compare(c.Name, first.Name)) < 0 {
-			first = c
-		}
-	}
-	if first == nil {
+	candidates := slices.DeleteFunc(slices.Clone(all), func(c v1alpha1.CustomConfig) bool {
+		return c.Spec.TargetType.Name() != configType || c.DeletionTimestamp != nil && !controllerutil.ContainsFinalizer(&c, v1alpha1.ConfigFinalizer)
+	})
+	if len(candidates) == 0 {
 		return ""
 	}
-	return first.Name
+	return slices.MinFunc(candidates, func(a, b v1alpha1.CustomConfig) int {
+		return cmp.Or(cmp.Compare(rank(&a), rank(&b)), a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+	}).Name
 }
 
 // decision is what the hub should hold.
