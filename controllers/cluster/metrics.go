@@ -40,8 +40,6 @@ func oneIf(condition bool) float64 {
 	return 0
 }
 
-func setActive(cluster string, connected bool) { active.WithLabelValues(cluster).Set(oneIf(connected)) }
-
 func setRenewal(cluster string, state renew.State) {
 	renewalFailing.WithLabelValues(cluster).Set(oneIf(state.Failure != nil))
 	if state.Expires.IsZero() {

@@ -112,6 +112,6 @@ func (t *tracker) publish(ctx context.Context, now observation) {
 	if before == nil || before.outcome != now.outcome {
 		log.FromContext(ctx).Info("The worker's state changed", "reason", now.reason, "message", now.message)
 	}
-	setActive(t.key.Name, now.reason == v1alpha1.ReasonConnected)
+	active.WithLabelValues(t.key.Name).Set(oneIf(now.reason == v1alpha1.ReasonConnected))
 	t.statuses.Enqueue(t.key.Name)
 }

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	utilnet "k8s.io/apimachinery/pkg/util/net"
@@ -35,12 +34,10 @@ type Excess struct {
 }
 
 // LastExcess returns the latest on this connection, or nil.
-func (c *Connection) LastExcess() *Excess { return c.excesses.last.Load() }
+func (c *Connection) LastExcess() *Excess { return c.lastExcess.Load() }
 
-type excesses struct{ last atomic.Pointer[Excess] }
-
-func (e *excesses) note(action string, err error) {
-	e.last.Store(&Excess{time.Now(), Explain(action, err).Message})
+func (c *Connection) noteExcess(action string, err error) {
+	c.lastExcess.Store(&Excess{time.Now(), Explain(action, err).Message})
 }
 
 // limitHeaders must wrap the transport itself, which is this connection's own as it has its own dialer.
@@ -61,8 +58,8 @@ func limitHeaders(next http.RoundTripper) http.RoundTripper {
 // bounded cuts an answer short, after any decompression and before it is decoded. It admits only JSON,
 // whose cost can be told without a schema.
 type bounded struct {
-	next     http.RoundTripper
-	excesses *excesses
+	next       http.RoundTripper
+	noteExcess func(action string, err error)
 }
 
 // mayRetrySmaller is the key of a context whose answer is not the worker's fault if it is too large.
@@ -74,7 +71,7 @@ func (b bounded) RoundTrip(req *http.Request) (*http.Response, error) {
 	req.Header.Set("Accept", strings.Join(append(accepted, "application/json"), ","))
 	exceeded := func(err error) {
 		if req.Context().Value(mayRetrySmaller{}) == nil {
-			b.excesses.note("read "+req.URL.Path, err)
+			b.noteExcess("read "+req.URL.Path, err)
 		}
 	}
 

@@ -52,7 +52,7 @@ func Collection[T Object](c *Connection, plural string, kind T, trim func(T) T, 
 			return obj
 		}, opts...).List(ctx)
 		if cause := context.Cause(ctx); is[excessError](cause) {
-			c.excesses.note("list "+plural, cause)
+			c.noteExcess("list "+plural, cause)
 			return nil, "", cause
 		}
 		return objects, version, err
@@ -70,7 +70,7 @@ func Collection[T Object](c *Connection, plural string, kind T, trim func(T) T, 
 				kept.remove(obj)
 			default:
 				if err := kept.put(trim(obj)); err != nil {
-					c.excesses.note("watch "+plural, err)
+					c.noteExcess("watch "+plural, err)
 					return err
 				}
 			}

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
@@ -59,8 +60,8 @@ type Connection struct {
 	config *rest.Config
 	http   *http.Client
 
-	excesses *excesses
-	refusals *refusals
+	lastExcess atomic.Pointer[Excess]
+	refusals   *refusals
 
 	// prober is not rate limited, so that a busy worker is not taken for a dead one.
 	prober client.Reader
@@ -76,10 +77,9 @@ func Open(ctx context.Context, config *rest.Config, opts Options) (*Connection, 
 	if err != nil {
 		return nil, err
 	}
-	excesses := &excesses{}
-	refusals := &refusals{next: httpClient.Transport, byPath: map[string]refusal{}}
-	httpClient.Transport = bounded{refusals, excesses}
-	c := &Connection{excesses: excesses, refusals: refusals, tuner: newTuner(opts), http: httpClient}
+	c := &Connection{tuner: newTuner(opts), http: httpClient}
+	c.refusals = &refusals{next: httpClient.Transport, byPath: map[string]refusal{}}
+	httpClient.Transport = bounded{c.refusals, c.noteExcess}
 	c.config = &rest.Config{Host: alias, UserAgent: opts.UserAgent, RateLimiter: c.tuner}
 	if c.Client, err = c.ClientFor(opts.Kinds...); err != nil {
 		return nil, err
