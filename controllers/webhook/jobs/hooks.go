@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/controllers/webhook/handle"
 	"github.com/shardfleet/shardfleet/controllers/webhook/route"
 	"github.com/shardfleet/shardfleet/internal/jobkind"
 )
@@ -95,9 +96,9 @@ func Register(server webhook.Server, kinds jobkind.Registry, cached, live client
 	for path, h := range map[string]admission.Handler{
 		queuePath:        handler{kinds: kinds, cached: cached, live: live},
 		kueuePath:        handler{kinds: kinds, cached: cached, live: live, kueue: true},
-		annotationPath:   admission.HandlerFunc(labelFromAnnotation),
+		annotationPath:   handle.Object(labelFromAnnotation),
 		unqueuedPath:     admission.HandlerFunc(warnUnqueued),
-		resumedPath:      admission.HandlerFunc(dropResumed),
+		resumedPath:      handle.Object(dropResumed),
 		cronJobPath:      cronJobHandler(v1alpha1.QueueLabel),
 		kueueCronJobPath: cronJobHandler(v1alpha1.KueueQueueLabel),
 	} {

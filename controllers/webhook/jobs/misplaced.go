@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/controllers/webhook/handle"
 	"github.com/shardfleet/shardfleet/controllers/webhook/patch"
 )
 
@@ -19,22 +20,18 @@ import (
 
 // cronJobHandler passes a CronJob's own queue label on to the Jobs that it makes.
 func cronJobHandler(label string) admission.HandlerFunc {
-	return func(_ context.Context, req admission.Request) admission.Response {
-		var cronJob batchv1.CronJob
-		if err := json.Unmarshal(req.Object.Raw, &cronJob); err != nil {
-			return admission.Errored(http.StatusBadRequest, err)
-		}
-		original, err := json.Marshal(&cronJob)
+	return handle.Object(func(_ context.Context, _ admission.Request, cronJob *batchv1.CronJob) admission.Response {
+		original, err := json.Marshal(cronJob)
 		if err != nil {
 			return admission.Errored(http.StatusInternalServerError, err)
 		}
-		warnings := passLabelOn(&cronJob, label)
-		changed, err := json.Marshal(&cronJob)
+		warnings := passLabelOn(cronJob, label)
+		changed, err := json.Marshal(cronJob)
 		if err != nil {
 			return admission.Errored(http.StatusInternalServerError, err)
 		}
 		return admission.PatchResponseFromRaw(original, changed).WithWarnings(warnings...)
-	}
+	})
 }
 
 func passLabelOn(cronJob *batchv1.CronJob, label string) (warnings []string) {
@@ -51,16 +48,12 @@ func passLabelOn(cronJob *batchv1.CronJob, label string) (warnings []string) {
 }
 
 // labelFromAnnotation gives Kueue's label to a Job that has the annotation which older releases of Kueue read.
-func labelFromAnnotation(_ context.Context, req admission.Request) admission.Response {
-	var job metav1.PartialObjectMetadata
-	if err := json.Unmarshal(req.Object.Raw, &job); err != nil {
-		return admission.Errored(http.StatusBadRequest, err)
-	}
+func labelFromAnnotation(_ context.Context, _ admission.Request, job *metav1.PartialObjectMetadata) admission.Response {
 	queue := job.Annotations[v1alpha1.KueueQueueLabel]
 	if len(validation.IsDNS1123Subdomain(queue))+len(validation.IsValidLabelValue(queue)) > 0 {
 		return admission.Denied(fmt.Sprintf("the annotation %s is %.70q, which no LocalQueue can be named", v1alpha1.KueueQueueLabel, queue))
 	}
-	return admission.Patched("", patch.Label(&job, v1alpha1.KueueQueueLabel, queue)...)
+	return admission.Patched("", patch.Label(job, v1alpha1.KueueQueueLabel, queue)...)
 }
 
 // warnUnqueued answers for a Job that names a queue only in an annotation, or on its pods.

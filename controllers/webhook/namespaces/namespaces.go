@@ -5,14 +5,12 @@ package namespaces
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"slices"
 	"strconv"
 	"strings"
 
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
@@ -20,6 +18,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/quota/quotaspec"
+	"github.com/shardfleet/shardfleet/controllers/webhook/handle"
 	"github.com/shardfleet/shardfleet/controllers/webhook/patch"
 	"github.com/shardfleet/shardfleet/controllers/webhook/route"
 	"github.com/shardfleet/shardfleet/controllers/webhook/selection"
@@ -57,22 +56,18 @@ func Hooks(quotas []*quotaspec.Quota) []route.Hook {
 
 // Register adds the handler to server.
 func Register(server webhook.Server, finder *selection.Finder) {
-	server.Register(path, &admission.Webhook{Handler: labeler{finder}})
+	server.Register(path, &admission.Webhook{Handler: handle.Object(labeler{finder}.label)})
 }
 
 type labeler struct{ finder *selection.Finder }
 
-func (l labeler) Handle(ctx context.Context, req admission.Request) admission.Response {
-	var namespace metav1.PartialObjectMetadata
-	if err := json.Unmarshal(req.Object.Raw, &namespace); err != nil {
-		return admission.Errored(http.StatusBadRequest, err)
-	}
-	quotas, err := l.finder.Selecting(ctx, &namespace)
+func (l labeler) label(ctx context.Context, _ admission.Request, namespace *metav1.PartialObjectMetadata) admission.Response {
+	quotas, err := l.finder.Selecting(ctx, namespace)
 	if err != nil {
 		log.FromContext(ctx).Error(err, "Leaving a new namespace for the quota controller to label")
 	}
 	if !slices.ContainsFunc(quotas, (*quotaspec.Quota).NeedsLabel) {
 		return admission.Allowed("")
 	}
-	return admission.Patched("", patch.Label(&namespace, v1alpha1.GatedLabel, "true")...)
+	return admission.Patched("", patch.Label(namespace, v1alpha1.GatedLabel, "true")...)
 }

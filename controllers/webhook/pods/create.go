@@ -9,28 +9,24 @@ import (
 
 	"gomodules.xyz/jsonpatch/v2"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/quota/quotaspec"
+	"github.com/shardfleet/shardfleet/controllers/webhook/handle"
 	"github.com/shardfleet/shardfleet/controllers/webhook/patch"
 	"github.com/shardfleet/shardfleet/shard"
 )
 
 // gate consults no cache, which might not know the quota yet. The quota controller releases a pod
 // that no quota turns out to charge.
-func gate(_ context.Context, req admission.Request) admission.Response {
-	var pod corev1.Pod
-	if err := json.Unmarshal(req.Object.Raw, &pod); err != nil {
-		return admission.Errored(http.StatusBadRequest, err)
-	}
+func gate(_ context.Context, req admission.Request, pod *corev1.Pod) admission.Response {
 	if pod.Spec.NodeName != "" {
 		return admission.Denied(fmt.Sprintf("a ClusterQuota applies to namespace %q, and a pod with spec.nodeName cannot wait for it "+
 			"at a scheduling gate: choose the node with spec.nodeSelector or node affinity", req.Namespace))
 	}
-	changes := patch.Label(&pod, v1alpha1.WaitingLabel, strconv.Itoa(shard.NamespaceKey(req.Namespace).Partition()))
-	if !quotaspec.Gated(&pod) {
+	changes := patch.Label(pod, v1alpha1.WaitingLabel, strconv.Itoa(shard.NamespaceKey(req.Namespace).Partition()))
+	if !quotaspec.Gated(pod) {
 		gates := slices.Concat(pod.Spec.SchedulingGates, []corev1.PodSchedulingGate{{Name: v1alpha1.QuotaGate}})
 		changes = append(changes, jsonpatch.NewOperation("add", "/spec/schedulingGates", gates))
 	}
@@ -38,13 +34,9 @@ func gate(_ context.Context, req admission.Request) admission.Response {
 }
 
 // create sees a new pod as every mutating webhook has left it.
-func (v validator) create(ctx context.Context, req admission.Request) admission.Response {
-	var pod corev1.Pod
-	if err := json.Unmarshal(req.Object.Raw, &pod); err != nil {
-		return admission.Errored(http.StatusBadRequest, err)
-	}
+func (v validator) create(ctx context.Context, req admission.Request, pod *corev1.Pod) admission.Response {
 	finder := v.cached
-	if !waiting(&pod) {
+	if !waiting(pod) {
 		// Either another webhook undid ours, or the quota has just come or gone.
 		finder = v.live
 	}
@@ -52,7 +44,7 @@ func (v validator) create(ctx context.Context, req admission.Request) admission.
 	if err != nil {
 		return admission.Errored(http.StatusInternalServerError, err)
 	}
-	return verdict(checkCreate(quotas, &pod))
+	return handle.Verdict(checkCreate(quotas, pod))
 }
 
 func waiting(pod *corev1.Pod) bool {
@@ -71,11 +63,4 @@ func checkCreate(quotas []*quotaspec.Quota, pod *corev1.Pod) error {
 		}
 	}
 	return nil
-}
-
-func verdict(refusal error) admission.Response {
-	if refusal != nil {
-		return admission.Denied(refusal.Error())
-	}
-	return admission.Allowed("")
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/quota/quotaspec"
+	"github.com/shardfleet/shardfleet/controllers/webhook/handle"
 	"github.com/shardfleet/shardfleet/controllers/webhook/route"
 	"github.com/shardfleet/shardfleet/controllers/webhook/selection"
 )
@@ -30,8 +31,8 @@ type validator struct{ cached, live *selection.Finder }
 // Register adds the handlers to server.
 func Register(server webhook.Server, cached, live *selection.Finder) {
 	v := validator{cached, live}
-	server.Register(gatePath, &admission.Webhook{Handler: admission.HandlerFunc(gate)})
-	server.Register(createPath, &admission.Webhook{Handler: admission.HandlerFunc(v.create)})
+	server.Register(gatePath, &admission.Webhook{Handler: handle.Object(gate)})
+	server.Register(createPath, &admission.Webhook{Handler: handle.Object(v.create)})
 	server.Register(updatePath, &admission.Webhook{Handler: admission.HandlerFunc(v.update)})
 }
 

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/shardfleet/shardfleet/controllers/quota/quotaspec"
+	"github.com/shardfleet/shardfleet/controllers/webhook/handle"
 	"github.com/shardfleet/shardfleet/internal/kube/resources"
 )
 
@@ -35,7 +36,7 @@ func (v validator) update(ctx context.Context, req admission.Request) admission.
 	if err != nil {
 		return admission.Errored(http.StatusInternalServerError, err)
 	}
-	return verdict(c.check(quotas))
+	return handle.Verdict(c.check(quotas))
 }
 
 // grows reports whether the change could cost more even in a quota without rules.

@@ -4,15 +4,14 @@ package quotas
 
 import (
 	"context"
-	"net/http"
 
 	registrationv1 "k8s.io/api/admissionregistration/v1"
-	"k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/quota/quotaspec"
+	"github.com/shardfleet/shardfleet/controllers/webhook/handle"
 	"github.com/shardfleet/shardfleet/controllers/webhook/route"
 )
 
@@ -31,14 +30,8 @@ func Hook() route.Hook {
 
 // Register adds the handler to server.
 func Register(server webhook.Server, fleetNamespace string) {
-	server.Register(path, &admission.Webhook{Handler: admission.HandlerFunc(func(_ context.Context, req admission.Request) admission.Response {
-		var quota v1alpha1.ClusterQuota
-		if err := json.Unmarshal(req.Object.Raw, &quota); err != nil {
-			return admission.Errored(http.StatusBadRequest, err)
-		}
-		if err := quotaspec.Compile(&quota, fleetNamespace).Err; err != nil {
-			return admission.Denied(err.Error())
-		}
-		return admission.Allowed("")
-	})})
+	validate := func(_ context.Context, _ admission.Request, quota *v1alpha1.ClusterQuota) admission.Response {
+		return handle.Verdict(quotaspec.Compile(quota, fleetNamespace).Err)
+	}
+	server.Register(path, &admission.Webhook{Handler: handle.Object(validate)})
 }
