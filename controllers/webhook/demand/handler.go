@@ -11,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/apiserver/pkg/authentication/user"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
@@ -135,8 +134,6 @@ func isController(username string) bool {
 	account, inSystem := strings.CutPrefix(username, serviceaccount.MakeUsername(metav1.NamespaceSystem, ""))
 	return username == user.KubeControllerManager || inSystem && slices.Contains(controllerAccounts, account)
 }
-
-func isDryRun(req admission.Request) bool { return ptr.Deref(req.DryRun, false) }
 
 // posted stores the needs that the recorder gave the request's demands.
 func (r *request) posted(demands []noticeboard.Demand) {

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
@@ -66,7 +67,7 @@ func newRequest(ctx context.Context, finder *selection.Finder, req admission.Req
 	if err != nil {
 		return nil, err
 	}
-	r := &request{namespace: req.Namespace, id: string(req.UID), byController: isController(req.UserInfo.Username), dryRun: isDryRun(req)}
+	r := &request{namespace: req.Namespace, id: string(req.UID), byController: isController(req.UserInfo.Username), dryRun: ptr.Deref(req.DryRun, false)}
 	if r.byController {
 		r.id, r.controllerPod = req.UserInfo.Username, resourceOf(req) == corev1.Resource("pods")
 	}

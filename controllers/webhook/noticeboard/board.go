@@ -3,6 +3,7 @@ package noticeboard
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"sync"
 	"time"
 
@@ -67,13 +68,7 @@ func (b *Board) Covers(uid types.UID, generation int64) (covered bool, problem s
 func (b *Board) Demands(now time.Time) []Demand {
 	b.mu.RLock()
 	defer b.mu.RUnlock()
-	var live []Demand
-	for _, d := range b.demands {
-		if now.Sub(d.Since) < DemandLifetime {
-			live = append(live, d)
-		}
-	}
-	return live
+	return slices.DeleteFunc(slices.Clone(b.demands), func(d Demand) bool { return now.Sub(d.Since) >= DemandLifetime })
 }
 
 type sink struct{ *Board }

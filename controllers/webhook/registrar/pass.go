@@ -125,7 +125,7 @@ func (r *Registrar) pass(ctx context.Context, state *progress) (idle time.Durati
 	kept, problem = among(served, kept), cmp.Or(exemption, problem)
 
 	if state.proven != wanted {
-		if err := r.prober.probe(ctx, &notice.ConfigMap, wanted); err != nil {
+		if err := r.probe(ctx, &notice.ConfigMap, wanted); err != nil {
 			if state.unprovenSince.IsZero() {
 				state.unprovenSince = time.Now()
 			}

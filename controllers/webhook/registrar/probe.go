@@ -92,23 +92,21 @@ func RegisterProbe(server webhook.Server) {
 	})
 }
 
-// prober uses a REST client, whose results carry their warnings.
-type prober struct{ client rest.Interface }
-
-func newProber(mgr manager.Manager, replica *shard.Replica) (*prober, error) {
+// newProber returns a REST client, whose results carry their warnings.
+func newProber(mgr manager.Manager, replica *shard.Replica) (rest.Interface, error) {
 	config := replica.Fence(mgr.GetConfig())
 	config.WarningHandler, config.WarningHandlerWithContext = nil, rest.NoWarnings{}
 	core, err := corev1client.NewForConfig(config)
 	if err != nil {
 		return nil, err
 	}
-	return &prober{core.RESTClient()}, nil
+	return core.RESTClient(), nil
 }
 
-func (p *prober) probe(ctx context.Context, own *corev1.ConfigMap, want revisions) error {
+func (r *Registrar) probe(ctx context.Context, own *corev1.ConfigMap, want revisions) error {
 	own = own.DeepCopy()
 	metav1.SetMetaDataLabel(&own.ObjectMeta, probeLabel, "true")
-	result := p.client.Put().Namespace(own.Namespace).Resource("configmaps").Name(own.Name).
+	result := r.prober.Put().Namespace(own.Namespace).Resource("configmaps").Name(own.Name).
 		Param("dryRun", metav1.DryRunAll).Body(own).Do(ctx)
 	if err := result.Error(); err != nil {
 		return fmt.Errorf("the API server cannot call the webhooks; check their Service and any firewall in between: %w", err)

@@ -12,6 +12,7 @@ import (
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -66,7 +67,7 @@ type Registrar struct {
 	// client is fenced and reads live. A pass acts on no cache, as one that lagged behind the last
 	// owner's would drop the entries of a quota that is enforced.
 	client  client.WithWatch
-	prober  *prober
+	prober  rest.Interface
 	changed notify.Signal
 	shipped policySet
 
@@ -166,12 +167,7 @@ func (r *Registrar) own(name string) client.ObjectKey {
 	return client.ObjectKey{Namespace: r.replica.Namespace(), Name: name}
 }
 
+// watch wakes the registrar for every change to source, whichever object it is to.
 func watch[T client.Object](ctx context.Context, r *Registrar, source mirror.Source[T]) {
-	mirror.Run(ctx, source, waker[T](r.changed))
+	mirror.RunOne(ctx, source, func(T) { r.Wake() })
 }
-
-type waker[T client.Object] notify.Signal
-
-func (w waker[T]) Replace([]T, string) { notify.Signal(w).Raise() }
-func (w waker[T]) Put(T)               { notify.Signal(w).Raise() }
-func (w waker[T]) Delete(T)            { notify.Signal(w).Raise() }
