@@ -93,6 +93,7 @@ func (c *converter) multiKueueCluster(obj *manifest.Object) {
 
 // placement reads from a ClusterQueue's admission checks where its Jobs run, and on which workers.
 func (c *converter) placement(queue *manifest.Object) (runOn v1alpha1.RunOn, workers *metav1.LabelSelector) {
+	runOn = v1alpha1.RunOnHub
 	var multiKueue *admissionCheck
 	var absent []*manifest.Value
 	for _, rule := range checkRules(queue) {
@@ -116,9 +117,6 @@ func (c *converter) placement(queue *manifest.Object) (runOn v1alpha1.RunOn, wor
 		}
 	}
 
-	if runOn == "" {
-		runOn = v1alpha1.RunOnHub
-	}
 	for _, rule := range absent {
 		if multiKueue != nil {
 			c.lose(rule, "this AdmissionCheck is not in the input, and Jobs start without waiting for it")

@@ -4,13 +4,13 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -148,8 +148,8 @@ func (a account) install(ctx context.Context, worker *cluster) error {
 
 // conform leaves others' labels and annotations, and the pull secrets that some clusters add.
 func conform(have, want client.Object) {
-	have.SetLabels(merged(have.GetLabels(), want.GetLabels()))
-	have.SetAnnotations(merged(have.GetAnnotations(), want.GetAnnotations()))
+	have.SetLabels(labels.Merge(have.GetLabels(), want.GetLabels()))
+	have.SetAnnotations(labels.Merge(have.GetAnnotations(), want.GetAnnotations()))
 	switch want := want.(type) {
 	case *corev1.ServiceAccount:
 		have.(*corev1.ServiceAccount).AutomountServiceAccountToken = want.AutomountServiceAccountToken
@@ -164,16 +164,6 @@ func conform(have, want client.Object) {
 		binding := have.(*rbacv1.RoleBinding)
 		binding.RoleRef, binding.Subjects = want.RoleRef, want.Subjects
 	}
-}
-
-func merged(base, over map[string]string) map[string]string {
-	if len(over) == 0 {
-		return base
-	}
-	all := map[string]string{}
-	maps.Copy(all, base)
-	maps.Copy(all, over)
-	return all
 }
 
 // uninstall removes those of the account's objects that selected accepts, the ClusterRole last.

@@ -25,15 +25,13 @@ type registry struct {
 func readRegistry(ctx context.Context, hub *cluster, namespace string) (registry, error) {
 	var clusters v1alpha1.RemoteClusterList
 	if err := hub.List(ctx, &clusters); meta.IsNoMatchError(err) {
-		return registry{}, errNotInstalled
+		return registry{}, errors.New("the hub does not serve RemoteClusters: install Shardfleet, or choose the hub with --context or --kubeconfig")
 	} else if err != nil {
 		return registry{}, fmt.Errorf("cannot list RemoteClusters on the hub: %w", err)
 	}
 	secrets, err := listMetadata(ctx, hub, corev1.SchemeGroupVersion.WithKind("Secret"), client.InNamespace(namespace), client.HasLabels{secretLabel})
 	return registry{clusters.Items, secrets}, err
 }
-
-var errNotInstalled = errors.New("the hub does not serve RemoteClusters: install Shardfleet, or choose the hub with --context or --kubeconfig")
 
 func secretOf(cluster *v1alpha1.RemoteCluster) string {
 	if cluster == nil || cluster.Spec.KubeConfig == nil {

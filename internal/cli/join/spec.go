@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	metav1validation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -41,7 +42,7 @@ func ValidateName(name string) error {
 }
 
 func (s Spec) applyTo(cluster *v1alpha1.RemoteCluster, secret string) {
-	cluster.Labels = merged(cluster.Labels, s.Labels)
+	cluster.Labels = labels.Merge(cluster.Labels, s.Labels)
 	cluster.Spec.KubeConfig = &v1alpha1.KubeConfigSource{SecretName: secret, RenewToken: true}
 	switch {
 	case s.VirtualNode == nil:

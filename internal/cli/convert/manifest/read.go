@@ -3,6 +3,7 @@
 package manifest
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -184,12 +185,8 @@ func (r *reader) collect(file string, v *Value, apiVersion, kind string) error {
 		return nil
 	}
 
-	if own := v.textAt("apiVersion"); own != "" {
-		apiVersion = own
-	}
-	if own := v.textAt("kind"); own != "" {
-		kind = own
-	}
+	apiVersion = cmp.Or(v.textAt("apiVersion"), apiVersion)
+	kind = cmp.Or(v.textAt("kind"), kind)
 	if itemKind, isList := strings.CutSuffix(kind, "List"); isList && v.child("items") != nil {
 		if v.child("metadata").textAt("continue") != "" {
 			return errorAt(v.line, "this list is one page of a longer one: save it with kubectl get -o yaml")
