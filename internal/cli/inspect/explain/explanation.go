@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/shardfleet/shardfleet/internal/cli/inspect"
 )
@@ -104,10 +105,7 @@ func (e *Explanation) detail(name, format string, args ...any) {
 
 // Text returns the explanation for a terminal.
 func (e Explanation) Text() string {
-	name, state := e.Name, string(e.State)
-	if e.Namespace != "" {
-		name = e.Namespace + "/" + name
-	}
+	name, state := cache.NewObjectName(e.Namespace, e.Name).String(), string(e.State)
 	if e.Reason != "" {
 		state += " (" + e.Reason + ")"
 	}

@@ -33,17 +33,13 @@ func (f jobFacts) verdict(s setting) Verdict {
 	case w.Status.Assignment != nil:
 		return f.assigned(s, w.Status.Assignment)
 	case w.Spec.Suspended:
-		return suspended()
+		return Verdict{Suspended, "", "its user has suspended it, and it keeps its age in the queue",
+			"Set spec.suspend to false, and remove the annotation " + v1alpha1.SuspendAnnotation + " if it has that."}
 	case w.Spec.Obstacle != nil:
 		return advised(Waiting, w.Spec.Obstacle.Reason, w.Spec.Obstacle.Message)
 	default:
 		return f.pending(s)
 	}
-}
-
-func suspended() Verdict {
-	return Verdict{Suspended, "", "its user has suspended it, and it keeps its age in the queue",
-		"Set spec.suspend to false, and remove the annotation " + v1alpha1.SuspendAnnotation + " if it has that."}
 }
 
 // withoutWorkload goes by the Job alone.
@@ -125,7 +121,7 @@ func (f jobFacts) pending(s setting) Verdict {
 		return advised(Waiting, v1alpha1.ReasonDeclined, status.Declined)
 	case resting:
 		message := fmt.Sprintf("it failed to start, and may try again in %s", inspect.Age(status.NotBefore.Time, s.Membership.Now))
-		if cause, found := f.history.latest(withReason(v1alpha1.ReasonRejected, v1alpha1.ReasonStartTimeout, v1alpha1.ReasonCopyLost)); found {
+		if cause, found := f.history.latest(v1alpha1.ReasonRejected, v1alpha1.ReasonStartTimeout, v1alpha1.ReasonCopyLost); found {
 			message += ": " + s.quote(cause)
 		}
 		return advised(Waiting, workload.ReasonBackoff, message)
@@ -133,7 +129,7 @@ func (f jobFacts) pending(s setting) Verdict {
 		return advised(Waiting, cmp.Or(status.QuotaWait.Reason, events.ReasonWaitingForQuota), status.QuotaWait.Message)
 	case slices.Contains(queueReasons, status.Reason) && (status.Reason != events.ReasonQueueInactive || active.Status != metav1.ConditionTrue):
 		message := fmt.Sprintf("ClusterQueue %q holds it back", f.workload.Spec.ClusterQueue)
-		if told, found := f.history.latest(withReason(status.Reason)); found {
+		if told, found := f.history.latest(status.Reason); found {
 			message = s.quote(told)
 		}
 		return advised(Waiting, status.Reason, message)

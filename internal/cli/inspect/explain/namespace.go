@@ -6,12 +6,12 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/keyof"
 	"github.com/shardfleet/shardfleet/internal/cli/inspect"
+	"github.com/shardfleet/shardfleet/internal/kube/control"
 )
 
 type namespaceFacts struct {
@@ -34,8 +34,7 @@ func (r *reader) namespace(ctx context.Context) (f namespaceFacts, err error) {
 	f.queues, queuesKnown = list(ctx, r, "LocalQueues in "+r.Name, &v1alpha1.LocalQueue{}, client.InNamespace(r.Name))
 	f.known = sharesKnown && queuesKnown
 	f.workloads, _ = r.workloads(ctx, r.Name)
-	pods, _ := list(ctx, r, "Pods in "+r.Name, &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}},
-		client.InNamespace(r.Name), client.HasLabels{v1alpha1.WaitingLabel})
+	pods, _ := list(ctx, r, "Pods in "+r.Name, control.MetadataOf("Pod"), client.InNamespace(r.Name), client.HasLabels{v1alpha1.WaitingLabel})
 	for _, pod := range pods {
 		f.gatedPods = append(f.gatedPods, pod.Name)
 	}

@@ -61,7 +61,7 @@ func (f podFacts) verdict(s setting) Verdict {
 	case f.pod.DeletionTimestamp != nil:
 		return Verdict{State: Stopping, Reason: "Deleted", Message: "it is being deleted"}
 	case slices.Contains(gates, v1alpha1.QuotaGate):
-		if told, found := f.history.latest(withReason(events.ReasonWaitingForQuota, events.ReasonExceedsQuota, events.ReasonCannotPrice)); found {
+		if told, found := f.history.latest(events.ReasonWaitingForQuota, events.ReasonExceedsQuota, events.ReasonCannotPrice); found {
 			return advised(Waiting, told.Reason, s.quote(told))
 		}
 		return advised(Waiting, events.ReasonWaitingForQuota, "it is at the gate "+v1alpha1.QuotaGate+", and no Event says yet for which quota")

@@ -28,24 +28,16 @@ type reader struct {
 
 var errAbsent = errors.New("does not exist on the hub")
 
-// subject reads the object in question, and reports false if that is forbidden.
-func (r *reader) subject(ctx context.Context, obj client.Object) (bool, error) {
-	switch err := r.hub.Get(ctx, client.ObjectKey{Namespace: r.Namespace, Name: r.Name}, obj); {
-	case apierrors.IsNotFound(err) || meta.IsNoMatchError(err):
-		return false, fmt.Errorf("%s %w", r.Target, errAbsent)
-	case apierrors.IsForbidden(err):
-		r.unread = append(r.unread, inspect.NewUnread(r.String(), err))
-		return false, nil
-	case err != nil:
-		return false, fmt.Errorf("reading %s: %w", r.Target, err)
-	}
-	return true, nil
-}
-
 // subjectOf returns the object in question, or nil if that is forbidden.
 func subjectOf[T client.Object](ctx context.Context, r *reader, obj T) (none T, err error) {
-	if read, err := r.subject(ctx, obj); !read {
-		return none, err
+	switch err := r.hub.Get(ctx, client.ObjectKey{Namespace: r.Namespace, Name: r.Name}, obj); {
+	case apierrors.IsNotFound(err) || meta.IsNoMatchError(err):
+		return none, fmt.Errorf("%s %w", r.Target, errAbsent)
+	case apierrors.IsForbidden(err):
+		r.unread = append(r.unread, inspect.NewUnread(r.String(), err))
+		return none, nil
+	case err != nil:
+		return none, fmt.Errorf("reading %s: %w", r.Target, err)
 	}
 	return obj, nil
 }
@@ -102,18 +94,14 @@ func (r *reader) history(ctx context.Context, uid types.UID) history {
 
 func eventTime(e *corev1.Event) metav1.Time { return cmp.Or(e.LastTimestamp, e.CreationTimestamp) }
 
-// latest returns the last of the fleet's Events that matches.
-func (h history) latest(matches func(Event) bool) (Event, bool) {
+// latest returns the last of the fleet's Events that has one of the reasons.
+func (h history) latest(reasons ...string) (Event, bool) {
 	for _, e := range slices.Backward(h) {
-		if e.From == events.Component && matches(e) {
+		if e.From == events.Component && slices.Contains(reasons, e.Reason) {
 			return e, true
 		}
 	}
 	return Event{}, false
-}
-
-func withReason(reasons ...string) func(Event) bool {
-	return func(e Event) bool { return slices.Contains(reasons, e.Reason) }
 }
 
 func (h history) recent() []Event {
