@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -92,16 +92,13 @@ func (f *hubFlags) client() (client.WithWatch, error) {
 }
 
 func newClient(config *rest.Config) (client.WithWatch, error) {
-	scheme, err := newScheme()
-	if err != nil {
-		return nil, err
-	}
-	return client.NewWithWatch(config, client.Options{Scheme: scheme})
+	return client.NewWithWatch(config, client.Options{Scheme: newScheme()})
 }
 
-func newScheme() (*runtime.Scheme, error) {
+func newScheme() *runtime.Scheme {
 	scheme := runtime.NewScheme()
-	return scheme, errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme))
+	utilruntime.Must(errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)))
+	return scheme
 }
 
 // objectNamespace returns -n, or else the context's namespace.
@@ -127,12 +124,11 @@ func fleetNamespace(ctx context.Context, hub client.Reader, given string) (strin
 	case err != nil:
 		return "", fmt.Errorf("looking for the fleet: %w", err)
 	}
-	var namespace string
-	for _, shardMap := range found.Items {
-		if namespace != "" {
-			return "", fmt.Errorf("namespaces %s and %s both hold a fleet's ShardMap: name the one to use", namespace, shardMap.Namespace)
-		}
-		namespace = shardMap.Namespace
+	switch len(found.Items) {
+	case 0:
+		return defaultNamespace, nil
+	case 1:
+		return found.Items[0].Namespace, nil
 	}
-	return cmp.Or(namespace, defaultNamespace), nil
+	return "", fmt.Errorf("namespaces %s and %s both hold a fleet's ShardMap: name the one to use", found.Items[0].Namespace, found.Items[1].Namespace)
 }

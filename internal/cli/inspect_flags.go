@@ -34,11 +34,7 @@ func (f *hubFlags) findFleet(ctx context.Context, namespace string) (*inspect.Hu
 	if err != nil {
 		return nil, fleet, err
 	}
-	scheme, err := newScheme()
-	if err != nil {
-		return nil, fleet, err
-	}
-	hub, err := inspect.Connect(config, scheme)
+	hub, err := inspect.Connect(config, newScheme())
 	if err != nil {
 		return nil, fleet, err
 	}

@@ -14,7 +14,6 @@ import (
 type logsFlags struct {
 	workerFlags
 	selector string
-	prefix   bool
 	opts     logs.Options
 }
 
@@ -42,13 +41,13 @@ has the worker's name.`,
 	flags.Int64Var(&f.opts.Tail, "tail", -1, "How many of each log's last lines to print. -1 prints all.")
 	flags.DurationVar(&f.opts.Since, "since", 0, "Print only lines newer than this, such as 5m.")
 	flags.BoolVar(&f.opts.Timestamps, "timestamps", false, "Start each line with its time.")
-	flags.BoolVar(&f.prefix, "prefix", false, "Start each line with its pod and container. Defaults to true if there are several.")
+	optionalBool(flags, &f.opts.Prefix, "prefix", "Start each line with its pod and container. Defaults to true if there are several.")
 	flags.IntVar(&f.opts.MaxFollowed, "max-log-requests", 50, "The most logs to follow at once.")
 	return cmd
 }
 
 func (f *logsFlags) run(cmd *cobra.Command, args []string) error {
-	if err := f.complete(cmd); err != nil {
+	if err := f.complete(); err != nil {
 		return err
 	}
 	target, err := f.hub.target(args, logs.Kinds)
@@ -79,7 +78,7 @@ func (f *logsFlags) run(cmd *cobra.Command, args []string) error {
 }
 
 // complete checks the flags, and fills in the options that no flag sets directly.
-func (f *logsFlags) complete(cmd *cobra.Command) (err error) {
+func (f *logsFlags) complete() (err error) {
 	switch {
 	case f.opts.Tail < -1:
 		return fmt.Errorf("--tail is %d: use a number of lines, or -1 for all", f.opts.Tail)
@@ -89,9 +88,6 @@ func (f *logsFlags) complete(cmd *cobra.Command) (err error) {
 		return fmt.Errorf("--max-log-requests is %d: it must be positive", f.opts.MaxFollowed)
 	case f.opts.Follow && f.opts.Previous:
 		return errors.New("an earlier run's log does not grow: use --follow or --previous")
-	}
-	if cmd.Flags().Changed("prefix") {
-		f.opts.Prefix = &f.prefix
 	}
 	if f.opts.Selector, err = labels.Parse(f.selector); err != nil {
 		return fmt.Errorf("--selector: %w", err)

@@ -50,11 +50,7 @@ func run(ctx context.Context, opts *runOptions) error {
 	if err != nil {
 		return err
 	}
-	scheme, err := newScheme()
-	if err != nil {
-		return err
-	}
-	opts.Kinds, opts.Scheme, opts.Version = kinds, scheme, version()
+	opts.Kinds, opts.Scheme, opts.Version = kinds, newScheme(), version()
 	return app.Run(ctx, hub, opts.Options)
 }
 
