@@ -14,8 +14,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/shardfleet/shardfleet/internal/kube/notify"
+	"github.com/shardfleet/shardfleet/internal/sharding/leaseconn"
 	"github.com/shardfleet/shardfleet/internal/sharding/leasemeta"
-	"github.com/shardfleet/shardfleet/internal/sharding/lifeline"
 )
 
 // claimant is one attempt to become the holder of the member's Lease.
@@ -59,7 +59,7 @@ func (c *claimant) try(ctx context.Context) (*coordinationv1.Lease, error) {
 		lease.Namespace, lease.Name = c.opts.Namespace, c.opts.Identity
 		err = c.client.Create(ctx, c.setHolder(lease))
 	case err != nil:
-		lifeline.Reconnect(c)
+		leaseconn.Reconnect(c)
 	case lease.Labels[leasemeta.FleetLabel] != c.opts.Fleet:
 		err = fmt.Errorf("%w: Lease %s/%s does not belong to fleet %q; choose another identity", ErrIdentityInUse, lease.Namespace, lease.Name, c.opts.Fleet)
 	case c.mayTake(lease):

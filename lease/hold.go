@@ -12,8 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/shardfleet/shardfleet/internal/kube/notify"
+	"github.com/shardfleet/shardfleet/internal/sharding/leaseconn"
 	"github.com/shardfleet/shardfleet/internal/sharding/leasemeta"
-	"github.com/shardfleet/shardfleet/internal/sharding/lifeline"
 )
 
 var errLost = errors.New("the Lease was revoked or deleted")
@@ -106,7 +106,7 @@ func (m *Member) send(ctx context.Context, request func(context.Context) error) 
 	defer cancel()
 	err := request(ctx)
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		lifeline.Reconnect(m)
+		leaseconn.Reconnect(m)
 	}
 	return err
 }

@@ -11,22 +11,22 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/shardfleet/shardfleet/internal/kube/mirror"
+	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 	"github.com/shardfleet/shardfleet/internal/kube/notify"
+	"github.com/shardfleet/shardfleet/internal/sharding/leaseconn"
 	"github.com/shardfleet/shardfleet/internal/sharding/leasemeta"
-	"github.com/shardfleet/shardfleet/internal/sharding/lifeline"
 )
 
 // ErrIdentityInUse means that another process keeps renewing this replica's Lease, or that the
 // Lease is not this fleet's.
 var ErrIdentityInUse = errors.New("identity is in use")
 
-// line lets packages shard and coordinator share the member's connection, and nobody else.
-type line = lifeline.Line
+// conn lets packages shard and coordinator share the member's connection, and nobody else.
+type conn = leaseconn.Conn
 
 // Member is one replica's membership of a fleet.
 type Member struct {
-	line
+	conn
 	opts     Options
 	client   client.WithWatch
 	clock    hubClock
@@ -49,10 +49,10 @@ func New(config *rest.Config, opts Options) (*Member, error) {
 	}
 	m := newMember(opts)
 	var err error
-	if m.line, err = lifeline.New(config, m.clock.wrap); err != nil {
+	if m.conn, err = leaseconn.New(config, m.clock.wrap); err != nil {
 		return nil, err
 	}
-	m.client, err = lifeline.Client(m, coordinationv1.SchemeGroupVersion.WithKind("Lease"), coordinationv1.AddToScheme)
+	m.client, err = leaseconn.Client(m, coordinationv1.SchemeGroupVersion.WithKind("Lease"), coordinationv1.AddToScheme)
 	if err != nil {
 		return nil, err
 	}
@@ -73,9 +73,9 @@ func (m *Member) Run(ctx context.Context) error {
 	defer observing.Wait()
 	defer cancel()
 	observing.Go(func() {
-		leases := mirror.ListWatch(m.client, &coordinationv1.Lease{},
+		leases := listwatch.Of(m.client, &coordinationv1.Lease{},
 			client.InNamespace(m.opts.Namespace), client.MatchingLabels{leasemeta.FleetLabel: m.opts.Fleet})
-		mirror.Run(ctx, leases, m.observer)
+		listwatch.Run(ctx, leases, m.observer)
 	})
 
 	// Only a new process has a predecessor in its pod. Later, any other holder is a live process.

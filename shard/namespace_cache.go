@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/shardfleet/shardfleet/internal/kube/mirror"
+	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 )
 
 // +kubebuilder:rbac:groups="",resources=namespaces,verbs=list;watch
@@ -83,7 +83,7 @@ func (c *NamespaceCache[T]) watch(ctx context.Context, key Key, warm func()) {
 	defer c.watches.Dec()
 	defer c.update(func(s *store[T]) []change[T] { s.forget(key); return nil })
 
-	source := mirror.Trimmed(c.replica.client, c.kind, c.trim, client.InNamespace(key.Name))
+	source := listwatch.Trimmed(c.replica.client, c.kind, c.trim, client.InNamespace(key.Name))
 	list := source.List
 	source.List = func(ctx context.Context) ([]T, string, error) {
 		if err := c.lists.Acquire(ctx, 1); err != nil {
@@ -92,7 +92,7 @@ func (c *NamespaceCache[T]) watch(ctx context.Context, key Key, warm func()) {
 		defer c.lists.Release(1)
 		return list(ctx)
 	}
-	mirror.Run(ctx, source, namespaceSink[T]{c.Cache, key, warm})
+	listwatch.Run(ctx, source, namespaceSink[T]{c.Cache, key, warm})
 }
 
 func (c *NamespaceCache[T]) covers(_ context.Context, namespace string) error {

@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/shardfleet/shardfleet/internal/kube/mirror"
+	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 	"github.com/shardfleet/shardfleet/internal/kube/notify"
 	"github.com/shardfleet/shardfleet/internal/sharding/partition"
 )
@@ -53,8 +53,8 @@ func NewPartitionCache[T client.Object](r *Replica, kind T, opts PartitionCacheO
 	f := &partitionFeed[T]{
 		cache: cache, label: opts.Label, wake: notify.New(), abortList: func() {},
 		watches: openWatches.WithLabelValues(cache.gvk.GroupKind().String(), opts.Label),
-		source: func(partitions partition.Set) mirror.Source[T] {
-			return mirror.Trimmed(r.client, kind, opts.Trim, selectPartitions(opts.Label, partitions))
+		source: func(partitions partition.Set) listwatch.Source[T] {
+			return listwatch.Trimmed(r.client, kind, opts.Trim, selectPartitions(opts.Label, partitions))
 		},
 	}
 	cache.feed = f
@@ -78,7 +78,7 @@ func selectPartitions(label string, partitions partition.Set) client.ListOption 
 type partitionFeed[T client.Object] struct {
 	cache   *Cache[T]
 	label   string
-	source  func(partition.Set) mirror.Source[T]
+	source  func(partition.Set) listwatch.Source[T]
 	watches prometheus.Gauge
 	wake    notify.Signal
 
@@ -166,7 +166,7 @@ func (f *partitionFeed[T]) watch(ctx context.Context, partitions partition.Set) 
 	running.Go(func() {
 		f.watches.Inc()
 		defer f.watches.Dec()
-		mirror.Run(ctx, source, sink)
+		listwatch.Run(ctx, source, sink)
 	})
 	return func() { cancel(); running.Wait() }
 }

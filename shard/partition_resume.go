@@ -7,7 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 
-	"github.com/shardfleet/shardfleet/internal/kube/mirror"
+	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 )
 
 // maxResumes is how often a watch starts from one version before a list is the only way forward.
@@ -21,7 +21,7 @@ const firstWatchSeconds int64 = 4
 // resuming answers the Reflector's lists with no objects and the store's oldest version, so that it
 // only watches. That covers its first list, and the one that it makes when a watch closes within a
 // second, as a busy server does to a watch that has fallen behind. After an error, it really lists.
-func (p *partitionSink[T]) resuming(server mirror.Source[T]) mirror.Source[T] {
+func (p *partitionSink[T]) resuming(server listwatch.Source[T]) listwatch.Source[T] {
 	var (
 		failed  atomic.Bool
 		from    string

@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 
-	"github.com/shardfleet/shardfleet/internal/kube/mirror"
+	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 	"github.com/shardfleet/shardfleet/internal/sharding/partition"
 )
 
@@ -34,7 +34,7 @@ func TestPartitionWatchListsOnlyWhenItCannotResume(t *testing.T) {
 				store.partitionVersions[0] = "5"
 				sink := &partitionSink[*corev1.Pod]{cache: &Cache[*corev1.Pod]{store: store}, partitions: partition.Of(0)}
 				var calls []string
-				server := mirror.Source[*corev1.Pod]{
+				server := listwatch.Source[*corev1.Pod]{
 					List: func(context.Context) ([]*corev1.Pod, string, error) {
 						calls = append(calls, "list")
 						return nil, "9", nil
@@ -51,7 +51,7 @@ func TestPartitionWatchListsOnlyWhenItCannotResume(t *testing.T) {
 				}
 				ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 				defer cancel()
-				mirror.Run(ctx, sink.resuming(server), sink)
+				listwatch.Run(ctx, sink.resuming(server), sink)
 				if !slices.Equal(calls, tc.want) {
 					t.Errorf("got %q, want %q", calls, tc.want)
 				}

@@ -5,7 +5,7 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/shardfleet/shardfleet/internal/kube/mirror"
+	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 	"github.com/shardfleet/shardfleet/internal/sharding/partition"
 )
 
@@ -42,7 +42,7 @@ func (p *partitionSink[T]) apply(obj T, exists bool) {
 		// The store is complete for a partition up to its version. If it lacks a replayed object
 		// there, that object went later, and any older copy from another partition must go too.
 		n := s.keyOf(obj).Partition()
-		if exists && p.partitions.Has(n) && mirror.Older(s.partitionVersions[n], obj.GetResourceVersion()) {
+		if exists && p.partitions.Has(n) && listwatch.Older(s.partitionVersions[n], obj.GetResourceVersion()) {
 			return []change[T]{s.put(obj)}
 		}
 		return []change[T]{s.remove(client.ObjectKeyFromObject(obj))}
@@ -54,7 +54,7 @@ func (p *partitionSink[T]) UpdateResourceVersion(version string) {
 		// This runs for every event, and nearly all partitions are at one version.
 		passed := ""
 		for n := range p.partitions.All() {
-			if held := s.partitionVersions[n]; held == passed || mirror.Older(held, version) {
+			if held := s.partitionVersions[n]; held == passed || listwatch.Older(held, version) {
 				passed, s.partitionVersions[n] = held, version
 			}
 		}
@@ -94,7 +94,7 @@ func (s *store[T]) within(partitions partition.Set, objects []T) []T {
 func (s *store[T]) oldestVersion(partitions partition.Set) string {
 	oldest := ""
 	for n := range partitions.All() {
-		if version := s.partitionVersions[n]; oldest == "" || mirror.Older(version, oldest) {
+		if version := s.partitionVersions[n]; oldest == "" || listwatch.Older(version, oldest) {
 			oldest = version
 		}
 	}

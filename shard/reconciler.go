@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
-	"github.com/shardfleet/shardfleet/internal/kube/mirror"
+	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 	"github.com/shardfleet/shardfleet/internal/sharding/partition"
 )
 
@@ -88,7 +88,7 @@ func (s sharedSource) Start(ctx context.Context, q queue) error {
 
 // eachShared visits a kind in the manager's cache without copying it.
 func (r *Replica) eachShared(ctx context.Context, kind client.Object, visit func(client.Object)) error {
-	list, err := mirror.NewList(r.mgr.GetScheme(), kind)
+	list, err := listwatch.NewList(r.mgr.GetScheme(), kind)
 	if err != nil {
 		return err
 	}

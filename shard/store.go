@@ -6,7 +6,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/shardfleet/shardfleet/internal/kube/mirror"
+	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 	"github.com/shardfleet/shardfleet/internal/sharding/partition"
 )
 
@@ -97,7 +97,7 @@ func (s *store[T]) replace(previous map[client.ObjectKey]T, listed []T) []change
 // holdsNewer reports whether the store has obj at its version or a later one.
 func (s *store[T]) holdsNewer(obj T) bool {
 	held, ok := s.objects[client.ObjectKeyFromObject(obj)]
-	return ok && !mirror.Older(held.GetResourceVersion(), obj.GetResourceVersion())
+	return ok && !listwatch.Older(held.GetResourceVersion(), obj.GetResourceVersion())
 }
 
 // forget drops a key's objects. They still exist, so this is no change to report.

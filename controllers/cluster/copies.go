@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
-	"github.com/shardfleet/shardfleet/internal/kube/mirror"
+	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 	"github.com/shardfleet/shardfleet/internal/kube/notify"
 )
 
@@ -36,8 +36,8 @@ func (c *connector) watchCopies(ctx context.Context, running *sync.WaitGroup, se
 		} else {
 			source = c.optional(source, copies, log.FromContext(ctx))
 		}
-		// The mirror would log what the other end sent, word for word.
-		running.Go(func() { mirror.Run(log.IntoContext(ctx, logr.Discard()), source, copies) })
+		// The watch would log what the other end sent, word for word.
+		running.Go(func() { listwatch.Run(log.IntoContext(ctx, logr.Discard()), source, copies) })
 	}
 	return all
 }
@@ -64,10 +64,10 @@ func (c *connector) optional(source jobSource, copies *worker.Copies, logger log
 	return source
 }
 
-type jobSource = mirror.Source[*metav1.PartialObjectMetadata]
+type jobSource = listwatch.Source[*metav1.PartialObjectMetadata]
 
 // required calls watching whenever a watch opens, and fail when a request fails or hangs. A watch
-// that ends or expires is no failure: the mirror resumes it, or lists again.
+// that ends or expires is no failure: the watch resumes it, or lists again.
 func required(source jobSource, watching func(), fail context.CancelCauseFunc) jobSource {
 	guard := func(action string, request func() error) error {
 		hung := time.AfterFunc(listTimeout, func() { fail(worker.Explain(action, context.DeadlineExceeded)) })

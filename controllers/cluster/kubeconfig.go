@@ -13,7 +13,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/cluster/internal/kubeconfig"
-	"github.com/shardfleet/shardfleet/internal/kube/mirror"
+	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 	"github.com/shardfleet/shardfleet/internal/kube/notify"
 )
 
@@ -51,7 +51,7 @@ func (c *controller) watchSecret(ctx context.Context, name client.ObjectKey, use
 	}
 
 	// Only a missing right is reported. A hub outage is no reason to drop a working connection.
-	secrets := mirror.Named(c.replica.Client(), &corev1.Secret{}, name)
+	secrets := listwatch.Named(c.replica.Client(), &corev1.Secret{}, name)
 	list := secrets.List
 	secrets.List = func(ctx context.Context) ([]*corev1.Secret, string, error) {
 		found, version, err := list(ctx)
@@ -63,7 +63,7 @@ func (c *controller) watchSecret(ctx context.Context, name client.ObjectKey, use
 	var watching sync.WaitGroup
 	defer watching.Wait()
 	watching.Go(func() {
-		mirror.RunOne(ctx, secrets, func(secret *corev1.Secret) {
+		listwatch.RunOne(ctx, secrets, func(secret *corev1.Secret) {
 			var update contents
 			if update.data, update.err = kubeConfigIn(name, secret); secret != nil {
 				update.version = secret.ResourceVersion

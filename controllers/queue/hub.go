@@ -10,7 +10,7 @@ import (
 	"github.com/shardfleet/shardfleet/controllers/keyof"
 	"github.com/shardfleet/shardfleet/internal/kube/control"
 	"github.com/shardfleet/shardfleet/internal/kube/events"
-	"github.com/shardfleet/shardfleet/internal/kube/mirror"
+	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 	"github.com/shardfleet/shardfleet/internal/workload"
 )
 
@@ -24,7 +24,7 @@ type hub struct {
 
 // NewestWorkload may answer with another queue's, of the same partition: a cache's version is the partition's.
 func (h hub) NewestWorkload(ctx context.Context, queue string) (string, error) {
-	return mirror.Newest(ctx, h.client, v1alpha1.GroupVersion.WithKind("QueuedWorkload"),
+	return listwatch.Newest(ctx, h.client, v1alpha1.GroupVersion.WithKind("QueuedWorkload"),
 		client.MatchingLabels{v1alpha1.QueuePartitionLabel: strconv.Itoa(keyof.Queue(queue).Partition())})
 }
 

@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/controllers/quota/quotaspec"
-	"github.com/shardfleet/shardfleet/internal/kube/mirror"
+	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 	"github.com/shardfleet/shardfleet/internal/kube/notify"
 )
 
@@ -25,7 +25,7 @@ type deviceClasses struct {
 }
 
 func (d *deviceClasses) Start(ctx context.Context) error {
-	mirror.Run(ctx, mirror.ListWatch(d.client, &resourcev1.DeviceClass{}), d)
+	listwatch.Run(ctx, listwatch.Of(d.client, &resourcev1.DeviceClass{}), d)
 	return nil
 }
 

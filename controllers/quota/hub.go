@@ -18,7 +18,7 @@ import (
 	"github.com/shardfleet/shardfleet/controllers/quota/internal/share"
 	"github.com/shardfleet/shardfleet/controllers/quota/quotaspec"
 	"github.com/shardfleet/shardfleet/internal/kube/control"
-	"github.com/shardfleet/shardfleet/internal/kube/mirror"
+	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 )
 
 const (
@@ -51,7 +51,7 @@ func (h namespaceHub) Quota(ctx context.Context, name string) (*quotaspec.Quota,
 }
 
 func (h namespaceHub) Quotas(ctx context.Context) ([]*quotaspec.Quota, error) {
-	objects, _, err := mirror.ListWatch(h.client, &v1alpha1.ClusterQuota{}).List(ctx)
+	objects, _, err := listwatch.Of(h.client, &v1alpha1.ClusterQuota{}).List(ctx)
 	quotas := make([]*quotaspec.Quota, len(objects))
 	for i, object := range objects {
 		quotas[i] = h.catalog.Compile(object)
@@ -60,22 +60,22 @@ func (h namespaceHub) Quotas(ctx context.Context) ([]*quotaspec.Quota, error) {
 }
 
 func (h namespaceHub) Shares(ctx context.Context) ([]*v1alpha1.QuotaShare, error) {
-	shares, _, err := mirror.ListWatch(h.client, &v1alpha1.QuotaShare{}, client.InNamespace(h.namespace)).List(ctx)
+	shares, _, err := listwatch.Of(h.client, &v1alpha1.QuotaShare{}, client.InNamespace(h.namespace)).List(ctx)
 	return shares, err
 }
 
 func (h namespaceHub) Pods(ctx context.Context) ([]*corev1.Pod, error) {
-	pods, _, err := mirror.Trimmed(h.client, &corev1.Pod{}, quotaspec.Trim, client.InNamespace(h.namespace)).List(ctx)
+	pods, _, err := listwatch.Trimmed(h.client, &corev1.Pod{}, quotaspec.Trim, client.InNamespace(h.namespace)).List(ctx)
 	return pods, err
 }
 
 func (h namespaceHub) Workloads(ctx context.Context) ([]*v1alpha1.QueuedWorkload, error) {
-	workloads, _, err := mirror.ListWatch(h.client, &v1alpha1.QueuedWorkload{}, client.InNamespace(h.namespace)).List(ctx)
+	workloads, _, err := listwatch.Of(h.client, &v1alpha1.QueuedWorkload{}, client.InNamespace(h.namespace)).List(ctx)
 	return workloads, err
 }
 
 func (h namespaceHub) Claims(ctx context.Context) ([]*resourcev1.ResourceClaim, error) {
-	claims, _, err := mirror.Trimmed(h.client, &resourcev1.ResourceClaim{}, quotaspec.TrimClaim, client.InNamespace(h.namespace)).List(ctx)
+	claims, _, err := listwatch.Trimmed(h.client, &resourcev1.ResourceClaim{}, quotaspec.TrimClaim, client.InNamespace(h.namespace)).List(ctx)
 	return claims, err
 }
 
@@ -173,7 +173,7 @@ type quotaHub struct{ client client.WithWatch }
 func (h quotaHub) ListShares(ctx context.Context, quota string) ([]*metav1.PartialObjectMetadata, string, error) {
 	kind := &metav1.PartialObjectMetadata{}
 	kind.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind("QuotaShare"))
-	return mirror.Trimmed(h.client, kind, trimMetadata,
+	return listwatch.Trimmed(h.client, kind, trimMetadata,
 		client.MatchingLabels{v1alpha1.QuotaPartitionLabel: strconv.Itoa(keyof.Quota(quota).Partition())},
 		client.MatchingFields{"metadata.name": quota}).List(ctx)
 }

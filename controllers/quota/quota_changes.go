@@ -13,7 +13,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/quota/quotaspec"
-	"github.com/shardfleet/shardfleet/controllers/webhook/noticeboard"
+	"github.com/shardfleet/shardfleet/controllers/webhook/notices"
 	"github.com/shardfleet/shardfleet/internal/kube/control"
 	"github.com/shardfleet/shardfleet/internal/kube/notify"
 	"github.com/shardfleet/shardfleet/internal/kube/resources"
@@ -54,7 +54,7 @@ func (n *quotaChanges) start(ctx context.Context, q control.Queue) error {
 	coverage := notify.New()
 	coverage.Raise()
 	n.board.Subscribe(func(name string) {
-		if name == noticeboard.CoverageName {
+		if name == notices.CoverageName {
 			coverage.Raise()
 		}
 	})
@@ -97,7 +97,7 @@ func (n *quotaChanges) noteCoverage(ctx context.Context) error {
 	before := n.covered
 	n.covered = sets.New[string]()
 	for _, entry := range entries {
-		fingerprint := noticeboard.Fingerprint(entry.UID, entry.Generation)
+		fingerprint := notices.Fingerprint(entry.UID, entry.Generation)
 		covered, _ := n.board.Covers(entry.UID, entry.Generation)
 		if covered {
 			n.covered.Insert(fingerprint)

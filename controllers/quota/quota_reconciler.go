@@ -15,7 +15,7 @@ import (
 	"github.com/shardfleet/shardfleet/controllers/keyof"
 	"github.com/shardfleet/shardfleet/controllers/quota/internal/grant"
 	"github.com/shardfleet/shardfleet/controllers/quota/quotaspec"
-	"github.com/shardfleet/shardfleet/controllers/webhook/noticeboard"
+	"github.com/shardfleet/shardfleet/controllers/webhook/notices"
 	"github.com/shardfleet/shardfleet/internal/kube/control"
 	"github.com/shardfleet/shardfleet/shard"
 )
@@ -49,7 +49,7 @@ func (r *quotaReconciler) namespaceChanged(before, namespace *metav1.PartialObje
 
 func (r *quotaReconciler) followNotices(_ context.Context, q control.Queue) error {
 	r.board.Subscribe(func(notice string) {
-		if notice == noticeboard.DemandsName {
+		if notice == notices.DemandsName {
 			for _, d := range r.board.Demands(r.replica.HubTime()) {
 				q.Add(control.Request(d.Quota))
 			}
@@ -81,7 +81,7 @@ func (r *quotaReconciler) Reconcile(ctx context.Context, req reconcile.Request) 
 	}
 	v.Quota = r.catalog.Compile(v.Object)
 	v.Covered, v.CoverageProblem = r.board.Covers(v.Quota.UID, v.Quota.Generation)
-	v.Demands = slices.DeleteFunc(r.board.Demands(v.Now), func(d noticeboard.Demand) bool { return d.Quota != req.Name })
+	v.Demands = slices.DeleteFunc(r.board.Demands(v.Now), func(d notices.Demand) bool { return d.Quota != req.Name })
 	var errShares, errNamespaces error
 	v.Shares, v.SharesVersion, errShares = r.shares.Snapshot(ctx, keyof.QuotaRequest(req))
 	v.Namespaces, errNamespaces = r.selected(ctx, m, v.Quota, v.Object.CreationTimestamp)
@@ -95,7 +95,7 @@ func (r *quotaReconciler) Reconcile(ctx context.Context, req reconcile.Request) 
 		recheck = r.opts.RecountInterval
 	}
 	for _, d := range v.Demands {
-		recheck = min(recheck, d.Since.Add(noticeboard.DemandLifetime).Sub(v.Now)+time.Second)
+		recheck = min(recheck, d.Since.Add(notices.DemandLifetime).Sub(v.Now)+time.Second)
 	}
 	return result(recheck, err)
 }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/controllers/quota/internal/share"
 	"github.com/shardfleet/shardfleet/controllers/quota/quotaspec"
-	"github.com/shardfleet/shardfleet/controllers/webhook/noticeboard"
+	"github.com/shardfleet/shardfleet/controllers/webhook/notices"
 	"github.com/shardfleet/shardfleet/internal/kube/notify"
 	"github.com/shardfleet/shardfleet/shard"
 )
@@ -33,7 +33,7 @@ type controller struct {
 	// shared holds every ClusterQuota, and every namespace's metadata.
 	shared  cache.Cache
 	catalog *quotaspec.Index
-	board   *noticeboard.Board
+	board   *notices.Board
 	totals  *totals
 	classes *deviceClasses
 }
@@ -47,7 +47,7 @@ func Setup(mgr manager.Manager, replica *shard.Replica, opts Options) error {
 	c := &controller{
 		opts: opts, replica: replica, shared: mgr.GetCache(),
 		catalog: quotaspec.NewIndex(mgr.GetCache(), replica.Namespace()),
-		board:   noticeboard.New(replica.Client(), replica.Namespace()),
+		board:   notices.New(replica.Client(), replica.Namespace()),
 		totals:  &totals{},
 		classes: &deviceClasses{client: replica.Client(), changed: notify.New()},
 	}

@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/shardfleet/shardfleet/internal/kube/mirror"
+	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 	"github.com/shardfleet/shardfleet/internal/kube/notify"
 	"github.com/shardfleet/shardfleet/internal/workload"
 	"github.com/shardfleet/shardfleet/shard"
@@ -41,8 +41,8 @@ func (h *heartbeat) run(ctx context.Context, key shard.Key, warm func()) {
 	var watching sync.WaitGroup
 	defer watching.Wait()
 	watching.Go(func() {
-		source := mirror.Named(h.replica.Client(), &corev1.Node{}, client.ObjectKey{Name: nodeName(key.Name)})
-		mirror.RunOne(ctx, source, func(node *corev1.Node) {
+		source := listwatch.Named(h.replica.Client(), &corev1.Node{}, client.ObjectKey{Name: nodeName(key.Name)})
+		listwatch.RunOne(ctx, source, func(node *corev1.Node) {
 			if node == nil || ownerOf(node) == nil {
 				current.Store(nil)
 			} else if before := current.Swap(new(node.UID)); before == nil || *before != node.UID {

@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/shardfleet/shardfleet/controllers/webhook/noticeboard"
+	"github.com/shardfleet/shardfleet/controllers/webhook/notices"
 	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
@@ -83,7 +83,7 @@ func (r registration) testAddedTerms(t *testing.T) {
 	added := teamQuota("added", "pods", "0")
 	added.Spec.Selector.Labels.MatchLabels["tier"] = "gold"
 	r.create(t, added)
-	until(func(c noticeboard.Coverage) bool {
+	until(func(c notices.Coverage) bool {
 		if !covers(c, r.quota) {
 			t.Errorf("terms that exempt none of its namespaces cost a quota its coverage: %+v", c)
 		}

@@ -21,7 +21,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/quota/quotaspec"
-	"github.com/shardfleet/shardfleet/controllers/webhook/noticeboard"
+	"github.com/shardfleet/shardfleet/controllers/webhook/notices"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
 )
@@ -91,7 +91,7 @@ func (h *hub) enforce(t *testing.T, quotas ...*v1alpha1.ClusterQuota) {
 func (h *hub) awaitCovered(t *testing.T, quotas ...*v1alpha1.ClusterQuota) {
 	t.Helper()
 	fleettest.Eventually(t, "the webhooks to cover the quotas", func(ctx context.Context) error {
-		coverage, err := readNotice[noticeboard.Coverage](ctx, h, noticeboard.CoverageName)
+		coverage, err := readNotice[notices.Coverage](ctx, h, notices.CoverageName)
 		if i := slices.IndexFunc(quotas, func(q *v1alpha1.ClusterQuota) bool { return !covers(coverage, q) }); err == nil && i >= 0 {
 			return fmt.Errorf("%s is not covered, with problem %q", quotas[i].Name, coverage.Problem)
 		}
@@ -99,14 +99,14 @@ func (h *hub) awaitCovered(t *testing.T, quotas ...*v1alpha1.ClusterQuota) {
 	})
 }
 
-func covers(coverage noticeboard.Coverage, q *v1alpha1.ClusterQuota) bool {
-	return slices.Contains(coverage.Quotas, noticeboard.Fingerprint(q.UID, q.Generation))
+func covers(coverage notices.Coverage, q *v1alpha1.ClusterQuota) bool {
+	return slices.Contains(coverage.Quotas, notices.Fingerprint(q.UID, q.Generation))
 }
 
 func readNotice[Notice any](ctx context.Context, h *hub, name string) (notice Notice, err error) {
 	var holder corev1.ConfigMap
 	err = h.admin.Get(ctx, client.ObjectKey{Namespace: fleet.Namespace, Name: name}, &holder)
-	if text := holder.Data[noticeboard.DataKey]; text != "" {
+	if text := holder.Data[notices.DataKey]; text != "" {
 		err = json.Unmarshal([]byte(text), &notice)
 	}
 	return notice, err

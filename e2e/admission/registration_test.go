@@ -23,7 +23,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/keyof"
-	"github.com/shardfleet/shardfleet/controllers/webhook/noticeboard"
+	"github.com/shardfleet/shardfleet/controllers/webhook/notices"
 	"github.com/shardfleet/shardfleet/e2e/internal/audit"
 	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
@@ -93,29 +93,29 @@ func (h *hub) mutatingConfiguration(t *testing.T) *registrationv1.MutatingWebhoo
 }
 
 // watchCoverage returns a function that reads each version of the notice from now on, until done says so.
-func (r registration) watchCoverage(t *testing.T) func(done func(noticeboard.Coverage) bool) {
+func (r registration) watchCoverage(t *testing.T) func(done func(notices.Coverage) bool) {
 	t.Helper()
 	watch, err := r.Hub.Clientset.CoreV1().ConfigMaps(fleet.Namespace).Watch(t.Context(), metav1.ListOptions{
-		FieldSelector: "metadata.name=" + noticeboard.CoverageName, TimeoutSeconds: new(int64(fleettest.Patience.Seconds())),
+		FieldSelector: "metadata.name=" + notices.CoverageName, TimeoutSeconds: new(int64(fleettest.Patience.Seconds())),
 	})
 	fleettest.Must(t, err)
 	t.Cleanup(watch.Stop)
-	until := func(done func(noticeboard.Coverage) bool) {
+	until := func(done func(notices.Coverage) bool) {
 		t.Helper()
 		for event := range watch.ResultChan() {
 			notice, ok := event.Object.(*corev1.ConfigMap)
 			if !ok {
 				t.Fatalf("the watch failed: %v", event.Object)
 			}
-			var coverage noticeboard.Coverage
-			fleettest.Must(t, json.Unmarshal([]byte(notice.Data[noticeboard.DataKey]), &coverage))
+			var coverage notices.Coverage
+			fleettest.Must(t, json.Unmarshal([]byte(notice.Data[notices.DataKey]), &coverage))
 			if done(coverage) {
 				return
 			}
 		}
 		t.Fatal("the coverage notice did not change as expected")
 	}
-	until(func(c noticeboard.Coverage) bool { return covers(c, r.quota) })
+	until(func(c notices.Coverage) bool { return covers(c, r.quota) })
 	return until
 }
 
@@ -125,7 +125,7 @@ func (r registration) testManyTenants(t *testing.T) {
 	for i := range tenants {
 		r.create(t, teamQuota(fmt.Sprint("tenant-", i), "pods", "0"))
 	}
-	until(func(c noticeboard.Coverage) bool {
+	until(func(c notices.Coverage) bool {
 		if !covers(c, r.quota) {
 			t.Errorf("the first quota lost its coverage: %+v", c)
 		}
@@ -144,8 +144,8 @@ func (r registration) testRepair(t *testing.T) {
 	edited.Webhooks[0].FailurePolicy = new(registrationv1.Ignore)
 	fleettest.Must(t, r.admin.Update(t.Context(), edited))
 
-	until(func(c noticeboard.Coverage) bool { return !covers(c, r.quota) })
-	until(func(c noticeboard.Coverage) bool { return covers(c, r.quota) })
+	until(func(c notices.Coverage) bool { return !covers(c, r.quota) })
+	until(func(c notices.Coverage) bool { return covers(c, r.quota) })
 	if got := *r.mutatingConfiguration(t).Webhooks[0].FailurePolicy; got != registrationv1.Fail {
 		t.Errorf("the gate's failure policy is still %s", got)
 	}

@@ -21,7 +21,7 @@ import (
 	"k8s.io/client-go/util/cert"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/shardfleet/shardfleet/controllers/webhook/noticeboard"
+	"github.com/shardfleet/shardfleet/controllers/webhook/notices"
 	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
@@ -75,7 +75,7 @@ func (h *hub) handshake(t *testing.T, r *fleet.Replica) *x509.Certificate {
 
 func testIssuedCertificates(t *testing.T, h *hub, replica *fleet.Replica) {
 	fleettest.Eventually(t, "the missing Secret to be reported", func(ctx context.Context) error {
-		coverage, err := readNotice[noticeboard.Coverage](ctx, h, noticeboard.CoverageName)
+		coverage, err := readNotice[notices.Coverage](ctx, h, notices.CoverageName)
 		return errors.Join(err, refused(errors.New(coverage.Problem), `Secret "issued": it does not exist`))
 	})
 	host, _, err := net.SplitHostPort(replica.WebhookAddr)

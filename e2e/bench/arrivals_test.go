@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
-	"github.com/shardfleet/shardfleet/internal/kube/mirror"
+	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 )
 
 // arrivals notes when each object was first seen in some state.
@@ -27,7 +27,7 @@ func watchFor[T client.Object](b *testing.B, kind T, state func(T) bool, cluster
 	for _, cluster := range clusters {
 		listed := make(chan struct{})
 		sink := lookout[T]{a, state, sync.OnceFunc(func() { close(listed) })}
-		background(b, func(ctx context.Context) { mirror.Run(ctx, mirror.ListWatch(cluster.Client, kind), sink) })
+		background(b, func(ctx context.Context) { listwatch.Run(ctx, listwatch.Of(cluster.Client, kind), sink) })
 		<-listed
 	}
 	return a

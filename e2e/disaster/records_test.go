@@ -23,7 +23,7 @@ import (
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
-	"github.com/shardfleet/shardfleet/internal/kube/mirror"
+	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 	"github.com/shardfleet/shardfleet/internal/kube/notify"
 	"github.com/shardfleet/shardfleet/lease"
 )
@@ -41,7 +41,7 @@ func TestDeletedRecordsHeal(t *testing.T) {
 	defer watching.Wait()
 	defer stop()
 	seen := &observer{running: sets.New[client.ObjectKey]()}
-	watching.Go(func() { mirror.Run(ctx, mirror.ListWatch(f.Hub.Client, &corev1.Pod{}), seen) })
+	watching.Go(func() { listwatch.Run(ctx, listwatch.Of(f.Hub.Client, &corev1.Pod{}), seen) })
 	f.awaitAdmissions(seen, 0)
 	for i := range 2 * podLimit {
 		f.Create(f.Hub, newPod(i))

@@ -27,7 +27,7 @@ import (
 	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
-	"github.com/shardfleet/shardfleet/internal/kube/mirror"
+	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 	"github.com/shardfleet/shardfleet/internal/kube/notify"
 )
 
@@ -325,7 +325,7 @@ type run struct {
 	hungry, failed bool
 }
 
-// runLog is a [mirror.Sink] that remembers each Job of the burst which it has seen unsuspended.
+// runLog is a [listwatch.Sink] that remembers each Job of the burst which it has seen unsuspended.
 type runLog struct {
 	t    *testing.T
 	mu   sync.Mutex // guards runs
@@ -337,7 +337,7 @@ func (f *fixture) watchRuns(clusters ...*controlplane.Cluster) *runLog {
 	var watching sync.WaitGroup
 	f.t.Cleanup(watching.Wait)
 	for _, cluster := range clusters {
-		watching.Go(func() { mirror.Run(f.t.Context(), mirror.ListWatch(cluster.Client, &batchv1.Job{}), log) })
+		watching.Go(func() { listwatch.Run(f.t.Context(), listwatch.Of(cluster.Client, &batchv1.Job{}), log) })
 	}
 	return log
 }

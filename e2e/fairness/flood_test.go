@@ -20,7 +20,7 @@ import (
 	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
-	"github.com/shardfleet/shardfleet/internal/kube/mirror"
+	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 )
 
 // The two namespaces share all that they can: replica, ClusterQuota, ClusterQueue and worker.
@@ -159,7 +159,7 @@ func watchFinishLine[T client.Object](t *testing.T, cluster *controlplane.Cluste
 	line := &finishLine{moving: make(chan struct{}), bystander: make(chan arrival, 1), flood: sets.New[string]()}
 	var watching sync.WaitGroup
 	t.Cleanup(watching.Wait)
-	watching.Go(func() { mirror.Run(t.Context(), mirror.ListWatch(cluster.Client, kind), judge[T]{line, admitted}) })
+	watching.Go(func() { listwatch.Run(t.Context(), listwatch.Of(cluster.Client, kind), judge[T]{line, admitted}) })
 	return line
 }
 

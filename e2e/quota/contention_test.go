@@ -16,7 +16,7 @@ import (
 	"github.com/shardfleet/shardfleet/controllers/keyof"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
-	"github.com/shardfleet/shardfleet/internal/kube/mirror"
+	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 	"github.com/shardfleet/shardfleet/internal/kube/notify"
 )
 
@@ -72,7 +72,7 @@ func TestTheLimitHoldsWhileReplicasDieAndFreeze(t *testing.T) {
 	watching, stopWatching := context.WithCancel(t.Context())
 	defer stopWatching()
 	seen := &observer{running: sets.New[client.ObjectKey]()}
-	background.Go(func() { mirror.Run(watching, mirror.ListWatch(x.hub, &corev1.Pod{}), seen) })
+	background.Go(func() { listwatch.Run(watching, listwatch.Of(x.hub, &corev1.Pod{}), seen) })
 	awaitAdmissions := func(more int) {
 		t.Helper()
 		_, _, before, _ := seen.read()

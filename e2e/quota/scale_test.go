@@ -18,7 +18,7 @@ import (
 	auditlog "github.com/shardfleet/shardfleet/e2e/internal/audit"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
-	"github.com/shardfleet/shardfleet/internal/kube/mirror"
+	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 )
 
 // sizes notes the largest that a quota has been, as the API server sends it.
@@ -54,7 +54,7 @@ func TestAWideQuotaStaysSmallAndIdlesWithoutWrites(t *testing.T) {
 	var watch sync.WaitGroup
 	defer watch.Wait()
 	defer stop()
-	watch.Go(func() { mirror.Run(watching, mirror.ListWatch(x.hub, &v1alpha1.ClusterQuota{}), seen) })
+	watch.Go(func() { listwatch.Run(watching, listwatch.Of(x.hub, &v1alpha1.ClusterQuota{}), seen) })
 
 	start := time.Now()
 	quota := x.quota(fmt.Sprintf("pods=%d requests.cpu=100 requests.memory=1Ti", limit))

@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/controllers/keyof"
-	"github.com/shardfleet/shardfleet/controllers/webhook/noticeboard"
+	"github.com/shardfleet/shardfleet/controllers/webhook/notices"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
 )
@@ -27,8 +27,8 @@ func (f *fixture) rollBackOne(manifests string) {
 	f.awaitNewPaths(false)
 	fleettest.Eventually(f.t, "the quotas to be covered", func(ctx context.Context) error {
 		var notice corev1.ConfigMap
-		err := f.Hub.Client.Get(ctx, client.ObjectKey{Namespace: fleet.Namespace, Name: noticeboard.CoverageName}, &notice)
-		if text := notice.Data[noticeboard.DataKey]; err == nil && (!strings.Contains(text, `"quotas"`) || strings.Contains(text, `"problem"`)) {
+		err := f.Hub.Client.Get(ctx, client.ObjectKey{Namespace: fleet.Namespace, Name: notices.CoverageName}, &notice)
+		if text := notice.Data[notices.DataKey]; err == nil && (!strings.Contains(text, `"quotas"`) || strings.Contains(text, `"problem"`)) {
 			return fmt.Errorf("the coverage is %s", text)
 		}
 		return err

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/shardfleet/shardfleet/internal/kube/mirror"
+	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 )
 
 const (
@@ -30,11 +30,11 @@ type Object interface {
 	Size() int
 }
 
-// Collection is [mirror.Trimmed] for a worker. A list fails, and a watch ends, before the collection
+// Collection is [listwatch.Trimmed] for a worker. A list fails, and a watch ends, before the collection
 // grows past what a replica will keep. trim may be called twice with one object. plural is for messages.
-func Collection[T Object](c *Connection, plural string, kind T, trim func(T) T, opts ...client.ListOption) mirror.Source[T] {
+func Collection[T Object](c *Connection, plural string, kind T, trim func(T) T, opts ...client.ListOption) listwatch.Source[T] {
 	kept := &tally{}
-	source := mirror.Trimmed(c.Client, kind, trim, opts...)
+	source := listwatch.Trimmed(c.Client, kind, trim, opts...)
 	open := source.Watch
 
 	source.List = func(ctx context.Context) ([]T, string, error) {
@@ -43,7 +43,7 @@ func Collection[T Object](c *Connection, plural string, kind T, trim func(T) T, 
 		kept.reset()
 		// A name that is listed twice is held twice, so each item counts.
 		listed := 0
-		objects, version, err := mirror.Trimmed(&pager{c.Client, firstPageSize}, kind, func(obj T) T {
+		objects, version, err := listwatch.Trimmed(&pager{c.Client, firstPageSize}, kind, func(obj T) T {
 			obj = trim(obj)
 			listed += weigh(obj)
 			if err := kept.put(obj); err != nil || listed > maxKeptBytes {

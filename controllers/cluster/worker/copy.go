@@ -7,7 +7,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
-	"github.com/shardfleet/shardfleet/internal/kube/mirror"
+	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 	"github.com/shardfleet/shardfleet/internal/workload"
 )
 
@@ -41,7 +41,7 @@ func CopyOf(job *metav1.PartialObjectMetadata) Copy {
 }
 
 // CopySource lists and watches the jobs of one kind that carry origin, trimmed to what [CopyOf] reads.
-func CopySource(conn *Connection, kind schema.GroupVersionKind, origin string) mirror.Source[*metav1.PartialObjectMetadata] {
+func CopySource(conn *Connection, kind schema.GroupVersionKind, origin string) listwatch.Source[*metav1.PartialObjectMetadata] {
 	empty := &metav1.PartialObjectMetadata{}
 	empty.SetGroupVersionKind(kind)
 	return Collection(conn, kind.Kind+"s", empty, func(job *metav1.PartialObjectMetadata) *metav1.PartialObjectMetadata {

@@ -20,7 +20,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/shardfleet/shardfleet/internal/kube/mirror"
+	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 )
 
 // reportedErrors bounds the error of a batch in which every write fails alike.
@@ -47,14 +47,14 @@ type Ledger[Pool, Holder metav1.Object] struct {
 // whether that view reflects all that any owner did up to [Ledger.Pool]. If not, nothing may be
 // decided from it.
 func (l *Ledger[Pool, Holder]) CatchUp(ctx context.Context, cached Pool, holdersVersion string) (current bool, err error) {
-	if !l.opened || l.trusted.GetUID() != cached.GetUID() || mirror.Older(l.trusted.GetResourceVersion(), cached.GetResourceVersion()) {
+	if !l.opened || l.trusted.GetUID() != cached.GetUID() || listwatch.Older(l.trusted.GetResourceVersion(), cached.GetResourceVersion()) {
 		floor, err := l.Newest(ctx, cached.GetName())
 		if err != nil {
 			return false, err
 		}
 		l.trusted, l.floor, l.opened = cached, floor, true
 	}
-	return !mirror.Older(holdersVersion, l.floor), nil
+	return !listwatch.Older(holdersVersion, l.floor), nil
 }
 
 // Pool returns the newest version known, whose entries count. It must not be changed.
@@ -81,7 +81,7 @@ func (l *Ledger[Pool, Holder]) Write(ctx context.Context, holders []Holder) (sav
 		switch {
 		case err == nil:
 			saved = append(saved, holders[i])
-			if version := holders[i].GetResourceVersion(); mirror.Older(l.floor, version) {
+			if version := holders[i].GetResourceVersion(); listwatch.Older(l.floor, version) {
 				l.floor = version
 			}
 		case !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) && len(errs) < reportedErrors:

@@ -10,13 +10,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/shardfleet/shardfleet/internal/kube/mirror"
+	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 )
 
 // Holder is a replica's copy of the certificates.
 type Holder struct {
 	name    client.ObjectKey
-	source  mirror.Source[*corev1.Secret]
+	source  listwatch.Source[*corev1.Secret]
 	now     func() time.Time
 	changed func()
 	series  atomic.Pointer[Series]
@@ -27,12 +27,12 @@ type Holder struct {
 // NewHolder makes no call to the hub. The Holder calls changed whenever the Secret does.
 func NewHolder(c client.WithWatch, fleetNamespace string, now func() time.Time, changed func()) *Holder {
 	name := client.ObjectKey{Namespace: fleetNamespace, Name: SecretName}
-	return &Holder{name: name, source: mirror.Named(c, &corev1.Secret{}, name), now: now, changed: changed}
+	return &Holder{name: name, source: listwatch.Named(c, &corev1.Secret{}, name), now: now, changed: changed}
 }
 
 // Start follows the Secret until ctx ends.
 func (h *Holder) Start(ctx context.Context) error {
-	mirror.RunOne(ctx, h.source, func(secret *corev1.Secret) {
+	listwatch.RunOne(ctx, h.source, func(secret *corev1.Secret) {
 		defer h.changed()
 		// If the Secret is lost, the API server still trusts what it last held.
 		if secret == nil {

@@ -14,7 +14,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/quota/quotaspec"
-	"github.com/shardfleet/shardfleet/controllers/webhook/noticeboard"
+	"github.com/shardfleet/shardfleet/controllers/webhook/notices"
 	"github.com/shardfleet/shardfleet/internal/kube/resources"
 )
 
@@ -146,13 +146,13 @@ func TestADemandsNeedCoversThoseAhead(t *testing.T) {
 		"a request may have read the usage early": {{"a", 0, 1, 1, 0}, {"b", 1, 1, 2, 0}, {"c", 0, 1, 3, 0}},
 		"a renewal keeps its place":               {{"a", 0, 1, 1, 0}, {"b", 0, 1, 2, 0}, {"a", 0, 1, 1, time.Second}, {"b", 1, 1, 2, 0}},
 		"a deletion lowers the need":              {{"a", 9, 1, 10, 0}, {"b", 0, 1, 2, 0}},
-		"a request that has gone stops counting":  {{"a", 0, 5, 5, 0}, {"b", 0, 1, 6, time.Second}, {"b", 0, 1, 1, noticeboard.DemandLifetime}},
+		"a request that has gone stops counting":  {{"a", 0, 5, 5, 0}, {"b", 0, 1, 6, time.Second}, {"b", 0, 1, 1, notices.DemandLifetime}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var q queue
 			for _, p := range posts {
 				q.expire(now.Add(p.after))
-				d := demand{used: count(p.used), Demand: noticeboard.Demand{Request: p.request, Cost: count(p.cost), Need: count(p.used + p.cost)}}
+				d := demand{used: count(p.used), Demand: notices.Demand{Request: p.request, Cost: count(p.cost), Need: count(p.used + p.cost)}}
 				if got := q.place(d, now.Add(p.after)).Need; got.Value() != p.need {
 					t.Errorf("%+v needs %s", p, &got)
 				}
@@ -163,17 +163,17 @@ func TestADemandsNeedCoversThoseAhead(t *testing.T) {
 
 func TestNobodyQueuesBehindARequestThatTakesNothing(t *testing.T) {
 	var q queue
-	q.place(demand{Demand: noticeboard.Demand{Request: "dry run", Need: count(9)}}, now)
-	if got := q.place(demand{Demand: noticeboard.Demand{Request: "real", Cost: count(1), Need: count(1)}}, now).Need; got.Value() != 1 || len(q) != 2 {
+	q.place(demand{Demand: notices.Demand{Request: "dry run", Need: count(9)}}, now)
+	if got := q.place(demand{Demand: notices.Demand{Request: "real", Cost: count(1), Need: count(1)}}, now).Need; got.Value() != 1 || len(q) != 2 {
 		t.Errorf("the second of %d demands needs %s", len(q), &got)
 	}
 }
 
 func TestTheQueueIsBounded(t *testing.T) {
-	for want, flood := range map[int]func(unique string) noticeboard.Demand{
-		maxPerNamespace: func(u string) noticeboard.Demand { return noticeboard.Demand{Resource: corev1.ResourceName(u)} },
-		maxPerQuota:     func(u string) noticeboard.Demand { return noticeboard.Demand{Namespace: u} },
-		maxDemands:      func(u string) noticeboard.Demand { return noticeboard.Demand{Namespace: u, Quota: u} },
+	for want, flood := range map[int]func(unique string) notices.Demand{
+		maxPerNamespace: func(u string) notices.Demand { return notices.Demand{Resource: corev1.ResourceName(u)} },
+		maxPerQuota:     func(u string) notices.Demand { return notices.Demand{Namespace: u} },
+		maxDemands:      func(u string) notices.Demand { return notices.Demand{Namespace: u, Quota: u} },
 	} {
 		var q queue
 		for i := range 2 * maxDemands {
@@ -201,13 +201,13 @@ func TestOnlyKubernetesOwnControllersAreLeftToTryAgain(t *testing.T) {
 }
 
 func TestADemandIsRenewedOnlyWhenItIsHalfSpentOrChanges(t *testing.T) {
-	const half = noticeboard.DemandLifetime / 2
+	const half = notices.DemandLifetime / 2
 	var q queue
 	for _, step := range []struct {
 		after, since time.Duration
 		need         int64
 	}{{0, 0, 1}, {half - 1, 0, 1}, {half, half, 1}, {half + 1, half + 1, 2}} {
-		q.place(demand{Demand: noticeboard.Demand{Need: count(step.need)}}, now.Add(step.after))
+		q.place(demand{Demand: notices.Demand{Need: count(step.need)}}, now.Add(step.after))
 		if got := q[0].Since.Sub(now); got != step.since {
 			t.Errorf("%+v: it stands since %s", step, got)
 		}

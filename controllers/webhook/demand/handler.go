@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
-	"github.com/shardfleet/shardfleet/controllers/webhook/noticeboard"
+	"github.com/shardfleet/shardfleet/controllers/webhook/notices"
 	"github.com/shardfleet/shardfleet/controllers/webhook/selection"
 	"github.com/shardfleet/shardfleet/internal/kube/notify"
 )
@@ -136,7 +136,7 @@ func isController(username string) bool {
 }
 
 // posted stores the needs that the recorder gave the request's demands.
-func (r *request) posted(demands []noticeboard.Demand) {
+func (r *request) posted(demands []notices.Demand) {
 	for _, l := range r.lines {
 		for _, d := range demands {
 			if d.Quota == l.quota.Name && d.Resource == l.key {

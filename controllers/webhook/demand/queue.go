@@ -6,7 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/shardfleet/shardfleet/controllers/webhook/noticeboard"
+	"github.com/shardfleet/shardfleet/controllers/webhook/notices"
 	"github.com/shardfleet/shardfleet/internal/kube/resources"
 )
 
@@ -19,30 +19,30 @@ const (
 
 // demand is one to be posted. Its need is that of its request alone.
 type demand struct {
-	noticeboard.Demand
+	notices.Demand
 	// used is what its ResourceQuota counts.
 	used resource.Quantity
 }
 
 // queue is the posted demands, oldest first. It is how requests that different replicas serve at once
 // learn of each other: a ResourceQuota shows none of them until its webhooks have answered.
-type queue []noticeboard.Demand
+type queue []notices.Demand
 
 func (q *queue) expire(now time.Time) {
-	*q = slices.DeleteFunc(*q, func(d noticeboard.Demand) bool { return now.Sub(d.Since) >= noticeboard.DemandLifetime })
+	*q = slices.DeleteFunc(*q, func(d notices.Demand) bool { return now.Sub(d.Since) >= notices.DemandLifetime })
 }
 
 // place adds a demand, or renews it where it stands, and returns it with the need that it has there. If the
 // queue has no room for it, it is returned all the same.
-func (q *queue) place(d demand, now time.Time) noticeboard.Demand {
-	sameLimit := func(other noticeboard.Demand) bool {
+func (q *queue) place(d demand, now time.Time) notices.Demand {
+	sameLimit := func(other notices.Demand) bool {
 		return other.Quota == d.Quota && other.Namespace == d.Namespace && other.Resource == d.Resource
 	}
 	if !q.hasRoomFor(d.Demand) {
 		// Demands that used already counts are dropped only now: a request that read its ResourceQuota earlier needs them.
-		*q = slices.DeleteFunc(*q, func(other noticeboard.Demand) bool { return sameLimit(other) && !resources.Less(d.used, other.Need) })
+		*q = slices.DeleteFunc(*q, func(other notices.Demand) bool { return sameLimit(other) && !resources.Less(d.used, other.Need) })
 	}
-	at := slices.IndexFunc(*q, func(other noticeboard.Demand) bool { return sameLimit(other) && other.Request == d.Request })
+	at := slices.IndexFunc(*q, func(other notices.Demand) bool { return sameLimit(other) && other.Request == d.Request })
 	if at >= 0 && !d.Cost.Equal((*q)[at].Cost) {
 		// It goes to the back, since the needs of those behind it do not include the new cost.
 		*q, at = slices.Delete(*q, at, at+1), -1
@@ -74,7 +74,7 @@ func (q *queue) place(d demand, now time.Time) noticeboard.Demand {
 
 	if at >= 0 {
 		// Renewing a demand that is far from expiry would only cost a write.
-		if old := (*q)[at]; old.Need.Equal(placed.Need) && now.Sub(old.Since) < noticeboard.DemandLifetime/2 {
+		if old := (*q)[at]; old.Need.Equal(placed.Need) && now.Sub(old.Since) < notices.DemandLifetime/2 {
 			placed.Since = old.Since
 		}
 		(*q)[at] = placed
@@ -84,7 +84,7 @@ func (q *queue) place(d demand, now time.Time) noticeboard.Demand {
 	return placed
 }
 
-func (q *queue) hasRoomFor(d noticeboard.Demand) bool {
+func (q *queue) hasRoomFor(d notices.Demand) bool {
 	inQuota, inNamespace := 0, 0
 	for _, other := range *q {
 		if other.Quota == d.Quota {

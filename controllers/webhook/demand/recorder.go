@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/shardfleet/shardfleet/controllers/webhook/noticeboard"
+	"github.com/shardfleet/shardfleet/controllers/webhook/notices"
 	"github.com/shardfleet/shardfleet/internal/kube/notify"
 )
 
@@ -46,7 +46,7 @@ type Recorder struct {
 type posting struct {
 	demands []demand
 	expires time.Time
-	placed  []noticeboard.Demand
+	placed  []notices.Demand
 	done    chan struct{}
 }
 
@@ -54,13 +54,13 @@ type posting struct {
 func NewRecorder(reader client.Reader, writer client.Writer, fleetNamespace string, now func() time.Time) *Recorder {
 	return &Recorder{
 		reader: reader, writer: writer, now: now, wake: notify.New(),
-		notice: client.ObjectKey{Namespace: fleetNamespace, Name: noticeboard.DemandsName},
+		notice: client.ObjectKey{Namespace: fleetNamespace, Name: notices.DemandsName},
 	}
 }
 
 // post returns the demands with the needs that their places in the queue give them. If they cannot be
 // posted it returns them as they are, and the request is judged as if it were alone.
-func (r *Recorder) post(ctx context.Context, demands []demand) []noticeboard.Demand {
+func (r *Recorder) post(ctx context.Context, demands []demand) []notices.Demand {
 	p := &posting{demands: demands, expires: time.Now().Add(postTimeout), done: make(chan struct{})}
 	r.requeue(nil, p)
 	ctx, cancel := context.WithDeadline(ctx, p.expires)
@@ -72,7 +72,7 @@ func (r *Recorder) post(ctx context.Context, demands []demand) []noticeboard.Dem
 		}
 	case <-ctx.Done():
 	}
-	alone := make([]noticeboard.Demand, len(demands))
+	alone := make([]notices.Demand, len(demands))
 	for i, d := range demands {
 		alone[i] = d.Demand
 	}
@@ -127,22 +127,22 @@ func (r *Recorder) write(ctx context.Context, batch []*posting) (size int, err e
 		return 0, err
 	}
 	var q queue
-	if json.Unmarshal([]byte(notice.Data[noticeboard.DataKey]), &q) != nil {
+	if json.Unmarshal([]byte(notice.Data[notices.DataKey]), &q) != nil {
 		q = nil
 	}
 	now := r.now().UTC()
 	q.expire(now)
 	for _, p := range batch {
-		p.placed = make([]noticeboard.Demand, len(p.demands))
+		p.placed = make([]notices.Demand, len(p.demands))
 		for i, d := range p.demands {
 			p.placed[i] = q.place(d, now)
 		}
 	}
 	text, err := json.Marshal(q)
-	if err != nil || string(text) == notice.Data[noticeboard.DataKey] {
+	if err != nil || string(text) == notice.Data[notices.DataKey] {
 		return 0, err
 	}
-	notice.Data = map[string]string{noticeboard.DataKey: string(text)}
+	notice.Data = map[string]string{notices.DataKey: string(text)}
 	if err := r.writer.Update(ctx, &notice); err != nil {
 		return 0, err
 	}

@@ -17,7 +17,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/quota/quotaspec"
-	"github.com/shardfleet/shardfleet/controllers/webhook/noticeboard"
+	"github.com/shardfleet/shardfleet/controllers/webhook/notices"
 	"github.com/shardfleet/shardfleet/controllers/webhook/selection"
 	"github.com/shardfleet/shardfleet/internal/kube/resources"
 )
@@ -200,7 +200,7 @@ func (r *request) demands() (demands []demand) {
 		if !r.needsDemand(l) {
 			continue
 		}
-		d := demand{used: l.used, Demand: noticeboard.Demand{Quota: l.quota.Name, Namespace: r.namespace, Resource: l.key, Request: r.id, Need: l.alone()}}
+		d := demand{used: l.used, Demand: notices.Demand{Quota: l.quota.Name, Namespace: r.namespace, Resource: l.key, Request: r.id, Need: l.alone()}}
 		if takes {
 			d.Cost = l.cost
 		}

@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/shardfleet/shardfleet/controllers/webhook/certificate"
-	"github.com/shardfleet/shardfleet/internal/kube/mirror"
+	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 	"github.com/shardfleet/shardfleet/internal/sharding/handover"
 	"github.com/shardfleet/shardfleet/internal/sharding/leasemeta"
 )
@@ -81,8 +81,8 @@ func (r *Registrar) allTakeTokens(ctx context.Context) (bool, error) {
 	return takeTokens(leases, r.replica.Name()), nil
 }
 
-func (r *Registrar) leases() mirror.Source[*coordinationv1.Lease] {
-	return mirror.ListWatch(r.client, &coordinationv1.Lease{}, client.InNamespace(r.replica.Namespace()), client.HasLabels{leasemeta.FleetLabel})
+func (r *Registrar) leases() listwatch.Source[*coordinationv1.Lease] {
+	return listwatch.Of(r.client, &coordinationv1.Lease{}, client.InNamespace(r.replica.Namespace()), client.HasLabels{leasemeta.FleetLabel})
 }
 
 // takeTokens reports whether every replica of self's fleet accepts a token.
@@ -152,6 +152,6 @@ func (r *Registrar) adopt(ctx context.Context, current certificate.Series) (cert
 }
 
 // issued is the Secret that another issuer keeps.
-func (r *Registrar) issued() mirror.Source[*corev1.Secret] {
-	return mirror.Named(r.client, &corev1.Secret{}, r.own(r.opts.CertificateSecret))
+func (r *Registrar) issued() listwatch.Source[*corev1.Secret] {
+	return listwatch.Named(r.client, &corev1.Secret{}, r.own(r.opts.CertificateSecret))
 }

@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/controllers/quota/quotaspec"
-	"github.com/shardfleet/shardfleet/controllers/webhook/noticeboard"
+	"github.com/shardfleet/shardfleet/controllers/webhook/notices"
 )
 
 // maxProblem bounds text that is copied into the status of every quota that is not covered.
@@ -24,10 +24,10 @@ type coverageNotice struct {
 }
 
 // read treats a damaged notice as empty.
-func (n *coverageNotice) read() noticeboard.Coverage {
-	var coverage noticeboard.Coverage
-	if json.Unmarshal([]byte(n.Data[noticeboard.DataKey]), &coverage) != nil {
-		return noticeboard.Coverage{}
+func (n *coverageNotice) read() notices.Coverage {
+	var coverage notices.Coverage
+	if json.Unmarshal([]byte(n.Data[notices.DataKey]), &coverage) != nil {
+		return notices.Coverage{}
 	}
 	return coverage
 }
@@ -40,11 +40,11 @@ func among(quotas, covered []string) []string {
 
 // publish writes only a change.
 func (n *coverageNotice) publish(ctx context.Context, quotas []string, problem string) error {
-	text, err := json.Marshal(noticeboard.Coverage{Quotas: quotas, Problem: fmt.Sprintf("%.*s", maxProblem, problem)})
-	if err != nil || string(text) == n.Data[noticeboard.DataKey] {
+	text, err := json.Marshal(notices.Coverage{Quotas: quotas, Problem: fmt.Sprintf("%.*s", maxProblem, problem)})
+	if err != nil || string(text) == n.Data[notices.DataKey] {
 		return err
 	}
-	n.Data = map[string]string{noticeboard.DataKey: string(text)}
+	n.Data = map[string]string{notices.DataKey: string(text)}
 	if err := n.client.Update(ctx, &n.ConfigMap); err != nil {
 		return fmt.Errorf("writing ConfigMap %q: %w", n.Name, err)
 	}
@@ -54,7 +54,7 @@ func (n *coverageNotice) publish(ctx context.Context, quotas []string, problem s
 func fingerprints(quotas []*quotaspec.Quota) []string {
 	prints := make([]string, len(quotas))
 	for i, q := range quotas {
-		prints[i] = noticeboard.Fingerprint(q.UID, q.Generation)
+		prints[i] = notices.Fingerprint(q.UID, q.Generation)
 	}
 	return prints
 }

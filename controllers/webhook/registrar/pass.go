@@ -17,7 +17,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/quota/quotaspec"
-	"github.com/shardfleet/shardfleet/controllers/webhook/noticeboard"
+	"github.com/shardfleet/shardfleet/controllers/webhook/notices"
 )
 
 // progress is what one pass leaves to the next.
@@ -37,7 +37,7 @@ func (r *Registrar) pass(ctx context.Context, state *progress) (idle time.Durati
 	// What is written is read before the quotas are, so a write that lands late is based on quotas
 	// no older than those behind the version that it replaces.
 	notice := &coverageNotice{client: r.client}
-	noticeErr := r.getInstalled(ctx, "ConfigMap", r.own(noticeboard.CoverageName), &notice.ConfigMap)
+	noticeErr := r.getInstalled(ctx, "ConfigMap", r.own(notices.CoverageName), &notice.ConfigMap)
 	var mutating registrationv1.MutatingWebhookConfiguration
 	var validating registrationv1.ValidatingWebhookConfiguration
 	name := client.ObjectKey{Name: ConfigurationName}

@@ -19,7 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/charts"
-	"github.com/shardfleet/shardfleet/internal/kube/mirror"
+	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 )
 
 // +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=validatingadmissionpolicies;validatingadmissionpolicybindings,verbs=list;watch
@@ -89,12 +89,12 @@ func (s *policySet) add(document []byte) error {
 	return json.Unmarshal(document, binding)
 }
 
-func (r *Registrar) policies() mirror.Source[*registrationv1.ValidatingAdmissionPolicy] {
-	return mirror.ListWatch(r.client, &registrationv1.ValidatingAdmissionPolicy{}, client.HasLabels{policyLabel})
+func (r *Registrar) policies() listwatch.Source[*registrationv1.ValidatingAdmissionPolicy] {
+	return listwatch.Of(r.client, &registrationv1.ValidatingAdmissionPolicy{}, client.HasLabels{policyLabel})
 }
 
-func (r *Registrar) bindings() mirror.Source[*registrationv1.ValidatingAdmissionPolicyBinding] {
-	return mirror.ListWatch(r.client, &registrationv1.ValidatingAdmissionPolicyBinding{}, client.HasLabels{policyLabel})
+func (r *Registrar) bindings() listwatch.Source[*registrationv1.ValidatingAdmissionPolicyBinding] {
+	return listwatch.Of(r.client, &registrationv1.ValidatingAdmissionPolicyBinding{}, client.HasLabels{policyLabel})
 }
 
 func (r *Registrar) checkPolicies(ctx context.Context) ([]amendment, error) {

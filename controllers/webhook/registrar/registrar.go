@@ -22,10 +22,10 @@ import (
 
 	"github.com/shardfleet/shardfleet/controllers/keyof"
 	"github.com/shardfleet/shardfleet/controllers/quota/quotaspec"
-	"github.com/shardfleet/shardfleet/controllers/webhook/noticeboard"
+	"github.com/shardfleet/shardfleet/controllers/webhook/notices"
 	"github.com/shardfleet/shardfleet/controllers/webhook/route"
 	"github.com/shardfleet/shardfleet/internal/kube/control"
-	"github.com/shardfleet/shardfleet/internal/kube/mirror"
+	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 	"github.com/shardfleet/shardfleet/internal/kube/notify"
 	"github.com/shardfleet/shardfleet/shard"
 )
@@ -109,15 +109,15 @@ func (r *Registrar) run(ctx context.Context, _ shard.Key, warm func()) {
 	defer watches.Wait()
 	configuration := client.ObjectKey{Name: ConfigurationName}
 	watches.Go(func() {
-		watch(ctx, r, mirror.Named(r.client, &registrationv1.MutatingWebhookConfiguration{}, configuration))
+		watch(ctx, r, listwatch.Named(r.client, &registrationv1.MutatingWebhookConfiguration{}, configuration))
 	})
 	watches.Go(func() {
-		watch(ctx, r, mirror.Named(r.client, &registrationv1.ValidatingWebhookConfiguration{}, configuration))
+		watch(ctx, r, listwatch.Named(r.client, &registrationv1.ValidatingWebhookConfiguration{}, configuration))
 	})
-	watches.Go(func() { watch(ctx, r, mirror.Named(r.client, &corev1.ConfigMap{}, r.own(noticeboard.CoverageName))) })
+	watches.Go(func() { watch(ctx, r, listwatch.Named(r.client, &corev1.ConfigMap{}, r.own(notices.CoverageName))) })
 	watches.Go(func() { watch(ctx, r, r.policies()) })
 	watches.Go(func() { watch(ctx, r, r.bindings()) })
-	watches.Go(func() { mirror.Run(ctx, r.leases(), tokenlessWatch{r.Wake, map[string]bool{}}) })
+	watches.Go(func() { listwatch.Run(ctx, r.leases(), tokenlessWatch{r.Wake, map[string]bool{}}) })
 	watches.Go(func() {
 		if err := r.watchExempt(ctx); err != nil && ctx.Err() == nil {
 			log.FromContext(ctx).Error(err, "Cannot watch namespaces")
@@ -168,6 +168,6 @@ func (r *Registrar) own(name string) client.ObjectKey {
 }
 
 // watch wakes the registrar for every change to source, whichever object it is to.
-func watch[T client.Object](ctx context.Context, r *Registrar, source mirror.Source[T]) {
-	mirror.RunOne(ctx, source, func(T) { r.Wake() })
+func watch[T client.Object](ctx context.Context, r *Registrar, source listwatch.Source[T]) {
+	listwatch.RunOne(ctx, source, func(T) { r.Wake() })
 }

@@ -24,7 +24,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
-	"github.com/shardfleet/shardfleet/internal/kube/mirror"
+	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 )
 
 // A Change is one version of one object.
@@ -162,7 +162,7 @@ func (f *feed) awaitList(ctx context.Context) (objects []client.Object, version 
 }
 
 func (f *feed) list(ctx context.Context, notOlderThan string) (objects []client.Object, version string, err error) {
-	list, err := mirror.NewList(f.cluster.Client.Scheme(), f.kind)
+	list, err := listwatch.NewList(f.cluster.Client.Scheme(), f.kind)
 	if err != nil {
 		return nil, "", err
 	}
@@ -192,7 +192,7 @@ func (r *Recorder) compare(f *feed, listed []client.Object) error {
 
 func (r *Recorder) follow(ctx context.Context, f *feed, version string) error {
 	ctx, cancel := context.WithCancel(ctx)
-	watcher, err := watchtools.NewRetryWatcherWithContext(ctx, version, &cache.ListWatch{WatchFuncWithContext: mirror.ListWatch(f.cluster.Client, f.kind).Watch})
+	watcher, err := watchtools.NewRetryWatcherWithContext(ctx, version, &cache.ListWatch{WatchFuncWithContext: listwatch.Of(f.cluster.Client, f.kind).Watch})
 	if err != nil {
 		cancel()
 		return err

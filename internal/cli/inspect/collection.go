@@ -12,7 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/shardfleet/shardfleet/internal/kube/mirror"
+	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 	"github.com/shardfleet/shardfleet/internal/kube/notify"
 )
 
@@ -29,7 +29,7 @@ type collection interface {
 
 type objects[T client.Object] struct {
 	what   string
-	source mirror.Source[T]
+	source listwatch.Source[T]
 	field  func(*Facts) *[]T
 	// tried is closed when the first list has ended, well or not.
 	tried     chan struct{}
@@ -50,8 +50,8 @@ func collect[T client.Object](h *Hub, what string, kind T, trim func(T), field f
 	}
 	o := &objects[T]{what: what, field: field, tried: make(chan struct{}), err: errors.New("still being listed")}
 	o.markTried = sync.OnceFunc(func() { close(o.tried) })
-	o.source = mirror.Trimmed(h.watcher, kind, trimmed, opts...)
-	o.source.List = mirror.Trimmed(h, kind, trimmed, opts...).List
+	o.source = listwatch.Trimmed(h.watcher, kind, trimmed, opts...)
+	o.source.List = listwatch.Trimmed(h, kind, trimmed, opts...).List
 	return o
 }
 
@@ -75,7 +75,7 @@ func (o *objects[T]) follow(ctx context.Context) {
 		}
 		return all, version, err
 	}
-	mirror.Run(ctx, source, o)
+	listwatch.Run(ctx, source, o)
 }
 
 func (o *objects[T]) fill(ctx context.Context, facts *Facts) {

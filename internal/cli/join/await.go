@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
-	"github.com/shardfleet/shardfleet/internal/kube/mirror"
+	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 	"github.com/shardfleet/shardfleet/internal/kube/notify"
 )
 
@@ -75,7 +75,7 @@ func currentActive(cluster *v1alpha1.RemoteCluster, secretVersion string) *metav
 	}
 	active := meta.FindStatusCondition(cluster.Status.Conditions, v1alpha1.RemoteClusterActive)
 	reportsVersion := cluster.Spec.KubeConfig != nil && cluster.Spec.KubeConfig.RenewToken
-	if active == nil || active.ObservedGeneration != cluster.Generation || reportsVersion && mirror.Older(cluster.Status.ObservedSecretVersion, secretVersion) {
+	if active == nil || active.ObservedGeneration != cluster.Generation || reportsVersion && listwatch.Older(cluster.Status.ObservedSecretVersion, secretVersion) {
 		return nil
 	}
 	return active

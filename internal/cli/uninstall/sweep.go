@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
-	"github.com/shardfleet/shardfleet/internal/kube/mirror"
+	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 )
 
 const (
@@ -57,7 +57,7 @@ func sweep[T client.Object](ctx context.Context, u *uninstaller, summary string,
 
 func forEach[T client.Object](ctx context.Context, hub client.Client, kind T, selection []client.ListOption, visit func(T)) error {
 	for next := ""; ; {
-		page, err := mirror.NewList(hub.Scheme(), kind)
+		page, err := listwatch.NewList(hub.Scheme(), kind)
 		if err != nil {
 			return err
 		}

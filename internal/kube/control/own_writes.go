@@ -4,7 +4,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/shardfleet/shardfleet/internal/kube/mirror"
+	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 )
 
 // OwnWrites remembers the resourceVersion of a controller's last write for each key, until its cache
@@ -38,7 +38,7 @@ func (w *OwnWrites[K]) store(key K, write ownWrite) {
 // CacheBehind reports whether the cached version is older than the last write. Pass "" if the cache has none.
 func (w *OwnWrites[K]) CacheBehind(key K, cached string) bool {
 	entry, _ := w.versions.Load(key)
-	if last, ok := entry.(ownWrite); ok && (mirror.Older(cached, last.version) || last.replaced && cached == last.version) {
+	if last, ok := entry.(ownWrite); ok && (listwatch.Older(cached, last.version) || last.replaced && cached == last.version) {
 		return true
 	}
 	w.Forget(key)

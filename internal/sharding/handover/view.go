@@ -7,9 +7,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
-	"github.com/shardfleet/shardfleet/internal/kube/mirror"
+	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 	"github.com/shardfleet/shardfleet/internal/kube/notify"
-	"github.com/shardfleet/shardfleet/internal/sharding/lifeline"
+	"github.com/shardfleet/shardfleet/internal/sharding/leaseconn"
 )
 
 // +kubebuilder:rbac:groups=shardfleet.dev,namespace=shardfleet-system,resources=shardmaps,verbs=list;watch;create;update
@@ -29,8 +29,8 @@ type View struct {
 }
 
 // NewView uses the member's own connection, so the map arrives whenever renewals get through. It makes no call.
-func NewView(member lifeline.Holder, name client.ObjectKey) (*View, error) {
-	c, err := lifeline.Client(member, v1alpha1.GroupVersion.WithKind("ShardMap"), v1alpha1.AddToScheme)
+func NewView(member leaseconn.Holder, name client.ObjectKey) (*View, error) {
+	c, err := leaseconn.Client(member, v1alpha1.GroupVersion.WithKind("ShardMap"), v1alpha1.AddToScheme)
 	if err != nil {
 		return nil, err
 	}
@@ -39,9 +39,9 @@ func NewView(member lifeline.Holder, name client.ObjectKey) (*View, error) {
 
 // Run keeps the view current until ctx ends.
 func (v *View) Run(ctx context.Context) {
-	source := mirror.ListWatch(v.Client, &v1alpha1.ShardMap{},
+	source := listwatch.Of(v.Client, &v1alpha1.ShardMap{},
 		client.InNamespace(v.name.Namespace), client.MatchingFields{"metadata.name": v.name.Name})
-	mirror.Run(ctx, source, viewSink{v})
+	listwatch.Run(ctx, source, viewSink{v})
 }
 
 // Latest returns the map, which callers must not change, or nil if there is none.

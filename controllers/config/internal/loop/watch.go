@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/shardfleet/shardfleet/internal/kube/mirror"
+	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 	"github.com/shardfleet/shardfleet/internal/kube/notify"
 	"github.com/shardfleet/shardfleet/shard"
 )
@@ -29,7 +29,7 @@ type Watch[V any] struct {
 }
 
 // StartWatch follows source until Stop, and raises wake on each change.
-func StartWatch[T client.Object, V any](ctx context.Context, source mirror.Source[T], convert func(T) V, wake notify.Signal) *Watch[V] {
+func StartWatch[T client.Object, V any](ctx context.Context, source listwatch.Source[T], convert func(T) V, wake notify.Signal) *Watch[V] {
 	w := &Watch[V]{wake: wake, err: shard.ErrNotSynced}
 	inner := source
 	source.List = func(ctx context.Context) ([]T, string, error) {
@@ -46,9 +46,9 @@ func StartWatch[T client.Object, V any](ctx context.Context, source mirror.Sourc
 		w.setError(err)
 		return events, err
 	}
-	// Errors go to the caller of Values. The mirror would log what a worker sent, word for word.
+	// Errors go to the caller of Values. The watch would log what a worker sent, word for word.
 	ctx, w.stop = context.WithCancel(log.IntoContext(ctx, logr.Discard()))
-	w.running.Go(func() { mirror.Run(ctx, source, sink[T, V]{w, convert}) })
+	w.running.Go(func() { listwatch.Run(ctx, source, sink[T, V]{w, convert}) })
 	return w
 }
 

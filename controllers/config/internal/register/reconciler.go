@@ -18,7 +18,7 @@ import (
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/config/internal/loop"
 	"github.com/shardfleet/shardfleet/controllers/config/internal/plan"
-	"github.com/shardfleet/shardfleet/internal/kube/mirror"
+	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 	"github.com/shardfleet/shardfleet/internal/kube/notify"
 	"github.com/shardfleet/shardfleet/shard"
 )
@@ -139,7 +139,7 @@ func (r *reconciler) readWatches(lifetime context.Context, v *view) error {
 			if r.client, err = r.Kinds.client(v.kind); err != nil {
 				return err
 			}
-			r.targets = loop.StartWatch(lifetime, mirror.ListWatch(r.client, v.kind.object()), plan.Parse, r.wake)
+			r.targets = loop.StartWatch(lifetime, listwatch.Of(r.client, v.kind.object()), plan.Parse, r.wake)
 		}
 		r.watched = v.kind
 	}
@@ -170,7 +170,7 @@ func (r *reconciler) readAfresh(ctx context.Context, cached *view) (*view, error
 		return nil, loop.ErrRetry
 	}
 	if v.kind.served {
-		objects, _, err := mirror.ListWatch(r.client, v.kind.object()).List(ctx)
+		objects, _, err := listwatch.Of(r.client, v.kind.object()).List(ctx)
 		v.readErr = err
 		for _, obj := range objects {
 			v.targets = append(v.targets, plan.Parse(obj))
@@ -179,8 +179,8 @@ func (r *reconciler) readAfresh(ctx context.Context, cached *view) (*view, error
 	return v, nil
 }
 
-func (r *reconciler) crdOf(v *view) mirror.Source[*apiextensionsv1.CustomResourceDefinition] {
-	return mirror.Named(r.Kinds.crds, &apiextensionsv1.CustomResourceDefinition{}, client.ObjectKey{Name: v.self.Spec.TargetType.Name()})
+func (r *reconciler) crdOf(v *view) listwatch.Source[*apiextensionsv1.CustomResourceDefinition] {
+	return listwatch.Named(r.Kinds.crds, &apiextensionsv1.CustomResourceDefinition{}, client.ObjectKey{Name: v.self.Spec.TargetType.Name()})
 }
 
 func (r *reconciler) stopTargets() {

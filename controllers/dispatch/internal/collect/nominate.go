@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
-	"github.com/shardfleet/shardfleet/internal/kube/mirror"
+	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 )
 
 // observe is the collector's [worker.Subscriber].
@@ -92,7 +92,7 @@ func (c *collector) watchHub(ctx context.Context, name client.ObjectKey) {
 	c.unwatched.Delete(name)
 	ctx, c.watches[name] = context.WithCancel(ctx)
 	c.running.Go(func() {
-		mirror.RunOne(ctx, mirror.Named(c.opts.Hub, metadataOf(c.opts.Copies.Kind), name), func(hubJob *metav1.PartialObjectMetadata) {
+		listwatch.RunOne(ctx, listwatch.Named(c.opts.Hub, metadataOf(c.opts.Copies.Kind), name), func(hubJob *metav1.PartialObjectMetadata) {
 			if seen, ok := c.opts.Copies.Get(name); ok && judge(seen, hubJob) != keep {
 				c.queue.Add(name)
 			}

@@ -18,7 +18,7 @@ import (
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/queue/scheduler"
 	"github.com/shardfleet/shardfleet/internal/kube/events"
-	"github.com/shardfleet/shardfleet/internal/kube/mirror"
+	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 )
 
 const (
@@ -137,7 +137,7 @@ func (w *world) call(write func() error) error {
 
 func (w *world) NewestWorkload(context.Context, string) (newest string, _ error) {
 	for _, job := range w.workloads() {
-		if mirror.Older(newest, job.ResourceVersion) && !w.dropFloor {
+		if listwatch.Older(newest, job.ResourceVersion) && !w.dropFloor {
 			newest = job.ResourceVersion
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/quota/quotaspec"
 	"github.com/shardfleet/shardfleet/internal/jobkind/batchjob"
-	"github.com/shardfleet/shardfleet/internal/kube/mirror"
+	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 	"github.com/shardfleet/shardfleet/internal/kube/resources"
 	"github.com/shardfleet/shardfleet/internal/workload"
 )
@@ -45,7 +45,7 @@ func (r *jobReconciler) decideWithPods(ctx context.Context, s *state, decide fun
 		return step{}, err
 	}
 	s.pods = &podList{}
-	if s.pods.items, _, err = mirror.Trimmed(r.replica.Client(), &corev1.Pod{}, workload.TrimPod, opts...).List(ctx); err != nil {
+	if s.pods.items, _, err = listwatch.Trimmed(r.replica.Client(), &corev1.Pod{}, workload.TrimPod, opts...).List(ctx); err != nil {
 		return step{}, err
 	}
 	if s.job != nil && len(s.pods.items) < s.job.podsToRun() {

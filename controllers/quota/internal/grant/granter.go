@@ -20,8 +20,8 @@ import (
 	"github.com/shardfleet/shardfleet/controllers/internal/setaside"
 	"github.com/shardfleet/shardfleet/controllers/quota/internal/share"
 	"github.com/shardfleet/shardfleet/controllers/quota/quotaspec"
-	"github.com/shardfleet/shardfleet/controllers/webhook/noticeboard"
-	"github.com/shardfleet/shardfleet/internal/kube/mirror"
+	"github.com/shardfleet/shardfleet/controllers/webhook/notices"
+	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 )
 
 // statusInterval spaces the status writes for which nobody is waiting. Every replica receives each.
@@ -46,7 +46,7 @@ type View struct {
 	Shares        []*v1alpha1.QuotaShare
 	SharesVersion string
 	// Demands is in the order in which they were first posted.
-	Demands []noticeboard.Demand
+	Demands []notices.Demand
 
 	// Covered is true once the API server calls the webhooks for this generation. Until then,
 	// CoverageProblem may say why not.
@@ -77,7 +77,7 @@ func NewGranter(hub Hub, shard string) *Granter {
 		}
 		g.listed, g.listedAt = sets.New[types.UID](), version
 		for _, s := range shares {
-			if g.listed.Insert(s.UID); mirror.Older(newest, s.ResourceVersion) {
+			if g.listed.Insert(s.UID); listwatch.Older(newest, s.ResourceVersion) {
 				newest = s.ResourceVersion
 			}
 		}
@@ -92,7 +92,7 @@ func NewGranter(hub Hub, shard string) *Granter {
 // knownGone reports whether the last list shows that s has been deleted. A view that still has it may
 // also lack its last raise, which the newest of the remaining shares does not reveal.
 func (g *Granter) knownGone(s *v1alpha1.QuotaShare) bool {
-	return !g.listed.Has(s.UID) && !mirror.Older(g.listedAt, s.ResourceVersion)
+	return !g.listed.Has(s.UID) && !listwatch.Older(g.listedAt, s.ResourceVersion)
 }
 
 // Step brings the quota's grants and status up to date with v. It returns how soon another step is

@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
-	"github.com/shardfleet/shardfleet/controllers/webhook/noticeboard"
+	"github.com/shardfleet/shardfleet/controllers/webhook/notices"
 	"github.com/shardfleet/shardfleet/internal/kube/resources"
 )
 
@@ -16,7 +16,7 @@ var one = *resource.NewQuantity(1, resource.DecimalSI)
 
 // targetNative sets each holder's target for the keys in hard. A create that finds no room can
 // wait only for seconds, so all the headroom is handed out: first to those that wait, then evenly.
-func targetNative(hard, free resources.List, holders []*holder, demands []noticeboard.Demand) {
+func targetNative(hard, free resources.List, holders []*holder, demands []notices.Demand) {
 	eligible := slices.DeleteFunc(slices.Clone(holders), func(h *holder) bool {
 		return h.DeletionTimestamp != nil || h.Status.State == v1alpha1.ShareBypassed
 	})
@@ -40,14 +40,14 @@ func find(holders []*holder, namespace string) *holder {
 }
 
 // short reports whether some create is waiting for a grant, and so also for totals that say if it can have one.
-func (t *tally) short(demands []noticeboard.Demand) bool {
-	return slices.ContainsFunc(demands, func(d noticeboard.Demand) bool {
+func (t *tally) short(demands []notices.Demand) bool {
+	return slices.ContainsFunc(demands, func(d notices.Demand) bool {
 		h := find(t.holders, d.Namespace)
 		return h != nil && resources.Less(h.Spec.Granted[d.Resource], d.Need)
 	})
 }
 
-func serveDemands(name corev1.ResourceName, free resource.Quantity, holders []*holder, demands []noticeboard.Demand) (map[*holder]resource.Quantity, resource.Quantity) {
+func serveDemands(name corev1.ResourceName, free resource.Quantity, holders []*holder, demands []notices.Demand) (map[*holder]resource.Quantity, resource.Quantity) {
 	demanded := map[*holder]resource.Quantity{}
 	for i, d := range demands {
 		h := find(holders, d.Namespace)

@@ -10,8 +10,8 @@ import (
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/quota/internal/share"
 	"github.com/shardfleet/shardfleet/controllers/quota/quotaspec"
-	"github.com/shardfleet/shardfleet/controllers/webhook/noticeboard"
-	"github.com/shardfleet/shardfleet/internal/kube/mirror"
+	"github.com/shardfleet/shardfleet/controllers/webhook/notices"
+	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 	"github.com/shardfleet/shardfleet/internal/kube/resources"
 )
 
@@ -59,7 +59,7 @@ func newTally(v View, setAside []v1alpha1.SetAside) *tally {
 
 	// Once a share is past an entry's version, the raise has either landed or never will.
 	for i, entry := range setAside {
-		if h := byNamespace[entry.Namespace]; h != nil && !mirror.Older(entry.ResourceVersion, h.ResourceVersion) {
+		if h := byNamespace[entry.Namespace]; h != nil && !listwatch.Older(entry.ResourceVersion, h.ResourceVersion) {
 			h.setAside = &setAside[i]
 		}
 	}
@@ -95,7 +95,7 @@ func (t *tally) sum(part func(*holder) resources.List) resources.List {
 
 // plan returns the shares whose grants come down, and sets aside the raises for which there is
 // room now. The room that lowering frees is handed out in a later step, once it is seen to be free.
-func (t *tally) plan(demands []noticeboard.Demand) (lower []*v1alpha1.QuotaShare, raised bool) {
+func (t *tally) plan(demands []notices.Demand) (lower []*v1alpha1.QuotaShare, raised bool) {
 	if !t.quota.Enforces() || t.quota.Err != nil {
 		return nil, false
 	}

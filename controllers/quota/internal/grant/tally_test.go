@@ -15,7 +15,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/quota/quotaspec"
-	"github.com/shardfleet/shardfleet/controllers/webhook/noticeboard"
+	"github.com/shardfleet/shardfleet/controllers/webhook/notices"
 	"github.com/shardfleet/shardfleet/internal/kube/resources"
 )
 
@@ -52,7 +52,7 @@ func (f shareFixture) asRest() shareFixture {
 }
 
 // settle plans and writes until nothing changes, and returns each share's grant.
-func settle(t *testing.T, hard string, demands []noticeboard.Demand, fixtures ...shareFixture) (grants []string) {
+func settle(t *testing.T, hard string, demands []notices.Demand, fixtures ...shareFixture) (grants []string) {
 	v := View{Quota: quotaspec.Compile(&v1alpha1.ClusterQuota{Spec: v1alpha1.ClusterQuotaSpec{Hard: list(hard)}}, ""), Namespaces: map[string]bool{}}
 	for i, f := range fixtures {
 		f.Namespace, f.ResourceVersion = fmt.Sprint("ns-", i), "1"
@@ -78,13 +78,13 @@ func settle(t *testing.T, hard string, demands []noticeboard.Demand, fixtures ..
 }
 
 func TestGrants(t *testing.T) {
-	demand := func(namespace, need string, since int64) noticeboard.Demand {
-		return noticeboard.Demand{Namespace: namespace, Resource: "services", Need: resource.MustParse(need), Since: time.Unix(since, 0)}
+	demand := func(namespace, need string, since int64) notices.Demand {
+		return notices.Demand{Namespace: namespace, Resource: "services", Need: resource.MustParse(need), Since: time.Unix(since, 0)}
 	}
 	for what, tc := range map[string]struct {
 		hard    string
 		shares  []shareFixture
-		demands []noticeboard.Demand
+		demands []notices.Demand
 		want    []string
 	}{
 		"with room, a grant runs ahead of demand, and an idle share gets none": {
@@ -116,11 +116,11 @@ func TestGrants(t *testing.T) {
 			hard: "services=3", shares: []shareFixture{using(""), using("services=2"), using("")}, want: []string{"", "services 3", ""},
 		},
 		"a demand comes first": {
-			hard: "services=4", demands: []noticeboard.Demand{demand("ns-1", "4", 1)},
+			hard: "services=4", demands: []notices.Demand{demand("ns-1", "4", 1)},
 			shares: []shareFixture{using("").granted("services=2"), using("").granted("services=2")}, want: []string{"", "services 4"},
 		},
 		"but waits until the other ResourceQuota has come down": {
-			hard: "services=4", demands: []noticeboard.Demand{demand("ns-1", "4", 1)},
+			hard: "services=4", demands: []notices.Demand{demand("ns-1", "4", 1)},
 			shares: []shareFixture{using("").granted("services=2").nativeHard("services=2"), using("").granted("services=2")}, want: []string{"", "services 2"},
 		},
 	} {

@@ -16,7 +16,7 @@ import (
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/keyof"
 	"github.com/shardfleet/shardfleet/controllers/quota/quotaspec"
-	"github.com/shardfleet/shardfleet/internal/kube/mirror"
+	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 	"github.com/shardfleet/shardfleet/internal/kube/resources"
 	"github.com/shardfleet/shardfleet/shard"
 )
@@ -121,9 +121,9 @@ func (a *account) staleKinds(v View) kinds {
 	}
 	counted := &a.stored.Status
 	return kinds{
-		pods:      mirror.Older(v.PodsVersion, counted.PodsVersion),
-		workloads: mirror.Older(v.WorkloadsVersion, counted.WorkloadsVersion),
-		claims:    mirror.Older(v.ClaimsVersion, counted.ClaimsVersion),
+		pods:      listwatch.Older(v.PodsVersion, counted.PodsVersion),
+		workloads: listwatch.Older(v.WorkloadsVersion, counted.WorkloadsVersion),
+		claims:    listwatch.Older(v.ClaimsVersion, counted.ClaimsVersion),
 	}
 }
 
@@ -147,7 +147,7 @@ func (a *account) count(consumers []consumer, prices *priceCache) {
 		case who.claim != nil:
 			newest = &status.ClaimsVersion
 		}
-		if mirror.Older(*newest, who.GetResourceVersion()) {
+		if listwatch.Older(*newest, who.GetResourceVersion()) {
 			*newest = who.GetResourceVersion()
 		}
 

@@ -79,22 +79,22 @@ func TestRoutineWritesAreSpacedButReachEveryShare(t *testing.T) {
 
 func TestARushPutsOffOnlyTheWritesThatChangeNoTotal(t *testing.T) {
 	for what, tc := range map[string]struct {
-		rushed, podGone, newTotals bool
-		after                      time.Duration
-		written                    bool
+		inBurst, podGone, newTotals bool
+		after                       time.Duration
+		written                     bool
 	}{
 		"a reservation is spent":   {after: writeInterval, written: true},
-		"in a burst":               {rushed: true, after: writeInterval},
-		"which goes on for long":   {rushed: true, after: settleInterval, written: true},
-		"the totals are due":       {rushed: true, newTotals: true, written: true},
-		"the pod has already gone": {rushed: true, podGone: true, after: writeInterval, written: true},
+		"in a burst":               {inBurst: true, after: writeInterval},
+		"which goes on for long":   {inBurst: true, after: settleInterval, written: true},
+		"the totals are due":       {inBurst: true, newTotals: true, written: true},
+		"the pod has already gone": {inBurst: true, podGone: true, after: writeInterval, written: true},
 	} {
 		hub, v := &recorder{}, viewWith(live, onePod)
 		admitter := NewAdmitter(hub, "")
 		admitter.wroteAt, admitter.putOffAt = now, now
 		v.Shares[0].Status.Reservations = []v1alpha1.Reservation{{Cost: onePod.Hard}}
 		v.Quotas[0].Status.Used = onePod.Hard
-		if v.Now, v.InBurst, v.RefreshTotals = now.Add(tc.after), tc.rushed, tc.newTotals; tc.podGone {
+		if v.Now, v.InBurst, v.RefreshTotals = now.Add(tc.after), tc.inBurst, tc.newTotals; tc.podGone {
 			v.Pods = nil
 		}
 		out, err := admitter.Step(t.Context(), v)

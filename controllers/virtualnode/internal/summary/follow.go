@@ -16,7 +16,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
-	"github.com/shardfleet/shardfleet/internal/kube/mirror"
+	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 	"github.com/shardfleet/shardfleet/internal/kube/notify"
 	"github.com/shardfleet/shardfleet/internal/kube/resources"
 )
@@ -39,12 +39,12 @@ func Follow(ctx context.Context, conn *worker.Connection, interval time.Duration
 	follow(ctx, worker.Collection(conn, "Nodes", &corev1.Node{}, trim), interval, report)
 }
 
-func follow(ctx context.Context, source mirror.Source[*corev1.Node], interval time.Duration, report Report) {
+func follow(ctx context.Context, source listwatch.Source[*corev1.Node], interval time.Duration, report Report) {
 	f := &follower{changed: notify.New()}
 	var running sync.WaitGroup
 	defer running.Wait()
-	// The mirror would log what the other end sent, word for word.
-	running.Go(func() { mirror.Run(log.IntoContext(ctx, logr.Discard()), f.monitored(source), f) })
+	// The watch would log what the other end sent, word for word.
+	running.Go(func() { listwatch.Run(log.IntoContext(ctx, logr.Discard()), f.monitored(source), f) })
 	for {
 		select {
 		case <-ctx.Done():
@@ -66,10 +66,10 @@ func follow(ctx context.Context, source mirror.Source[*corev1.Node], interval ti
 	}
 }
 
-// follower is a mirror's sink for trimmed Nodes.
+// follower is a watch's sink for trimmed Nodes.
 type follower struct {
 	changed notify.Signal
-	// failingSince is when requests began to fail, or zero. Only the mirror uses it.
+	// failingSince is when requests began to fail, or zero. Only the watch uses it.
 	failingSince time.Time
 
 	mu    sync.Mutex // guards the fields below
@@ -113,7 +113,7 @@ func alike(a, b *corev1.Node) bool {
 }
 
 // monitored bounds the source's requests, and notes how they end.
-func (f *follower) monitored(source mirror.Source[*corev1.Node]) mirror.Source[*corev1.Node] {
+func (f *follower) monitored(source listwatch.Source[*corev1.Node]) listwatch.Source[*corev1.Node] {
 	inner := source
 	source.List = func(ctx context.Context) ([]*corev1.Node, string, error) {
 		bounded, cancel := context.WithTimeout(ctx, requestTimeout)

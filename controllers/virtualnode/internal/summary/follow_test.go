@@ -17,7 +17,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
-	"github.com/shardfleet/shardfleet/internal/kube/mirror"
+	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 )
 
 const interval = 5 * time.Second
@@ -41,7 +41,7 @@ type scripted struct {
 
 func followScripted(t *testing.T, answer func(ctx context.Context, verb string) error) *scripted {
 	s := &scripted{t: t, events: watch.NewFake(), answer: answer}
-	source := mirror.Source[*corev1.Node]{
+	source := listwatch.Source[*corev1.Node]{
 		List: func(ctx context.Context) ([]*corev1.Node, string, error) { return nil, "1", s.ask(ctx, "list") },
 		Watch: func(ctx context.Context, _ metav1.ListOptions) (watch.Interface, error) {
 			return s.events, s.ask(ctx, "watch")

@@ -17,7 +17,7 @@ import (
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/internal/cli/inspect"
 	"github.com/shardfleet/shardfleet/internal/kube/events"
-	"github.com/shardfleet/shardfleet/internal/kube/mirror"
+	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 )
 
 // reader gathers facts, and notes what it cannot read.
@@ -60,7 +60,7 @@ func related[T client.Object](ctx context.Context, r *reader, kind inspect.Kind,
 
 // list reports false if the objects cannot be read.
 func list[T client.Object](ctx context.Context, r *reader, what string, kind T, opts ...client.ListOption) ([]T, bool) {
-	objects, _, err := mirror.ListWatch(r.hub, kind, opts...).List(ctx)
+	objects, _, err := listwatch.Of(r.hub, kind, opts...).List(ctx)
 	if err != nil {
 		r.unread = append(r.unread, inspect.NewUnread(what, err))
 	}

@@ -17,7 +17,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/internal/cli/inspect"
 	"github.com/shardfleet/shardfleet/internal/jobkind"
-	"github.com/shardfleet/shardfleet/internal/kube/mirror"
+	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 )
 
 // pods goes by owners as well as labels, as an earlier Job of the same name may have left pods behind.
@@ -32,7 +32,7 @@ func (s *Source) pods(ctx context.Context, narrow labels.Selector) ([]*corev1.Po
 		return nil, err
 	}
 	if s.job.Kind().MakesJobs {
-		children, _, err := mirror.ListWatch(s.cluster.objects, &batchv1.Job{}, in, client.MatchingLabelsSelector{Selector: selector}).List(ctx)
+		children, _, err := listwatch.Of(s.cluster.objects, &batchv1.Job{}, in, client.MatchingLabelsSelector{Selector: selector}).List(ctx)
 		if err != nil {
 			return nil, fmt.Errorf("listing Jobs on %s: %w", s.cluster.name, err)
 		}
@@ -41,7 +41,7 @@ func (s *Source) pods(ctx context.Context, narrow labels.Selector) ([]*corev1.Po
 		}
 	}
 	more, _ := narrow.Requirements()
-	pods, _, err := mirror.ListWatch(s.cluster.objects, &corev1.Pod{}, in, client.MatchingLabelsSelector{Selector: selector.Add(more...)}).List(ctx)
+	pods, _, err := listwatch.Of(s.cluster.objects, &corev1.Pod{}, in, client.MatchingLabelsSelector{Selector: selector.Add(more...)}).List(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("listing pods on %s: %w", s.cluster.name, err)
 	}

@@ -1,6 +1,6 @@
-// Package lifeline is the connection over which a replica renews its Lease and follows the ShardMap.
+// Package leaseconn is the connection over which a replica renews its Lease and follows the ShardMap.
 // No other work can starve it.
-package lifeline
+package leaseconn
 
 import (
 	"net"
@@ -15,30 +15,30 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// Line has no exported method, so a public type can embed it without adding to its own API.
-type Line struct {
+// Conn has no exported method, so a public type can embed it without adding to its own API.
+type Conn struct {
 	config *rest.Config
 	http   *http.Client
 	dialer *connrotation.Dialer
 }
 
-// Holder is whatever embeds a Line.
-type Holder interface{ lifeline() *Line }
+// Holder is whatever embeds a Conn.
+type Holder interface{ connection() *Conn }
 
-func (l *Line) lifeline() *Line { return l }
+func (c *Conn) connection() *Conn { return c }
 
 // New makes no call to the hub. Every request passes through wrap.
-func New(hub *rest.Config, wrap transport.WrapperFunc) (Line, error) {
+func New(hub *rest.Config, wrap transport.WrapperFunc) (Conn, error) {
 	dial := hub.Dial
 	if dial == nil {
 		dial = (&net.Dialer{}).DialContext
 	}
-	l := Line{config: rest.CopyConfig(hub), dialer: connrotation.NewDialer(dial)}
-	l.config.QPS, l.config.RateLimiter, l.config.Timeout, l.config.Dial = -1, nil, 0, l.dialer.DialContext
-	l.config.Wrap(wrap)
+	c := Conn{config: rest.CopyConfig(hub), dialer: connrotation.NewDialer(dial)}
+	c.config.QPS, c.config.RateLimiter, c.config.Timeout, c.config.Dial = -1, nil, 0, c.dialer.DialContext
+	c.config.Wrap(wrap)
 	var err error
-	l.http, err = rest.HTTPClientFor(l.config)
-	return l, err
+	c.http, err = rest.HTTPClientFor(c.config)
+	return c, err
 }
 
 // Client returns a client for one namespaced kind, which needs no discovery.
@@ -49,9 +49,9 @@ func Client(h Holder, kind schema.GroupVersionKind, addToScheme func(*runtime.Sc
 	}
 	mapper := meta.NewDefaultRESTMapper(nil)
 	mapper.Add(kind, meta.RESTScopeNamespace)
-	l := h.lifeline()
-	return client.NewWithWatch(l.config, client.Options{HTTPClient: l.http, Scheme: scheme, Mapper: mapper})
+	c := h.connection()
+	return client.NewWithWatch(c.config, client.Options{HTTPClient: c.http, Scheme: scheme, Mapper: mapper})
 }
 
 // Reconnect closes every connection, so that the next call dials afresh.
-func Reconnect(h Holder) { h.lifeline().dialer.CloseAll() }
+func Reconnect(h Holder) { h.connection().dialer.CloseAll() }

@@ -1,4 +1,4 @@
-package mirror
+package listwatch
 
 import (
 	"context"
@@ -27,12 +27,12 @@ type Source[T client.Object] struct {
 	trim func(T) T
 }
 
-// ListWatch returns the objects of kind's type that opts select. Its lists are consistent reads.
-func ListWatch[T client.Object](c client.WithWatch, kind T, opts ...client.ListOption) Source[T] {
+// Of returns the objects of kind's type that opts select. Its lists are consistent reads.
+func Of[T client.Object](c client.WithWatch, kind T, opts ...client.ListOption) Source[T] {
 	return Trimmed(c, kind, nil, opts...)
 }
 
-// Trimmed is ListWatch with every object passed through trim, unless that is nil.
+// Trimmed is [Of] with every object passed through trim, unless that is nil.
 func Trimmed[T client.Object](c client.WithWatch, kind T, trim func(T) T, opts ...client.ListOption) Source[T] {
 	if trim == nil {
 		trim = func(obj T) T { return obj }

@@ -1,4 +1,4 @@
-package noticeboard
+package notices
 
 import (
 	"context"
@@ -12,14 +12,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/shardfleet/shardfleet/internal/kube/mirror"
+	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 )
 
 // +kubebuilder:rbac:groups="",namespace=shardfleet-system,resources=configmaps,verbs=list;watch
 
 // Board is a replica's view of the notices. Add it to the manager.
 type Board struct {
-	source mirror.Source[*corev1.ConfigMap]
+	source listwatch.Source[*corev1.ConfigMap]
 
 	mu          sync.RWMutex // guards the fields below
 	synced      bool
@@ -31,12 +31,12 @@ type Board struct {
 
 // New makes no call to the hub.
 func New(c client.WithWatch, fleetNamespace string) *Board {
-	return &Board{source: mirror.ListWatch(c, &corev1.ConfigMap{}, client.InNamespace(fleetNamespace), client.HasLabels{label})}
+	return &Board{source: listwatch.Of(c, &corev1.ConfigMap{}, client.InNamespace(fleetNamespace), client.HasLabels{label})}
 }
 
 // Start follows the notices until ctx ends.
 func (b *Board) Start(ctx context.Context) error {
-	mirror.Run(ctx, b.source, sink{b})
+	listwatch.Run(ctx, b.source, sink{b})
 	return nil
 }
 
@@ -73,9 +73,9 @@ func (b *Board) Demands(now time.Time) []Demand {
 
 type sink struct{ *Board }
 
-func (s sink) Replace(notices []*corev1.ConfigMap, _ string) {
+func (s sink) Replace(all []*corev1.ConfigMap, _ string) {
 	texts := map[string]string{CoverageName: "", DemandsName: ""}
-	for _, notice := range notices {
+	for _, notice := range all {
 		texts[notice.Name] = notice.Data[DataKey]
 	}
 	s.post(texts)

@@ -1,4 +1,4 @@
-package mirror
+package listwatch
 
 import (
 	"context"
@@ -8,7 +8,7 @@ import (
 
 // Named returns the collection that holds only the named object, while it exists.
 func Named[T client.Object](c client.WithWatch, kind T, name client.ObjectKey) Source[T] {
-	return ListWatch(c, kind, client.InNamespace(name.Namespace), client.MatchingFields{"metadata.name": name.Name})
+	return Of(c, kind, client.InNamespace(name.Namespace), client.MatchingFields{"metadata.name": name.Name})
 }
 
 // RunOne is [Run] for a [Named] source. It calls observe with each state of the object, which is nil

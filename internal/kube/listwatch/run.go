@@ -1,6 +1,6 @@
-// Package mirror follows a collection on an API server with a bare Reflector. An informer would add
+// Package listwatch follows a collection on an API server with a bare Reflector. An informer would add
 // a queue, a store and buffers to each of what may be thousands of watches.
-package mirror
+package listwatch
 
 import (
 	"context"
@@ -45,7 +45,7 @@ func Run[T client.Object](ctx context.Context, source Source[T], sink Sink[T]) {
 	logger := log.FromContext(ctx)
 	kind := fmt.Sprintf("%T", *new(T))
 	reflector := cache.NewReflectorWithOptions(lw, nil, store[T]{sink, source.trim}, cache.ReflectorOptions{
-		Name:            "mirror",
+		Name:            "listwatch",
 		TypeDescription: kind,
 		Logger:          &logger,
 		// The default reaches a minute, which would outlast many Leases after a hub outage.

@@ -1,6 +1,6 @@
-// Package noticeboard carries what the webhooks learn to the quota controller, which is usually in
+// Package notices carries what the webhooks learn to the quota controller, which is usually in
 // another process. The notices are two small ConfigMaps in the fleet's namespace that every replica watches.
-package noticeboard
+package notices
 
 import (
 	"fmt"
