@@ -60,7 +60,8 @@ type Connection struct {
 	config *rest.Config
 	http   *http.Client
 
-	lastExcess atomic.Pointer[Excess]
+	// lastExcess is a pointer, so that a copy with another Client shares it.
+	lastExcess *atomic.Pointer[Excess]
 	refusals   *refusals
 
 	// prober is not rate limited, so that a busy worker is not taken for a dead one.
@@ -77,7 +78,7 @@ func Open(ctx context.Context, config *rest.Config, opts Options) (*Connection, 
 	if err != nil {
 		return nil, err
 	}
-	c := &Connection{tuner: newTuner(opts), http: httpClient}
+	c := &Connection{tuner: newTuner(opts), http: httpClient, lastExcess: new(atomic.Pointer[Excess])}
 	c.refusals = &refusals{next: httpClient.Transport, byPath: map[string]refusal{}}
 	httpClient.Transport = bounded{c.refusals, c.noteExcess}
 	c.config = &rest.Config{Host: alias, UserAgent: opts.UserAgent, RateLimiter: c.tuner}
