@@ -78,10 +78,11 @@ func (c *Copies) Len() int {
 // Replace takes a full list.
 func (c *Copies) Replace(jobs []*metav1.PartialObjectMetadata, _ string) {
 	missing := c.All()
-	changes := make([]Change, len(jobs))
-	for i, job := range jobs {
-		changes[i] = Change{Name: client.ObjectKeyFromObject(job), After: CopyOf(job)}
-		delete(missing, changes[i].Name)
+	changes := make([]Change, 0, len(jobs))
+	for _, job := range jobs {
+		name := client.ObjectKeyFromObject(job)
+		changes = append(changes, Change{Name: name, After: CopyOf(job)})
+		delete(missing, name)
 	}
 	for name := range missing {
 		changes = append(changes, Change{Name: name})

@@ -36,7 +36,7 @@ func (r *review) warn(format string, args ...any) {
 	r.warnings = append(r.warnings, fmt.Sprintf(format, args...))
 }
 
-func (r *review) kind() string { return r.job.Kind().GroupVersionKind.Kind }
+func (r *review) kind() string { return r.job.Kind().Kind }
 
 // label is the label by which the user names the queue.
 func (r *review) label() string {

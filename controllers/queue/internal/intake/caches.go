@@ -107,7 +107,7 @@ type discoverer struct {
 }
 
 func (d discoverer) Start(ctx context.Context) error {
-	logger := log.FromContext(ctx).WithValues("kind", d.jobs.kind.GroupVersionKind.String())
+	logger := log.FromContext(ctx).WithValues("kind", d.jobs.kind.String())
 	for first := true; ; first = false {
 		switch served, err := d.ask(ctx); {
 		case err != nil:
