@@ -28,9 +28,6 @@ func Copy(hub Job, flavors []v1alpha1.PodSetAssignment) (Job, error) {
 	to.SetName(from.GetName())
 	to.SetLabels(copyLabels(from))
 	to.SetAnnotations(copyAnnotations(from))
-	if err := editTemplates(job, func(_ string, template *corev1.PodTemplateSpec) { setLabel(template, v1alpha1.KueueQueueLabel, "") }); err != nil {
-		return job, err
-	}
 	_, err := addFlavors(job, flavors)
 	return job, err
 }

@@ -62,6 +62,8 @@ type Spec interface {
 	PodSets() ([]PodSet, error)
 	// EditTemplate changes one pod set's template. Fields that are newer than this program survive.
 	EditTemplate(podSet string, edit func(*corev1.PodTemplateSpec)) error
+	// UseTemplates takes the templates of another Job of its kind, exactly as they are.
+	UseTemplates(from Job)
 
 	Suspended() bool
 	SetSuspended(suspended bool)

@@ -1,10 +1,8 @@
 package jobkind
 
 import (
-	"cmp"
 	"encoding/json"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
@@ -16,13 +14,7 @@ type object = map[string]any
 // So does whatever the worker has added: only what manager wrote is removed.
 func Revise(workerCopy, wanted Job, manager string, withSpec bool) (Job, error) {
 	wanted = Clone(wanted)
-	running, err := workerCopy.PodSets()
-	for _, set := range running {
-		err = cmp.Or(err, wanted.EditTemplate(set.Name, func(template *corev1.PodTemplateSpec) { set.Template.DeepCopyInto(template) }))
-	}
-	if err != nil {
-		return nil, err
-	}
+	wanted.UseTemplates(workerCopy)
 	wanted.SetSuspended(workerCopy.Suspended())
 	to, err := runtime.DefaultUnstructuredConverter.ToUnstructured(Clone(workerCopy).Object())
 	if err != nil {

@@ -70,6 +70,10 @@ func (b batchJob) EditTemplate(podSet string, edit func(*corev1.PodTemplateSpec)
 	return nil
 }
 
+func (b batchJob) UseTemplates(from jobkind.Job) {
+	b.job.Spec.Template = *from.Object().(*batchv1.Job).Spec.Template.DeepCopy()
+}
+
 func (b batchJob) Suspended() bool             { return ptr.Deref(b.job.Spec.Suspend, false) }
 func (b batchJob) SetSuspended(suspended bool) { b.job.Spec.Suspend = &suspended }
 
@@ -137,6 +141,7 @@ func (b batchJob) Work() any {
 func (b batchJob) Bare() jobkind.Job {
 	spec := b.job.Spec.DeepCopy()
 	spec.TTLSecondsAfterFinished = nil
+	delete(spec.Template.Labels, v1alpha1.KueueQueueLabel)
 	if !ptr.Deref(spec.ManualSelector, false) {
 		spec.Selector = nil
 		maps.DeleteFunc(spec.Template.Labels, func(key, _ string) bool { return slices.Contains(generatedLabels, key) })

@@ -1,7 +1,6 @@
 package declared
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -12,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
@@ -148,36 +146,6 @@ func (f foundPodSet) read() (jobkind.PodSet, error) {
 	return set, jobkind.CheckAmounts(&set.Template.Spec)
 }
 
-// EditTemplate patches the template with what edit has changed, and with nothing else.
-func (g Job) EditTemplate(podSet string, edit func(*corev1.PodTemplateSpec)) error {
-	found, err := g.find()
-	i := slices.IndexFunc(found, func(f foundPodSet) bool { return f.name == podSet })
-	if i < 0 {
-		return cmp.Or(err, fmt.Errorf("the %s has no pod set %q", g.def.Kind, podSet))
-	}
-	set, err := found[i].read()
-	if err != nil {
-		return err
-	}
-	before, errBefore := runtime.DefaultUnstructuredConverter.ToUnstructured(set.Template)
-	edit(set.Template)
-	after, errAfter := runtime.DefaultUnstructuredConverter.ToUnstructured(set.Template)
-	patch, err := strategicpatch.CreateTwoWayMergeMapPatch(before, after, set.Template)
-	if err := cmp.Or(errBefore, errAfter, err); err != nil || len(patch) == 0 {
-		return err
-	}
-	template, err := strategicpatch.StrategicMergeMapPatch(found[i].template, patch, set.Template)
-	if err != nil {
-		return err
-	}
-	// What was added to hold a label goes with it, or the spec would seem edited.
-	if metadata, _ := template["metadata"].(Object); len(metadata) == 0 && patch["metadata"] != nil {
-		delete(template, "metadata")
-	}
-	found[i].paths.Template.Set(found[i].root, Object(template))
-	return nil
-}
-
 // Suspended implements [jobkind.Spec].
 func (g Job) Suspended() bool {
 	suspended, _ := g.def.Suspend.Get(g.obj.Object).(bool)
@@ -210,6 +178,11 @@ func (g Job) Bare() jobkind.Job {
 	obj.SetGroupVersionKind(g.kind.GroupVersionKind)
 	if g.def.TTL != "" {
 		g.def.TTL.Set(obj.Object, nil)
+	}
+	// An emptied map of labels stays, as copies on workers bear the hash of this.
+	found, _ := Job{g.kind, g.def, obj}.find()
+	for _, f := range found {
+		unstructured.RemoveNestedField(f.template, "metadata", "labels", v1alpha1.KueueQueueLabel)
 	}
 	return g.kind.Wrap(obj)
 }
