@@ -50,7 +50,7 @@ func Respecify(w *v1alpha1.QueuedWorkload, spec v1alpha1.QueuedWorkloadSpec) {
 	settle(w, reason)
 }
 
-// Wait records why a queue holds w back.
+// Wait records why w does not go on, and brings its phase up to date.
 func Wait(w *v1alpha1.QueuedWorkload, reason string) { settle(w, reason) }
 
 // WaitForQuota gives any room in the queue back, and has w wait for its quotas. With nil, it stops waiting.

@@ -72,6 +72,16 @@ type step struct {
 }
 
 func decide(s state) step {
+	next := s.nextStep()
+	// A deletion changes the phase by no transition, and an earlier release stored none.
+	if w := s.workload; next.action == wait && w != nil && w.Status.Assignment != nil && w.Status.Phase != workload.PhaseOf(w) {
+		next.action, next.workload = updateWorkload, w.DeepCopy()
+		workload.Wait(next.workload, w.Status.Reason)
+	}
+	return next
+}
+
+func (s state) nextStep() step {
 	switch w := s.workload; {
 	case s.job != nil && !s.job.expiry.IsZero() && (w == nil || w.Status.Outcome != nil):
 		return s.expire()

@@ -145,6 +145,26 @@ func checkDecisions(t *testing.T, runOn v1alpha1.RunOn, cases map[string]decisio
 	}
 }
 
+func TestAStalePhaseIsWrittenOnce(t *testing.T) {
+	for want, twists := range map[v1alpha1.WorkloadPhase][]twist{
+		v1alpha1.WorkloadStopping:  {jobGone, deleting},
+		v1alpha1.WorkloadSucceeded: {func(s *scene) { s.w.Status.Outcome = &v1alpha1.Outcome{Result: v1alpha1.ResultSucceeded} }},
+	} {
+		s := scene{job: newJob(v1alpha1.RunOnWorkers)}
+		s.w = decide(stateOf(v1alpha1.RunOnWorkers, s.job, nil)).workload
+		for _, twist := range append([]twist{onWorker(true), copied}, twists...) {
+			twist(&s)
+		}
+		written := decide(stateOf(v1alpha1.RunOnWorkers, s.job, s.w)).workload
+		if written == nil || written.Status.Phase != want || written.Status.Assignment == nil {
+			t.Fatalf("want the phase %s and the assignment kept, got %+v", want, written)
+		}
+		if next := decide(stateOf(v1alpha1.RunOnWorkers, s.job, written)); next.action != wait {
+			t.Errorf("once it is %s, the next step is to %s", want, next.action)
+		}
+	}
+}
+
 func TestJobsForWorkers(t *testing.T) {
 	charged, uncharged := onWorker(true), onWorker(false)
 	checkDecisions(t, v1alpha1.RunOnWorkers, map[string]decision{
