@@ -23,6 +23,8 @@ type footprint struct {
 	// Of all goroutines, those that run the product's own code can be compared exactly. The others
 	// include the HTTP servers' and clients', which come and go.
 	goroutines, ownGoroutines int
+	// listing means that some cache has yet to start its watch, and that watch's goroutines.
+	listing bool
 }
 
 // The keys are chosen to belong to one replica. Its peer holds them while it is away, and must then
@@ -62,7 +64,7 @@ func TestMovedKeysLeaveNothingBehind(t *testing.T) {
 			steady = 0
 		}
 		idle = now
-		if steady++; steady < 5 {
+		if steady++; steady < 5 || now.listing {
 			return errors.Join(err, fmt.Errorf("it spends %+v", now))
 		}
 		return nil
@@ -131,6 +133,7 @@ func measureReplica(ctx context.Context, r *fleet.Replica, keys []string) (footp
 	if err != nil {
 		return spent, err
 	}
+	spent.listing = strings.Contains(string(stacks), "listwatch.listPages")
 	for stack := range strings.SplitSeq(string(stacks), "\n\n") {
 		if strings.Contains(stack, "\ngithub.com/shardfleet/shardfleet/") {
 			spent.ownGoroutines++
