@@ -21,6 +21,7 @@ import (
 	"github.com/shardfleet/shardfleet/controllers/internal/remotecluster"
 	"github.com/shardfleet/shardfleet/controllers/keyof"
 	"github.com/shardfleet/shardfleet/internal/kube/control"
+	"github.com/shardfleet/shardfleet/internal/workload"
 )
 
 // maxNamed is how many Jobs the Drained condition names.
@@ -28,7 +29,7 @@ const maxNamed = 3
 
 func (c *controller) setupDrain(mgr manager.Manager) error {
 	request := func(w *v1alpha1.QueuedWorkload) reconcile.Request {
-		return control.Request(workerOf(w))
+		return control.Request(workload.Cluster(w))
 	}
 	return builder.ControllerManagedBy(mgr).
 		Named("drain").
@@ -38,7 +39,7 @@ func (c *controller) setupDrain(mgr manager.Manager) error {
 				q.Add(request(e.Object))
 			},
 			UpdateFunc: func(_ context.Context, e event.TypedUpdateEvent[*v1alpha1.QueuedWorkload], q control.Queue) {
-				if workerOf(e.ObjectOld) != workerOf(e.ObjectNew) {
+				if workload.Cluster(e.ObjectOld) != workload.Cluster(e.ObjectNew) {
 					q.Add(request(e.ObjectOld))
 					q.Add(request(e.ObjectNew))
 				}

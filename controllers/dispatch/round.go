@@ -60,7 +60,7 @@ func (c *controller) newRound(ctx context.Context, p placement) (*round, error) 
 	if err := c.workloads.Get(ctx, p.workload, r.workload); err != nil {
 		return nil, client.IgnoreNotFound(err)
 	}
-	if workerOf(r.workload) != p.worker || !r.workload.Status.Assignment.Charged && r.workload.Status.Outcome == nil {
+	if workload.Cluster(r.workload) != p.worker || !r.workload.Status.Assignment.Charged && r.workload.Status.Outcome == nil {
 		return nil, nil
 	}
 	var queue v1alpha1.ClusterQueue

@@ -20,6 +20,7 @@ import (
 	"github.com/shardfleet/shardfleet/controllers/dispatch/internal/collect"
 	"github.com/shardfleet/shardfleet/controllers/keyof"
 	"github.com/shardfleet/shardfleet/internal/kube/fair"
+	"github.com/shardfleet/shardfleet/internal/workload"
 	"github.com/shardfleet/shardfleet/shard"
 )
 
@@ -35,7 +36,7 @@ type placement struct {
 func requestsFor(workloads ...*v1alpha1.QueuedWorkload) []reconcile.Request {
 	requests := make([]reconcile.Request, len(workloads))
 	for i, w := range workloads {
-		requests[i].Namespace, requests[i].Name = w.Namespace, workerOf(w)+"/"+w.Name
+		requests[i].Namespace, requests[i].Name = w.Namespace, workload.Cluster(w)+"/"+w.Name
 	}
 	return requests
 }

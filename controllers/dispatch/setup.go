@@ -59,14 +59,6 @@ func Setup(mgr manager.Manager, replica *shard.Replica, workers worker.Connectio
 	return errors.Join(err, runtimemetrics.Registry.Register(backlogCollector{c}), c.setupRouter(mgr, collection), c.setupDrain(mgr))
 }
 
-// workerOf returns the name of the RemoteCluster that w is assigned to, if any.
-func workerOf(w *v1alpha1.QueuedWorkload) string {
-	if a := w.Status.Assignment; a != nil && a.Cluster != nil {
-		return a.Cluster.Name
-	}
-	return ""
-}
-
 // placedOn returns the cached Workloads of a worker, or none if they have yet to be listed. They then
 // arrive as events.
 func (c *controller) placedOn(ctx context.Context, worker string) []*v1alpha1.QueuedWorkload {
