@@ -9,31 +9,14 @@ const (
 	valueSize = 128
 )
 
-func tooDeep(line int) error { return errorAt(line, "values are nested more than %d deep", maxDepth) }
-
-// keyLines holds the keys of one mapping.
-type keyLines map[string]int
-
-func (k keyLines) add(key string, line int) error {
-	first, repeated := k[key]
-	switch {
-	case !repeated:
-		k[key] = line
-		return nil
-	case key == "apiVersion":
-		return errorAt(line, "the key apiVersion repeats that of line %d: put a line of --- between objects", first)
-	}
-	return errorAt(line, "the key %.100q repeats that of line %d: remove one", key, first)
-}
-
 // value converts a node. It copies what an alias refers to, so that each use is read and reported on its own.
 func (r *reader) value(node *yaml.Node, depth int, aliased bool) (*Value, error) {
 	if depth > maxDepth {
-		return nil, tooDeep(node.Line)
+		return nil, r.errorAt(node.Line, "values are nested more than %d deep", maxDepth)
 	}
 	if aliased {
 		if r.aliasesLeft -= valueSize + int64(len(node.Value)); r.aliasesLeft < 0 {
-			return nil, errorAt(node.Line, "aliases expand past the limit of %d MiB", MaxBytes>>20)
+			return nil, r.errorAt(node.Line, "aliases expand past the limit of %d MiB", MaxBytes>>20)
 		}
 	}
 	v := &Value{line: node.Line}
@@ -61,7 +44,7 @@ func (r *reader) value(node *yaml.Node, depth int, aliased bool) (*Value, error)
 
 func (r *reader) fields(v *Value, node *yaml.Node, depth int, aliased bool) error {
 	v.shape = mapping
-	seen := keyLines{}
+	seen := map[string]int{} // the line of each key
 	var merged []*Value
 	for i := 0; i < len(node.Content); i += 2 {
 		key, err := r.value(node.Content[i], depth+1, aliased)
@@ -69,22 +52,25 @@ func (r *reader) fields(v *Value, node *yaml.Node, depth int, aliased bool) erro
 			return err
 		}
 		if key.shape != scalar {
-			return errorAt(key.line, "a key is not text: if this is a template, render it first")
+			return r.errorAt(key.line, "a key is not text: if this is a template, render it first")
 		}
 		field, err := r.value(node.Content[i+1], depth+1, aliased)
 		if err != nil {
 			return err
 		}
 		field.line = node.Content[i].Line
+		first, repeated := seen[key.text]
 		switch isMerge := node.Content[i].ShortTag() == "!!merge"; {
 		case isMerge && field.shape == list:
 			merged = append(merged, field.children...)
 		case isMerge:
 			merged = append(merged, field)
+		case repeated && key.text == "apiVersion":
+			return r.errorAt(field.line, "the key apiVersion repeats that of line %d: put a line of --- between objects", first)
+		case repeated:
+			return r.errorAt(field.line, "the key %.100q repeats that of line %d: remove one", key.text, first)
 		default:
-			if err := seen.add(key.text, field.line); err != nil {
-				return err
-			}
+			seen[key.text] = field.line
 			v.add(key.text, field)
 		}
 	}
@@ -92,7 +78,7 @@ func (r *reader) fields(v *Value, node *yaml.Node, depth int, aliased bool) erro
 	// A mapping's own keys win over merged ones, and earlier merges over later.
 	for _, from := range merged {
 		if from.shape != mapping {
-			return errorAt(from.line, "<< can merge only mappings")
+			return r.errorAt(from.line, "<< can merge only mappings")
 		}
 		for _, field := range from.children {
 			if _, set := seen[field.key]; !set {

@@ -7,13 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"go.yaml.in/yaml/v3"
-	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 )
 
 // MaxBytes limits all the input together, and also what its YAML aliases expand to.
@@ -44,6 +42,8 @@ type reader struct {
 	// bytesLeft and aliasesLeft count down from MaxBytes.
 	bytesLeft, aliasesLeft int64
 	objects                []*Object
+	// file is the one being read.
+	file string
 }
 
 func (r *reader) readPath(path string, in Input) error {
@@ -63,7 +63,7 @@ func (r *reader) readPath(path string, in Input) error {
 	files, err := manifestsIn(path, in.Recursive)
 	switch {
 	case err != nil:
-		return err
+		return fmt.Errorf("%s: %w", path, err)
 	case len(files) == 0 && !in.Recursive:
 		return fmt.Errorf("%s has no .yaml, .yml or .json file: add -R to read the folders within it", path)
 	case len(files) == 0:
@@ -78,27 +78,20 @@ func (r *reader) readPath(path string, in Input) error {
 }
 
 // manifestsIn skips hidden names, such as .git and the ._ files that macOS leaves in archives.
-func manifestsIn(dir string, recursive bool) ([]string, error) {
-	entries, err := os.ReadDir(dir)
-	if err != nil {
-		return nil, err
-	}
-	var files []string
-	for _, entry := range entries {
-		path := filepath.Join(dir, entry.Name())
-		switch {
-		case strings.HasPrefix(entry.Name(), "."):
-		case entry.IsDir() && recursive:
-			within, err := manifestsIn(path, true)
-			if err != nil {
-				return nil, err
-			}
-			files = append(files, within...)
-		case !entry.IsDir() && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path))):
-			files = append(files, path)
+func manifestsIn(dir string, recursive bool) (files []string, err error) {
+	err = fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || name == "." {
+			return err
 		}
-	}
-	return files, nil
+		switch hidden := strings.HasPrefix(entry.Name(), "."); {
+		case entry.IsDir() && (hidden || !recursive):
+			return fs.SkipDir
+		case !entry.IsDir() && !hidden && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))):
+			files = append(files, filepath.Join(dir, name))
+		}
+		return nil
+	})
+	return files, err
 }
 
 func (r *reader) readFile(path string) error {
@@ -107,9 +100,6 @@ func (r *reader) readFile(path string) error {
 		return err
 	}
 	defer file.Close()
-	if info, err := file.Stat(); err == nil && info.Size() > r.bytesLeft {
-		return tooLarge(path)
-	}
 	return r.readStream(path, file)
 }
 
@@ -119,63 +109,22 @@ func (r *reader) readStream(file string, stream io.Reader) error {
 		return err
 	}
 	if r.bytesLeft -= int64(len(data)); r.bytesLeft < 0 {
-		return tooLarge(file)
+		return fmt.Errorf("%s takes the input past the limit of %d MiB: export only the kinds that convert, or import it in parts", file, MaxBytes>>20)
 	}
-	err = r.parse(file, data)
-	if _, ok := errors.AsType[*lineError](err); ok {
-		return fmt.Errorf("%s:%s", file, strings.TrimPrefix(err.Error(), "line "))
-	} else if err != nil {
-		return fmt.Errorf("%s: %w", file, err)
-	}
-	return nil
-}
-
-func tooLarge(file string) error {
-	return fmt.Errorf("%s takes the input past the limit of %d MiB: export only the kinds that convert, or import it in parts", file, MaxBytes>>20)
-}
-
-func (r *reader) parse(file string, data []byte) error {
-	text, err := decodeText(data)
-	if err != nil {
-		return err
-	}
-	documents, jsonErr := decodeJSON(text)
-	if jsonErr == nil {
-		return r.add(file, documents)
-	}
-	if documents, err = decodeYAML(text); err == nil {
-		err = r.add(file, documents)
-	}
-	if err != nil && utilyaml.IsJSONBuffer([]byte(text)) {
-		// Both formats can start with a brace, so either error may be the one that helps.
-		return fmt.Errorf("%w (as YAML: %w)", jsonErr, err)
-	}
-	return err
-}
-
-func (r *reader) add(file string, documents []*yaml.Node) error {
-	for _, document := range documents {
-		v, err := r.value(document, 0, false)
-		if err != nil {
-			return err
-		}
-		if err := r.collect(file, v, "", ""); err != nil {
-			return err
-		}
-	}
-	return nil
+	r.file = file
+	return r.parse(data)
 }
 
 // collect adds the objects in v. The items of a typed list may leave their apiVersion and kind to it.
-func (r *reader) collect(file string, v *Value, apiVersion, kind string) error {
+func (r *reader) collect(v *Value, apiVersion, kind string) error {
 	switch v.shape {
 	case null:
 		return nil
 	case scalar:
-		return errorAt(v.line, "this is plain text, not a Kubernetes object: save objects with kubectl get -o yaml")
+		return r.errorAt(v.line, "this is plain text, not a Kubernetes object: save objects with kubectl get -o yaml")
 	case list:
 		for _, item := range v.children {
-			if err := r.collect(file, item, apiVersion, kind); err != nil {
+			if err := r.collect(item, apiVersion, kind); err != nil {
 				return err
 			}
 		}
@@ -189,31 +138,24 @@ func (r *reader) collect(file string, v *Value, apiVersion, kind string) error {
 	kind = cmp.Or(v.textAt("kind"), kind)
 	if itemKind, isList := strings.CutSuffix(kind, "List"); isList && v.child("items") != nil {
 		if v.child("metadata").textAt("continue") != "" {
-			return errorAt(v.line, "this list is one page of a longer one: save it with kubectl get -o yaml")
+			return r.errorAt(v.line, "this list is one page of a longer one: save it with kubectl get -o yaml")
 		}
 		if itemKind == "" {
 			apiVersion = ""
 		}
-		return r.collect(file, v.child("items"), apiVersion, itemKind)
+		return r.collect(v.child("items"), apiVersion, itemKind)
 	}
 	switch {
 	case kind == "":
-		return errorAt(v.line, "this is not a Kubernetes object: it has no kind")
+		return r.errorAt(v.line, "this is not a Kubernetes object: it has no kind")
 	case apiVersion == "":
-		return errorAt(v.line, "this is not a Kubernetes object: it has no apiVersion")
+		return r.errorAt(v.line, "this is not a Kubernetes object: it has no apiVersion")
 	}
-	r.objects = append(r.objects, newObject(file, v, apiVersion, kind))
+	r.objects = append(r.objects, newObject(r.file, v, apiVersion, kind))
 	return nil
 }
 
-// lineError is a fault in the file that is being read.
-type lineError struct {
-	line    int
-	message string
+// errorAt describes a fault in the file that is being read.
+func (r *reader) errorAt(line int, format string, args ...any) error {
+	return fmt.Errorf("%s:%d: %s", r.file, line, fmt.Sprintf(format, args...))
 }
-
-func errorAt(line int, format string, args ...any) error {
-	return &lineError{line, fmt.Sprintf(format, args...)}
-}
-
-func (e *lineError) Error() string { return fmt.Sprintf("line %d: %s", e.line, e.message) }

@@ -39,8 +39,8 @@ var forms = map[string]string{
 	"CRLF":                 strings.ReplaceAll(both, "\n", "\r\n"),
 	"joined files":         "\uFEFF" + yamlA + "\uFEFF---\n" + yamlB,
 	"PowerShell":           encoded(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), strings.ReplaceAll(both, "\n", "\r\n")),
-	"UTF-16, big-endian":   encoded(unicode.UTF16(unicode.BigEndian, unicode.UseBOM), jsonA+jsonB),
-	"concatenated JSON":    "\uFEFF" + jsonA + "\n\t" + strings.ReplaceAll(jsonB, "🙂", `\ud83d\ude42`) + "\n",
+	"UTF-16, big-endian":   encoded(unicode.UTF16(unicode.BigEndian, unicode.UseBOM), "["+jsonA+","+jsonB+"]"),
+	"JSON with tabs":       "\uFEFF[\r\n\t" + jsonA + ",\r\n\t" + strings.ReplaceAll(jsonB, " ", "\t") + "\r\n]\r\n",
 	"JSON array":           "[" + jsonA + "," + jsonB + "]",
 	"JSON as documents":    jsonA + "\n---\n" + jsonB,
 	"flow style":           "{apiVersion: v1, kind: List, items: [" + jsonA + ", " + jsonB + ",],}",
@@ -62,22 +62,36 @@ func TestFormsReadAlike(t *testing.T) {
 	}
 }
 
+func TestValuesStayAsWritten(t *testing.T) {
+	objects, err := readText(`{"apiVersion":"v1","kind":"Thing","spec":[1.10,no,y,9007199254740993,123456789012345678901234567890]}`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := []string{"1.10", "no", "y", "9007199254740993", "123456789012345678901234567890"}
+	if got := objects[0].Field("spec").Texts(); !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 const secret = "hunter2"
 
 var faults = map[string]string{
-	"```yaml\n" + yamlA + "```\n":                                "remove the Markdown fence on line 1",
-	"// saved today\n{\n\"a\": 1}":                               "remove the // comment on line 1",
-	"a:\u00a0b\nc: d\n":                                          "replace the no-break space on line 1",
-	"a:\n\tb: c":                                                 "indent line 2 with spaces",
-	yamlA + "  owner: " + secret:                                 `<stdin>:7: the key "owner" repeats that of line 6`,
-	yamlA + yamlB:                                                "<stdin>:7: the key apiVersion repeats that of line 1: put a line of ---",
-	"{\"kind\": \"A\",\n\"kind\": \"" + secret + "\"}":           `<stdin>:2: the key "kind" repeats that of line 1`,
-	jsonA + "\n{\"kind\":\n\"" + secret:                          "the JSON ends too early",
-	"{\"a\": 1,\n\n\"b\": " + secret + "}":                       "<stdin>:3: this is not valid JSON",
-	"a:\n\tb: " + secret:                                         "<stdin>:2: this is not valid YAML",
-	"password: *" + secret:                                       "an alias names no anchor",
-	"a: &a [*a]":                                                 "nested more than 200 deep",
-	strings.Repeat(`{"a":`, 1000):                                "nested more than 200 deep",
+	"```yaml\n" + yamlA + "```\n":                      "remove the Markdown fence on line 1",
+	"// saved today\n{\n\"a\": 1}":                     "remove the // comment on line 1",
+	"a:\u00a0b\nc: d\n":                                "replace the no-break space on line 1",
+	"a:\n\tb: c":                                       "indent line 2 with spaces",
+	yamlA + "  owner: " + secret:                       `<stdin>:7: the key "owner" repeats that of line 6`,
+	yamlA + yamlB:                                      "<stdin>:7: the key apiVersion repeats that of line 1: put a line of ---",
+	"{\"kind\": \"A\",\n\"kind\": \"" + secret + "\"}": `<stdin>:2: the key "kind" repeats that of line 1`,
+	"{\"kind\":\n\"" + secret:                          "<stdin>:2: this is not valid YAML or JSON: found unexpected end of stream",
+	"{\"a\": 1,\n\n\"b\": @" + secret + "}":            "<stdin>:3: this is not valid YAML or JSON",
+	jsonA + "\n" + jsonB:                               "several JSON values, as after line 1, must be in one array",
+	`{"a": "\ud83d\ude42"}`:                            "write out the character that is escaped on line 1",
+	`{"a": "b\/c"}`:                                    "write out the character that is escaped on line 1",
+	"a:\n\tb: " + secret:                               "<stdin>:2: this is not valid YAML",
+	"password: *" + secret:                             "an alias names no anchor",
+	"a: &a [*a]":                                       "nested more than 200 deep",
+	strings.Repeat(`{"a":`, 1000) + strings.Repeat("}", 1000):    "nested more than 200 deep",
 	"a: {<<: " + secret + "}":                                    "<< can merge only mappings",
 	"name: {{ .Values.name }}":                                   "render it first",
 	"NAME   AGE\n" + secret + "   3d\n":                          "<stdin>:1: this is plain text",

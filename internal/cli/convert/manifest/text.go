@@ -13,11 +13,11 @@ import (
 var plainLines = strings.NewReplacer("\uFEFF", "", "\r\n", "\n", "\r", "\n")
 
 // decodeText returns UTF-8 with Unix line ends.
-func decodeText(data []byte) (string, error) {
+func (r *reader) decodeText(data []byte) (string, error) {
 	decoded, _, err := transform.Bytes(transform.Chain(unicode.BOMOverride(transform.Nop), encoding.UTF8Validator), data)
 	text, _, hasNUL := strings.Cut(plainLines.Replace(string(decoded)), "\x00")
 	if err != nil || hasNUL {
-		return "", errorAt(1+strings.Count(text, "\n"), "this is neither UTF-8 nor UTF-16 with a byte-order mark: save the file as UTF-8")
+		return "", r.errorAt(1+strings.Count(text, "\n"), "this is neither UTF-8 nor UTF-16 with a byte-order mark: save the file as UTF-8")
 	}
 	return text, nil
 }

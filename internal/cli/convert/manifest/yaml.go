@@ -5,26 +5,36 @@ import (
 	"fmt"
 	"io"
 	"regexp"
-	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
 
-func decodeYAML(text string) ([]*yaml.Node, error) {
-	var documents []*yaml.Node
+// parse adds the objects of one file. JSON is read as the YAML that it also is. The library's nodes, unlike
+// what kubectl's decoder gives, keep each field's line and each value as it was written.
+func (r *reader) parse(data []byte) error {
+	text, err := r.decodeText(data)
+	if err != nil {
+		return err
+	}
 	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			return documents, nil
+			return nil
 		} else if err != nil {
-			return nil, syntaxError(text, err)
+			return r.syntaxError(text, err)
 		}
-		documents = append(documents, document.Content...)
+		v, err := r.value(document.Content[0], 0, false)
+		if err != nil {
+			return err
+		}
+		if err := r.collect(v, "", ""); err != nil {
+			return err
+		}
 	}
 }
 
-var errorLine = regexp.MustCompile(`^line (\d+): (.*)`)
+var errorLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 
 // commonMistakes add advice to a syntax error, since the library's messages do not name them.
 var commonMistakes = []struct {
@@ -35,10 +45,15 @@ var commonMistakes = []struct {
 	{regexp.MustCompile(`(?m)^ *//`), "remove the // comment on line %d"},
 	{regexp.MustCompile(`(?m)^ *\t[ \t]*[^\s#]`), "indent line %d with spaces, not tabs"},
 	{regexp.MustCompile(`(?m)(^ *|[:-])\x{A0}`), "replace the no-break space on line %d"},
+	{regexp.MustCompile(`}\s*\{\s*"`), "several JSON values, as after line %d, must be in one array: pipe the file through jq -s ."},
+	{regexp.MustCompile(`\\(/|u[dD][89abAB])`), "write out the character that is escaped on line %d, as jq . does"},
 }
 
-func syntaxError(text string, err error) error {
-	message := strings.TrimPrefix(err.Error(), "yaml: ")
+func (r *reader) syntaxError(text string, err error) error {
+	place, message := r.file, err.Error()
+	if match := errorLine.FindStringSubmatch(message); match != nil {
+		place, message = strings.TrimSuffix(r.file+":"+match[1], ":"), message[len(match[0]):]
+	}
 	if strings.HasPrefix(message, "unknown anchor") {
 		// The parser quotes the name, which may be a password that starts with a star.
 		message = "an alias names no anchor: quote any value that starts with *"
@@ -49,10 +64,5 @@ func syntaxError(text string, err error) error {
 			break
 		}
 	}
-	if match := errorLine.FindStringSubmatch(message); match != nil {
-		if line, err := strconv.Atoi(match[1]); err == nil {
-			return errorAt(line, "this is not valid YAML: %s", match[2])
-		}
-	}
-	return fmt.Errorf("this is not valid YAML: %s", message)
+	return fmt.Errorf("%s: this is not valid YAML or JSON: %s", place, message)
 }
