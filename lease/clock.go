@@ -4,6 +4,8 @@ import (
 	"net/http"
 	"sync"
 	"time"
+
+	"github.com/shardfleet/shardfleet/internal/kube/httpdate"
 )
 
 // hubClock follows the hub's wall clock. A Date header is cut to whole seconds and is old when it
@@ -35,22 +37,6 @@ func (c *hubClock) observe(date time.Time) {
 	}
 }
 
-func (c *hubClock) wrap(next http.RoundTripper) http.RoundTripper { return dateReader{c, next} }
-
-type dateReader struct {
-	clock *hubClock
-	next  http.RoundTripper
+func (c *hubClock) wrap(next http.RoundTripper) http.RoundTripper {
+	return httpdate.Reader{Next: next, Observe: c.observe}
 }
-
-func (r dateReader) RoundTrip(req *http.Request) (*http.Response, error) {
-	resp, err := r.next.RoundTrip(req)
-	if err != nil {
-		return nil, err
-	}
-	if date, err := http.ParseTime(resp.Header.Get("Date")); err == nil {
-		r.clock.observe(date)
-	}
-	return resp, nil
-}
-
-func (r dateReader) WrappedRoundTripper() http.RoundTripper { return r.next }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync/atomic"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 
@@ -38,7 +39,12 @@ func (p *partitionSink[T]) resuming(server listwatch.Source[T]) listwatch.Source
 			failed.Store(true)
 			return nil, err
 		}
-		return noteErrors(w, &failed), nil
+		return listwatch.Checked(w, func(e watch.Event) *apierrors.StatusError {
+			if e.Type == watch.Error {
+				failed.Store(true)
+			}
+			return nil
+		}), nil
 	}
 	source.List = func(ctx context.Context) ([]T, string, error) {
 		p.cache.store.mu.RLock()
@@ -60,34 +66,4 @@ func (p *partitionSink[T]) resuming(server listwatch.Source[T]) listwatch.Source
 		return objects, version, err
 	}
 	return source
-}
-
-// noteErrors sets failed if w sends an error. watch.Filter would leak its goroutine if stopped
-// with an event undelivered.
-func noteErrors(w watch.Interface, failed *atomic.Bool) watch.Interface {
-	events := make(chan watch.Event)
-	proxy := watch.NewProxyWatcher(events)
-	go func() {
-		defer close(events)
-		defer w.Stop()
-		for {
-			select {
-			case <-proxy.StopChan():
-				return
-			case event, open := <-w.ResultChan():
-				if !open {
-					return
-				}
-				if event.Type == watch.Error {
-					failed.Store(true)
-				}
-				select {
-				case <-proxy.StopChan():
-					return
-				case events <- event:
-				}
-			}
-		}
-	}()
-	return proxy
 }

@@ -29,8 +29,6 @@ func (d *deviceClasses) Start(ctx context.Context) error {
 	return nil
 }
 
-func (d *deviceClasses) NeedLeaderElection() bool { return false }
-
 func (d *deviceClasses) Replace(classes []*resourcev1.DeviceClass, _ string) {
 	d.byName = make(map[string]*resourcev1.DeviceClass, len(classes))
 	for _, class := range classes {

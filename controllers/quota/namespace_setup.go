@@ -64,7 +64,7 @@ func setupNamespaces(mgr manager.Manager, c *controller) error {
 		},
 	})
 	r.gated, errGated = byNamespace(c.replica, control.MetadataOf("Pod"), v1alpha1.WaitingLabel, trimMetadata)
-	r.shares, errShares = byNamespace(c.replica, &v1alpha1.QuotaShare{}, v1alpha1.NamespacePartitionLabel, dropManagedFields)
+	r.shares, errShares = byNamespace(c.replica, &v1alpha1.QuotaShare{}, v1alpha1.NamespacePartitionLabel, control.WithoutManagedFields)
 	r.natives, errNatives = byNamespace(c.replica, &corev1.ResourceQuota{}, v1alpha1.NamespacePartitionLabel, trimNative)
 	r.workloads, errWorkloads = workloadcache.ByNamespace(c.replica)
 	if err := errors.Join(errPods, errClaims, errGated, errShares, errNatives, errWorkloads, mgr.Add(r.memory)); err != nil {
@@ -109,15 +109,10 @@ func byNamespace[T client.Object](replica *shard.Replica, kind T, label string, 
 	})
 }
 
-func dropManagedFields[T client.Object](obj T) T {
-	obj.SetManagedFields(nil)
-	return obj
-}
-
 // trimNative bounds the usage, which is a sum of tenants' amounts.
 func trimNative(native *corev1.ResourceQuota) *corev1.ResourceQuota {
 	native.Status.Used = resources.Clamp(native.Status.Used)
-	return dropManagedFields(native)
+	return control.WithoutManagedFields(native)
 }
 
 func trimMetadata(obj *metav1.PartialObjectMetadata) *metav1.PartialObjectMetadata {

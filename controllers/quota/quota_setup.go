@@ -21,7 +21,7 @@ func setupQuotas(mgr manager.Manager, c *controller) error {
 	shares, err := shard.NewPartitionCache(c.replica, &v1alpha1.QuotaShare{}, shard.PartitionCacheOptions[*v1alpha1.QuotaShare]{
 		Key:   func(s *v1alpha1.QuotaShare) shard.Key { return keyof.Quota(s.Name) },
 		Label: v1alpha1.QuotaPartitionLabel,
-		Trim:  dropManagedFields[*v1alpha1.QuotaShare],
+		Trim:  control.WithoutManagedFields[*v1alpha1.QuotaShare],
 	})
 	if err != nil {
 		return err

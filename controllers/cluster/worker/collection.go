@@ -63,7 +63,7 @@ func Collection[T Object](c *Connection, plural string, kind T, trim func(T) T, 
 		if err != nil {
 			return nil, err
 		}
-		return checked(inner, func(e watch.Event) error {
+		return listwatch.Checked(inner, func(e watch.Event) *apierrors.StatusError {
 			switch obj, ok := e.Object.(T); {
 			case !ok || e.Type == watch.Bookmark:
 			case e.Type == watch.Deleted:
@@ -71,7 +71,7 @@ func Collection[T Object](c *Connection, plural string, kind T, trim func(T) T, 
 			default:
 				if err := kept.put(trim(obj)); err != nil {
 					c.noteExcess("watch "+plural, err)
-					return err
+					return apierrors.NewRequestEntityTooLargeError(err.Error())
 				}
 			}
 			return nil
@@ -81,35 +81,6 @@ func Collection[T Object](c *Connection, plural string, kind T, trim func(T) T, 
 }
 
 var errTooMany = excessError(fmt.Sprintf("they would take over %d MiB of a replica's memory, or have impossible names", maxKeptBytes>>20))
-
-// checked passes events on until one fails check. It then ends with an error, which calls for a new list.
-func checked(inner watch.Interface, check func(watch.Event) error) watch.Interface {
-	events := make(chan watch.Event)
-	outer := watch.NewProxyWatcher(events)
-	go func() {
-		defer close(events)
-		defer inner.Stop()
-		for err := error(nil); err == nil; {
-			select {
-			case <-outer.StopChan():
-				return
-			case e, ok := <-inner.ResultChan():
-				if !ok {
-					return
-				}
-				if err = check(e); err != nil {
-					e = watch.Event{Type: watch.Error, Object: &apierrors.NewRequestEntityTooLargeError(err.Error()).ErrStatus}
-				}
-				select {
-				case <-outer.StopChan():
-					return
-				case events <- e:
-				}
-			}
-		}
-	}()
-	return outer
-}
 
 // pager asks for smaller pages while they are too large, since tenants decide how large a Job is.
 type pager struct {

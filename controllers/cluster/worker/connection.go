@@ -23,6 +23,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/internal/jobkind"
+	"github.com/shardfleet/shardfleet/internal/kube/httpdate"
 )
 
 // Defaults for every connection.
@@ -67,7 +68,8 @@ type Connection struct {
 	// prober is not rate limited, so that a busy worker is not taken for a dead one.
 	prober client.Reader
 	tuner  *tuner
-	clock  *clock
+	// date is that of the last answer to a probe.
+	date *atomic.Pointer[time.Time]
 }
 
 // Open makes no request. When ctx ends, every socket is closed and every call fails.
@@ -78,7 +80,7 @@ func Open(ctx context.Context, config *rest.Config, opts Options) (*Connection, 
 	if err != nil {
 		return nil, err
 	}
-	c := &Connection{tuner: newTuner(opts), http: httpClient, lastExcess: new(atomic.Pointer[Excess])}
+	c := &Connection{tuner: newTuner(opts), http: httpClient, lastExcess: new(atomic.Pointer[Excess]), date: new(atomic.Pointer[time.Time])}
 	c.refusals = &refusals{next: httpClient.Transport, byPath: map[string]refusal{}}
 	httpClient.Transport = bounded{c.refusals, c.noteExcess}
 	c.config = &rest.Config{Host: alias, UserAgent: opts.UserAgent, RateLimiter: c.tuner}
@@ -86,8 +88,7 @@ func Open(ctx context.Context, config *rest.Config, opts Options) (*Connection, 
 		return nil, err
 	}
 	once := *httpClient
-	c.clock = &clock{next: once.Transport}
-	once.Transport = noRetry{c.clock}
+	once.Transport = noRetry{httpdate.Reader{Next: once.Transport, Observe: func(date time.Time) { c.date.Store(&date) }}}
 	c.prober, err = client.New(&rest.Config{Host: alias, UserAgent: opts.UserAgent, QPS: -1}, client.Options{HTTPClient: &once, Scheme: decodable(), Mapper: kinds()})
 	if err != nil {
 		return nil, err
@@ -103,6 +104,16 @@ func (c *Connection) Probe(ctx context.Context) (types.UID, error) {
 		return "", final.cause
 	}
 	return id, err
+}
+
+// Time asks the worker for the time on its clock, to the second, and reports false if it does not say.
+func (c *Connection) Time(ctx context.Context) (time.Time, bool) {
+	before := c.date.Load()
+	_, _ = c.Probe(ctx) // A refusal has a Date too.
+	if date := c.date.Load(); date != before {
+		return *date, true
+	}
+	return time.Time{}, false
 }
 
 // ClusterID returns the UID of a cluster's kube-system namespace, which cannot be deleted.

@@ -4,6 +4,7 @@ package workloadcache
 import (
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/keyof"
+	"github.com/shardfleet/shardfleet/internal/kube/control"
 	"github.com/shardfleet/shardfleet/shard"
 )
 
@@ -36,10 +37,6 @@ func ByCluster(replica *shard.Replica) (*Cache, error) {
 
 func newCache(replica *shard.Replica, label string, key func(*v1alpha1.QueuedWorkload) shard.Key) (*Cache, error) {
 	return shard.NewPartitionCache(replica, &v1alpha1.QueuedWorkload{}, shard.PartitionCacheOptions[*v1alpha1.QueuedWorkload]{
-		Key: key, Label: label,
-		Trim: func(w *v1alpha1.QueuedWorkload) *v1alpha1.QueuedWorkload {
-			w.ManagedFields = nil
-			return w
-		},
+		Key: key, Label: label, Trim: control.WithoutManagedFields[*v1alpha1.QueuedWorkload],
 	})
 }

@@ -7,17 +7,22 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
+	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/internal/kube/resources"
 )
 
+// Scopes returns all that a spec's scopes and its scope selector require.
+func Scopes(spec v1alpha1.ClusterQuotaSpec) (scopes []corev1.ScopedResourceSelectorRequirement) {
+	for _, scope := range spec.Scopes {
+		scopes = append(scopes, corev1.ScopedResourceSelectorRequirement{ScopeName: scope, Operator: corev1.ScopeSelectorOpExists})
+	}
+	return append(scopes, ptr.Deref(spec.ScopeSelector, corev1.ScopeSelector{}).MatchExpressions...)
+}
+
 func (q *Quota) compileScopes() error {
-	for _, scope := range q.Spec.Scopes {
-		q.scopes = append(q.scopes, corev1.ScopedResourceSelectorRequirement{ScopeName: scope, Operator: corev1.ScopeSelectorOpExists})
-	}
-	if q.Spec.ScopeSelector != nil {
-		q.scopes = append(q.scopes, q.Spec.ScopeSelector.MatchExpressions...)
-	}
+	q.scopes = Scopes(q.Spec)
 	var errs []error
 	for _, scope := range q.scopes {
 		if err := q.checkScope(scope); err != nil {
@@ -88,17 +93,29 @@ func inScope(scope corev1.ScopedResourceSelectorRequirement, pod *corev1.Pod) bo
 	case corev1.ResourceQuotaScopeCrossNamespacePodAffinity:
 		return hasCrossNamespaceAffinity(pod.Spec.Affinity)
 	case corev1.ResourceQuotaScopePriorityClass:
-		class := pod.Spec.PriorityClassName
-		switch scope.Operator {
-		case corev1.ScopeSelectorOpExists:
-			return class != ""
-		case corev1.ScopeSelectorOpDoesNotExist:
-			return class == ""
-		case corev1.ScopeSelectorOpIn:
-			return class != "" && slices.Contains(scope.Values, class)
-		case corev1.ScopeSelectorOpNotIn:
-			return class == "" || !slices.Contains(scope.Values, class)
+		return MatchesClasses(scope, pod.Spec.PriorityClassName)
+	}
+	return false
+}
+
+// MatchesClasses reports whether scope takes an object that has these classes. An empty name is no class.
+func MatchesClasses(scope corev1.ScopedResourceSelectorRequirement, classes ...string) bool {
+	var listed, unlisted bool
+	for _, class := range classes {
+		if class != "" {
+			in := slices.Contains(scope.Values, class)
+			listed, unlisted = listed || in, unlisted || !in
 		}
+	}
+	switch scope.Operator {
+	case corev1.ScopeSelectorOpExists:
+		return listed || unlisted
+	case corev1.ScopeSelectorOpDoesNotExist:
+		return !listed && !unlisted
+	case corev1.ScopeSelectorOpIn:
+		return listed
+	case corev1.ScopeSelectorOpNotIn:
+		return unlisted || !listed
 	}
 	return false
 }

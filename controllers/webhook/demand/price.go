@@ -23,7 +23,7 @@ func price(q *quotaspec.Quota, of schema.GroupResource, object []byte) (resource
 	if of.Group == corev1.GroupName {
 		cost[corev1.ResourceName(of.Resource)] = count(1)
 	}
-	scopes := scopesOf(q)
+	scopes := quotaspec.Scopes(q.Spec)
 	inScope := len(scopes) == 0
 	var err error
 	switch of {
@@ -86,38 +86,14 @@ func priceDeviceClaim(cost resources.List, claim *resourcev1.ResourceClaim) {
 	}
 }
 
-func scopesOf(q *quotaspec.Quota) []corev1.ScopedResourceSelectorRequirement {
-	scopes := slices.Clone(ptr.Deref(q.Spec.ScopeSelector, corev1.ScopeSelector{}).MatchExpressions)
-	for _, scope := range q.Spec.Scopes {
-		scopes = append(scopes, corev1.ScopedResourceSelectorRequirement{ScopeName: scope, Operator: corev1.ScopeSelectorOpExists})
-	}
-	return scopes
-}
-
 // volumeClaimInScope counts a claim under the class that it has, and under any that it is moving to.
 func volumeClaimInScope(scopes []corev1.ScopedResourceSelectorRequirement, claim *corev1.PersistentVolumeClaim) bool {
-	classes := slices.DeleteFunc([]string{
+	classes := []string{
 		ptr.Deref(claim.Spec.VolumeAttributesClassName, ""),
 		ptr.Deref(claim.Status.CurrentVolumeAttributesClassName, ""),
 		ptr.Deref(claim.Status.ModifyVolumeStatus, corev1.ModifyVolumeStatus{}).TargetVolumeAttributesClassName,
-	}, func(class string) bool { return class == "" })
-
-	for _, scope := range scopes {
-		listed := func(class string) bool { return slices.Contains(scope.Values, class) }
-		var matches bool
-		switch scope.Operator {
-		case corev1.ScopeSelectorOpExists:
-			matches = len(classes) > 0
-		case corev1.ScopeSelectorOpDoesNotExist:
-			matches = len(classes) == 0
-		case corev1.ScopeSelectorOpIn:
-			matches = slices.ContainsFunc(classes, listed)
-		case corev1.ScopeSelectorOpNotIn:
-			matches = len(classes) == 0 || slices.ContainsFunc(classes, func(class string) bool { return !listed(class) })
-		}
-		if !matches || scope.ScopeName != corev1.ResourceQuotaScopeVolumeAttributesClass {
-			return false
-		}
 	}
-	return true
+	return !slices.ContainsFunc(scopes, func(scope corev1.ScopedResourceSelectorRequirement) bool {
+		return scope.ScopeName != corev1.ResourceQuotaScopeVolumeAttributesClass || !quotaspec.MatchesClasses(scope, classes...)
+	})
 }

@@ -13,7 +13,6 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/webhook/handle"
-	"github.com/shardfleet/shardfleet/controllers/webhook/patch"
 )
 
 // The handlers here see to objects that name their queue in a place where it has no effect.
@@ -53,7 +52,7 @@ func labelFromAnnotation(_ context.Context, _ admission.Request, job *metav1.Par
 	if len(validation.IsDNS1123Subdomain(queue))+len(validation.IsValidLabelValue(queue)) > 0 {
 		return admission.Denied(fmt.Sprintf("the annotation %s is %.70q, which no LocalQueue can be named", v1alpha1.KueueQueueLabel, queue))
 	}
-	return admission.Patched("", patch.Label(job, v1alpha1.KueueQueueLabel, queue)...)
+	return admission.Patched("", handle.LabelPatch(job, v1alpha1.KueueQueueLabel, queue)...)
 }
 
 // warnUnqueued answers for a Job that names a queue only in an annotation, or on its pods.

@@ -19,7 +19,6 @@ import (
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/quota/quotaspec"
 	"github.com/shardfleet/shardfleet/controllers/webhook/handle"
-	"github.com/shardfleet/shardfleet/controllers/webhook/patch"
 	"github.com/shardfleet/shardfleet/controllers/webhook/route"
 	"github.com/shardfleet/shardfleet/controllers/webhook/selection"
 )
@@ -69,5 +68,5 @@ func (l labeler) label(ctx context.Context, _ admission.Request, namespace *meta
 	if !slices.ContainsFunc(quotas, (*quotaspec.Quota).NeedsLabel) {
 		return admission.Allowed("")
 	}
-	return admission.Patched("", patch.Label(namespace, v1alpha1.GatedLabel, "true")...)
+	return admission.Patched("", handle.LabelPatch(namespace, v1alpha1.GatedLabel, "true")...)
 }

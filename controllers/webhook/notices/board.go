@@ -40,9 +40,6 @@ func (b *Board) Start(ctx context.Context) error {
 	return nil
 }
 
-// NeedLeaderElection is false: every replica reads the notices.
-func (b *Board) NeedLeaderElection() bool { return false }
-
 // Subscribe has changed called with the name of each ConfigMap that changes.
 func (b *Board) Subscribe(changed func(name string)) {
 	b.mu.Lock()

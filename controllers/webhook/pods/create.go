@@ -14,7 +14,6 @@ import (
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/quota/quotaspec"
 	"github.com/shardfleet/shardfleet/controllers/webhook/handle"
-	"github.com/shardfleet/shardfleet/controllers/webhook/patch"
 	"github.com/shardfleet/shardfleet/shard"
 )
 
@@ -25,7 +24,7 @@ func gate(_ context.Context, req admission.Request, pod *corev1.Pod) admission.R
 		return admission.Denied(fmt.Sprintf("a ClusterQuota applies to namespace %q, and a pod with spec.nodeName cannot wait for it "+
 			"at a scheduling gate: choose the node with spec.nodeSelector or node affinity", req.Namespace))
 	}
-	changes := patch.Label(pod, v1alpha1.WaitingLabel, strconv.Itoa(shard.NamespaceKey(req.Namespace).Partition()))
+	changes := handle.LabelPatch(pod, v1alpha1.WaitingLabel, strconv.Itoa(shard.NamespaceKey(req.Namespace).Partition()))
 	if !quotaspec.Gated(pod) {
 		gates := slices.Concat(pod.Spec.SchedulingGates, []corev1.PodSchedulingGate{{Name: v1alpha1.QuotaGate}})
 		changes = append(changes, jsonpatch.NewOperation("add", "/spec/schedulingGates", gates))

@@ -49,7 +49,10 @@ func Hooks(q *quotaspec.Quota) []route.Hook {
 		{Name: "pod-create", Path: createPath, Operations: create, Resources: []string{"pods"}, When: incomplete(q.Required())},
 		{Name: "pod-resize", Path: updatePath, Operations: update, Resources: []string{"pods/resize"}, When: admitted},
 	}
-	if hasScope(q.Spec, corev1.ResourceQuotaScopeTerminating) {
+	terminating := func(r corev1.ScopedResourceSelectorRequirement) bool {
+		return r.ScopeName == corev1.ResourceQuotaScopeTerminating
+	}
+	if slices.ContainsFunc(quotaspec.Scopes(q.Spec), terminating) {
 		hooks = append(hooks, route.Hook{
 			Name: "pod-deadline", Path: updatePath, Operations: update, Resources: []string{"pods"},
 			When: admitted + " && has(object.spec.activeDeadlineSeconds) && !has(oldObject.spec.activeDeadlineSeconds)",
@@ -66,11 +69,6 @@ func Hooks(q *quotaspec.Quota) []route.Hook {
 		})
 	}
 	return hooks
-}
-
-func hasScope(spec v1alpha1.ClusterQuotaSpec, scope corev1.ResourceQuotaScope) bool {
-	return slices.Contains(spec.Scopes, scope) || spec.ScopeSelector != nil &&
-		slices.ContainsFunc(spec.ScopeSelector.MatchExpressions, func(r corev1.ScopedResourceSelectorRequirement) bool { return r.ScopeName == scope })
 }
 
 // The functions below write CEL. None takes a user's text.

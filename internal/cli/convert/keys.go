@@ -102,10 +102,10 @@ func isBuiltIn(resource schema.GroupResource) bool {
 }
 
 // excludingScope returns a scope that nothing of the subject can be in, or "".
-func excludingScope(of subject, scopes []corev1.ResourceQuotaScope) corev1.ResourceQuotaScope {
+func excludingScope(of subject, scopes []corev1.ScopedResourceSelectorRequirement) corev1.ResourceQuotaScope {
 	for _, scope := range scopes {
-		if forClaims := scope == corev1.ResourceQuotaScopeVolumeAttributesClass; of == ofOthers || forClaims != (of == ofVolumeClaims) {
-			return scope
+		if forClaims := scope.ScopeName == corev1.ResourceQuotaScopeVolumeAttributesClass; of == ofOthers || forClaims != (of == ofVolumeClaims) {
+			return scope.ScopeName
 		}
 	}
 	return ""

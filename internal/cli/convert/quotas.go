@@ -83,7 +83,7 @@ func (c *converter) quota(obj *manifest.Object, v *manifest.Value, selector v1al
 		Spec:       v1alpha1.ClusterQuotaSpec{Selector: selector},
 	}
 	readScopes(v, &quota.Spec)
-	quota.Spec.Hard = c.hard(obj, v.Field("hard"), scopesOf(quota.Spec))
+	quota.Spec.Hard = c.hard(obj, v.Field("hard"), quotaspec.Scopes(quota.Spec))
 	if len(obj.Errs) > 0 {
 		return
 	}
@@ -116,7 +116,7 @@ func (c *converter) quota(obj *manifest.Object, v *manifest.Value, selector v1al
 }
 
 // hard reports as lost each limit that nothing would count against.
-func (c *converter) hard(obj *manifest.Object, v *manifest.Value, scopes []corev1.ResourceQuotaScope) resources.List {
+func (c *converter) hard(obj *manifest.Object, v *manifest.Value, scopes []corev1.ScopedResourceSelectorRequirement) resources.List {
 	hard := resources.List{}
 	limitsCompute := false
 	for _, limit := range v.Fields() {
@@ -148,16 +148,6 @@ func (c *converter) hard(obj *manifest.Object, v *manifest.Value, scopes []corev
 		c.note(v, "a virtual machine's pod costs its whole CPU and memory, whatever AAQ's calculator charged: change that in spec.rules")
 	}
 	return hard
-}
-
-func scopesOf(spec v1alpha1.ClusterQuotaSpec) []corev1.ResourceQuotaScope {
-	scopes := slices.Clone(spec.Scopes)
-	if spec.ScopeSelector != nil {
-		for _, term := range spec.ScopeSelector.MatchExpressions {
-			scopes = append(scopes, term.ScopeName)
-		}
-	}
-	return scopes
 }
 
 func readScopes(v *manifest.Value, spec *v1alpha1.ClusterQuotaSpec) {

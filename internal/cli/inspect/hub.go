@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/shardfleet/shardfleet/internal/kube/httpdate"
 )
 
 // Hub is a user's connection to the hub.
@@ -25,7 +27,9 @@ type Hub struct {
 func Connect(config *rest.Config, scheme *runtime.Scheme) (*Hub, error) {
 	h := &Hub{}
 	timed, untimed := rest.CopyConfig(config), rest.CopyConfig(config)
-	timed.Wrap(func(next http.RoundTripper) http.RoundTripper { return dateReader{next, &h.date} })
+	timed.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return httpdate.Reader{Next: next, Observe: func(date time.Time) { h.date.Store(&date) }}
+	})
 	untimed.Timeout = 0
 
 	var err error
@@ -44,24 +48,6 @@ func (h *Hub) Now() time.Time {
 	}
 	return time.Now()
 }
-
-type dateReader struct {
-	next http.RoundTripper
-	date *atomic.Pointer[time.Time]
-}
-
-func (r dateReader) RoundTrip(req *http.Request) (*http.Response, error) {
-	resp, err := r.next.RoundTrip(req)
-	if err != nil {
-		return nil, err
-	}
-	if date, err := http.ParseTime(resp.Header.Get("Date")); err == nil {
-		r.date.Store(&date)
-	}
-	return resp, nil
-}
-
-func (r dateReader) WrappedRoundTripper() http.RoundTripper { return r.next }
 
 // Unread is something that could not be read, and so is not judged.
 type Unread struct {

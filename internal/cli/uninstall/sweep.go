@@ -4,23 +4,18 @@ import (
 	"context"
 	"fmt"
 	"path"
-	"slices"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 )
 
-const (
-	pageSize    = 250
-	concurrency = 16
-)
+const concurrency = 16
 
 // A cleaner reports whether an object needed a write, and how that went.
 type cleaner[T client.Object] func(context.Context, client.Client, T) (bool, error)
@@ -35,7 +30,9 @@ func sweep[T client.Object](ctx context.Context, u *uninstaller, summary string,
 	var cleaned atomic.Int64
 	var writes errgroup.Group
 	writes.SetLimit(concurrency)
-	listErr := forEach(ctx, u.hub, kind, selection, func(obj T) {
+	_, listErr := listwatch.Each(ctx, u.hub, kind, selection, func(obj T) {
+		// A list of metadata does not name its items' kind, which a write needs.
+		obj.GetObjectKind().SetGroupVersionKind(gvk)
 		writes.Go(func() error {
 			switch needed, err := clean(ctx, u.hub, obj); {
 			case err != nil && !absent(err):
@@ -53,27 +50,6 @@ func sweep[T client.Object](ctx context.Context, u *uninstaller, summary string,
 		fmt.Fprintf(u.out, "%s: %d\n", summary, cleaned.Load())
 	}
 	return cleaned.Load() > 0, err
-}
-
-func forEach[T client.Object](ctx context.Context, hub client.Client, kind T, selection []client.ListOption, visit func(T)) error {
-	for next := ""; ; {
-		page, err := listwatch.NewList(hub.Scheme(), kind)
-		if err != nil {
-			return err
-		}
-		if err := hub.List(ctx, page, append(slices.Clip(selection), client.Limit(pageSize), client.Continue(next))...); err != nil {
-			return err
-		}
-		err = meta.EachListItem(page, func(item runtime.Object) error {
-			// A list of metadata does not name its items' kind, which a write needs.
-			item.GetObjectKind().SetGroupVersionKind(kind.GetObjectKind().GroupVersionKind())
-			visit(item.(T))
-			return nil
-		})
-		if next = page.GetContinue(); err != nil || next == "" {
-			return err
-		}
-	}
 }
 
 // absent is also true if the object's CRD is gone.

@@ -87,3 +87,9 @@ func DurationOr(d *metav1.Duration, fallback time.Duration) time.Duration {
 	}
 	return d.Duration
 }
+
+// WithoutManagedFields trims an object for a cache.
+func WithoutManagedFields[T client.Object](obj T) T {
+	obj.SetManagedFields(nil)
+	return obj
+}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -39,7 +40,14 @@ func Trimmed[T client.Object](c client.WithWatch, kind T, trim func(T) T, opts .
 	}
 	return Source[T]{
 		trim: trim,
-		List: func(ctx context.Context) ([]T, string, error) { return listPages(ctx, c, kind, trim, opts) },
+		List: func(ctx context.Context) ([]T, string, error) {
+			var objects []T
+			version, err := Each(ctx, c, kind, opts, func(obj T) { objects = append(objects, trim(obj)) })
+			if err != nil {
+				return nil, "", err
+			}
+			return objects, version, nil
+		},
 		Watch: func(ctx context.Context, raw metav1.ListOptions) (watch.Interface, error) {
 			list, err := NewList(c.Scheme(), kind)
 			if err != nil {
@@ -50,15 +58,15 @@ func Trimmed[T client.Object](c client.WithWatch, kind T, trim func(T) T, opts .
 	}
 }
 
-func listPages[T client.Object](ctx context.Context, c client.Client, kind T, trim func(T) T, opts []client.ListOption) ([]T, string, error) {
-	var objects []T
+// Each visits the objects that opts select, holding one page at a time, and returns the list's resourceVersion.
+func Each[T client.Object](ctx context.Context, c client.Client, kind T, opts []client.ListOption, visit func(T)) (string, error) {
 	for next := ""; ; {
 		page, err := NewList(c.Scheme(), kind)
 		if err != nil {
-			return nil, "", err
+			return "", err
 		}
 		if err := c.List(ctx, page, append(slices.Clip(opts), client.Limit(pageSize), client.Continue(next))...); err != nil {
-			return nil, "", err
+			return "", err
 		}
 		// Items are copied out, or one long-lived object would keep its whole page in memory.
 		err = meta.EachListItemWithAlloc(page, func(item runtime.Object) error {
@@ -66,11 +74,11 @@ func listPages[T client.Object](ctx context.Context, c client.Client, kind T, tr
 			if !ok {
 				return fmt.Errorf("a list of %T holds a %T", kind, item)
 			}
-			objects = append(objects, trim(obj))
+			visit(obj)
 			return nil
 		})
 		if next = page.GetContinue(); err != nil || next == "" {
-			return objects, page.GetResourceVersion(), err
+			return page.GetResourceVersion(), err
 		}
 	}
 }
@@ -101,4 +109,35 @@ func NewList(scheme *runtime.Scheme, kind client.Object) (client.ObjectList, err
 		return nil, fmt.Errorf("%s is not a list", gvk)
 	}
 	return typed, nil
+}
+
+// Checked passes events on until one fails check. It then ends with that error, which calls for a new list.
+// watch.Filter would leak its goroutine if stopped with an event undelivered.
+func Checked(inner watch.Interface, check func(watch.Event) *apierrors.StatusError) watch.Interface {
+	events := make(chan watch.Event)
+	outer := watch.NewProxyWatcher(events)
+	go func() {
+		defer close(events)
+		defer inner.Stop()
+		var failure *apierrors.StatusError
+		for failure == nil {
+			select {
+			case <-outer.StopChan():
+				return
+			case e, ok := <-inner.ResultChan():
+				if !ok {
+					return
+				}
+				if failure = check(e); failure != nil {
+					e = watch.Event{Type: watch.Error, Object: &failure.ErrStatus}
+				}
+				select {
+				case <-outer.StopChan():
+					return
+				case events <- e:
+				}
+			}
+		}
+	}()
+	return outer
 }

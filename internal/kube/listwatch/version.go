@@ -25,12 +25,10 @@ func Older(a, b string) bool {
 func Newest(ctx context.Context, c client.WithWatch, gvk schema.GroupVersionKind, opts ...client.ListOption) (newest string, err error) {
 	kind := &metav1.PartialObjectMetadata{}
 	kind.SetGroupVersionKind(gvk)
-	keepNothing := func(obj *metav1.PartialObjectMetadata) *metav1.PartialObjectMetadata {
+	_, err = Each(ctx, c, kind, opts, func(obj *metav1.PartialObjectMetadata) {
 		if Older(newest, obj.ResourceVersion) {
 			newest = obj.ResourceVersion
 		}
-		return nil
-	}
-	_, _, err = Trimmed(c, kind, keepNothing, opts...).List(ctx)
+	})
 	return newest, err
 }

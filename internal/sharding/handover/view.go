@@ -39,9 +39,12 @@ func NewView(member leaseconn.Holder, name client.ObjectKey) (*View, error) {
 
 // Run keeps the view current until ctx ends.
 func (v *View) Run(ctx context.Context) {
-	source := listwatch.Of(v.Client, &v1alpha1.ShardMap{},
-		client.InNamespace(v.name.Namespace), client.MatchingFields{"metadata.name": v.name.Name})
-	listwatch.Run(ctx, source, viewSink{v})
+	listwatch.RunOne(ctx, listwatch.Named(v.Client, &v1alpha1.ShardMap{}, v.name), func(latest *v1alpha1.ShardMap) {
+		v.mu.Lock()
+		v.latest, v.synced = latest, true
+		v.mu.Unlock()
+		v.Changed.Raise()
+	})
 }
 
 // Latest returns the map, which callers must not change, or nil if there is none.
@@ -49,23 +52,4 @@ func (v *View) Latest() (latest *v1alpha1.ShardMap, synced bool) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	return v.latest, v.synced
-}
-
-type viewSink struct{ *View }
-
-func (s viewSink) Replace(maps []*v1alpha1.ShardMap, _ string) {
-	if len(maps) == 0 {
-		s.Put(nil)
-		return
-	}
-	s.Put(maps[0])
-}
-
-func (s viewSink) Delete(*v1alpha1.ShardMap) { s.Put(nil) }
-
-func (s viewSink) Put(latest *v1alpha1.ShardMap) {
-	s.mu.Lock()
-	s.latest, s.synced = latest, true
-	s.mu.Unlock()
-	s.Changed.Raise()
 }

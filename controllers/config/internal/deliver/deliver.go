@@ -52,16 +52,11 @@ type syncer struct {
 func (s *Service) Deliver(ctx context.Context, session worker.Session) {
 	wake := notify.New()
 	defer s.Changes.Subscribe(session.Name, wake)()
-	ours := worker.Collection(session.Connection, "ConfigMaps", &corev1.ConfigMap{}, withoutManagedFields,
+	ours := worker.Collection(session.Connection, "ConfigMaps", &corev1.ConfigMap{}, control.WithoutManagedFields,
 		client.InNamespace(s.Namespace), client.MatchingLabels{v1alpha1.OriginLabel: session.Origin})
-	c := &syncer{s, session, loop.StartWatch(ctx, ours, withoutManagedFields, wake)}
+	c := &syncer{s, session, loop.StartWatch(ctx, ours, control.WithoutManagedFields, wake)}
 	defer c.configMaps.Stop()
 	s.Replica.WhileOwner(ctx, keyof.Cluster(session.Name), func(owned context.Context) { loop.Repeat(owned, wake, c.pass) })
-}
-
-func withoutManagedFields(configMap *corev1.ConfigMap) *corev1.ConfigMap {
-	configMap.ManagedFields = nil
-	return configMap
 }
 
 // wanted is the config that a worker should have of each type.

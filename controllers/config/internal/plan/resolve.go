@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/internal/kube/control"
 )
 
 // Choice is the config that a worker should have.
@@ -31,11 +32,9 @@ func Resolve(rules []v1alpha1.ConfigRule, cluster *v1alpha1.RemoteCluster, now t
 // UntilExpiry returns the time until the next rule expires, or zero if none will.
 func UntilExpiry(rules []v1alpha1.ConfigRule, now time.Time) time.Duration {
 	var next time.Duration
-	for i := range rules {
-		if rule := &rules[i]; rule.ExpiresAt != nil && !expired(rule, now) {
-			if left := rule.ExpiresAt.Sub(now); next == 0 || left < next {
-				next = left
-			}
+	for _, rule := range rules {
+		if rule.ExpiresAt != nil {
+			next = control.Sooner(next, rule.ExpiresAt.Sub(now))
 		}
 	}
 	return next
