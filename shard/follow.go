@@ -6,6 +6,7 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/shardfleet/shardfleet/internal/kube/control"
 	"github.com/shardfleet/shardfleet/internal/sharding/handover"
 	"github.com/shardfleet/shardfleet/internal/sharding/partition"
 )
@@ -100,11 +101,7 @@ func (a *assignment) adopt(ctx context.Context, next handover.Shard) {
 	ownedPartitions.Set(float64(next.Owned.Len()))
 	warmingPartitions.Set(float64(next.Warming.Len()))
 	releasingPartitions.Set(float64(next.Releasing.Len()))
-	if next.HeldBack {
-		heldBack.Set(1)
-	} else {
-		heldBack.Set(0)
-	}
+	heldBack.Set(control.OneIf(next.HeldBack))
 	gainedPartitions.Add(float64(gained.Len()))
 	lostPartitions.Add(float64(lost.Len()))
 	if !gained.Empty() || !lost.Empty() {

@@ -6,12 +6,11 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/semaphore"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/shardfleet/shardfleet/internal/kube/control"
 	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 )
 
@@ -58,9 +57,7 @@ func NewNamespaceCache[T client.Object](r *Replica, kind T, opts NamespaceCacheO
 	}
 	cache.feed = c
 
-	namespaces := &metav1.PartialObjectMetadata{}
-	namespaces.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("Namespace"))
-	c.tasks, err = ForEach(r, namespaces, Task{
+	c.tasks, err = ForEach(r, control.MetadataOf("Namespace"), Task{
 		Key:    func(req reconcile.Request) Key { return NamespaceKey(req.Name) },
 		Select: opts.Select,
 		Run:    c.watch,

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/shardfleet/shardfleet/internal/kube/control"
 	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 	"github.com/shardfleet/shardfleet/internal/kube/notify"
 	"github.com/shardfleet/shardfleet/internal/sharding/partition"
@@ -139,10 +140,7 @@ func (f *partitionFeed[T]) run(ctx context.Context) {
 		}
 		f.mu.Unlock()
 		f.cache.replica.progress.Raise()
-		select {
-		case <-ctx.Done():
-		case <-f.wake:
-		}
+		f.wake.Wait(ctx.Done())
 	}
 }
 
@@ -161,14 +159,11 @@ func (f *partitionFeed[T]) watch(ctx context.Context, partitions partition.Set) 
 	sink := &partitionSink[T]{cache: f.cache, partitions: partitions}
 	source := sink.resuming(f.source(partitions))
 
-	ctx, cancel := context.WithCancel(ctx)
-	var running sync.WaitGroup
-	running.Go(func() {
+	return control.Go(ctx, func(ctx context.Context) {
 		f.watches.Inc()
 		defer f.watches.Dec()
 		listwatch.Run(ctx, source, sink)
 	})
-	return func() { cancel(); running.Wait() }
 }
 
 // covers cannot know the key of an object that it lacks. It takes the caller's own partition, so

@@ -96,9 +96,7 @@ func (r *Replica) eachShared(ctx context.Context, kind client.Object, visit func
 		return err
 	}
 	return meta.EachListItem(list, func(item runtime.Object) error {
-		if obj, ok := item.(client.Object); ok {
-			visit(obj)
-		}
+		visit(item.(client.Object))
 		return nil
 	})
 }

@@ -6,7 +6,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/shardfleet/shardfleet/internal/kube/notify"
+	"github.com/shardfleet/shardfleet/internal/kube/control"
 )
 
 // Run takes the place of the manager's Start. It runs the manager, joins the fleet and works. When
@@ -47,17 +47,11 @@ func (r *Replica) awaitSharedCaches(running, caller context.Context) bool {
 		return false
 	}
 	for _, kind := range r.shared {
-		for {
+		if !control.Retry(ctx, startRetry, "Cannot watch the hub yet; is it reachable, and are the CRDs installed?", func() error {
 			_, err := shared.GetInformer(ctx, kind)
-			if err == nil {
-				break
-			}
-			if ctx.Err() == nil {
-				log.FromContext(ctx).Error(err, "Cannot watch the hub yet; is it reachable, and are the CRDs installed?")
-			}
-			if !notify.Sleep(ctx.Done(), startRetry) {
-				return false
-			}
+			return err
+		}) {
+			return false
 		}
 	}
 	return true

@@ -120,12 +120,7 @@ func (t *Tasks) run(ctx context.Context) {
 	if err := t.observe(ctx); err != nil && ctx.Err() == nil {
 		log.FromContext(ctx).Error(err, "Cannot follow changes to the objects that need a task")
 	}
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-t.wake:
-		}
+	for t.wake.Wait(ctx.Done()) {
 		if err := t.review(ctx); err != nil && ctx.Err() == nil {
 			log.FromContext(ctx).Error(err, "Cannot decide which objects need a task")
 			time.AfterFunc(errorRetry, func() { t.Reselect() })

@@ -7,34 +7,29 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
-	"github.com/shardfleet/shardfleet/internal/kube/notify"
+	"github.com/shardfleet/shardfleet/internal/kube/control"
 )
 
 // awaitHubID reports false if ctx ends first. Without the ID, a worker cannot be told from the hub.
 func (c *controller) awaitHubID(ctx context.Context) (types.UID, bool) {
-	for {
-		if id := c.hubID.Load(); id != nil {
-			return *id, true
+	known := control.Retry(ctx, hubRetry, "Cannot read the hub's kube-system namespace", func() error {
+		if c.hubID.Load() != nil {
+			return nil
 		}
-		call, cancel := context.WithTimeout(ctx, c.opts.ProbeTimeout)
-		id, err := worker.ClusterID(call, c.replica.Client())
-		cancel()
+		ctx, cancel := context.WithTimeout(ctx, c.opts.ProbeTimeout)
+		defer cancel()
+		id, err := worker.ClusterID(ctx, c.replica.Client())
 		if err == nil {
 			c.hubID.Store(&id)
-			continue
 		}
-		if ctx.Err() == nil {
-			log.FromContext(ctx).Error(err, "Cannot read the hub's kube-system namespace")
-		}
-		if !notify.Sleep(ctx.Done(), hubRetry) {
-			return "", false
-		}
-	}
+		return err
+	})
+	return ptr.Deref(c.hubID.Load(), ""), known
 }
 
 // checkDuplicate fails if another RemoteCluster takes precedence for the cluster with this ID.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,6 +13,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/cluster/internal/kubeconfig"
+	"github.com/shardfleet/shardfleet/internal/kube/control"
 	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 	"github.com/shardfleet/shardfleet/internal/kube/notify"
 )
@@ -42,12 +43,11 @@ func (c *controller) watchSecret(ctx context.Context, name client.ObjectKey, use
 		data    []byte
 		err     error
 	}
-	updates := make(chan contents)
+	var latest atomic.Pointer[contents]
+	changed := notify.New()
 	send := func(update contents) {
-		select {
-		case updates <- update:
-		case <-ctx.Done():
-		}
+		latest.Store(&update)
+		changed.Raise()
 	}
 
 	// Only a missing right is reported. A hub outage is no reason to drop a working connection.
@@ -60,9 +60,7 @@ func (c *controller) watchSecret(ctx context.Context, name client.ObjectKey, use
 		}
 		return found, version, err
 	}
-	var watching sync.WaitGroup
-	defer watching.Wait()
-	watching.Go(func() {
+	defer control.Go(ctx, func(ctx context.Context) {
 		listwatch.RunOne(ctx, secrets, func(secret *corev1.Secret) {
 			var update contents
 			if update.data, update.err = kubeConfigIn(name, secret); secret != nil {
@@ -70,18 +68,12 @@ func (c *controller) watchSecret(ctx context.Context, name client.ObjectKey, use
 			}
 			send(update)
 		})
-	})
+	})()
 
 	policy := c.opts.KubeConfig
-	var current contents
 	var poll <-chan time.Time
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case current = <-updates:
-		case <-poll:
-		}
+	for changed.WaitOr(ctx.Done(), poll) {
+		current := latest.Load()
 		if poll = nil; current.err != nil {
 			use(current.version, nil, current.err)
 			continue

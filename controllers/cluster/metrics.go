@@ -6,6 +6,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/shardfleet/shardfleet/controllers/cluster/internal/renew"
+	"github.com/shardfleet/shardfleet/internal/kube/control"
 )
 
 const clusterLabel = "cluster"
@@ -33,15 +34,8 @@ var (
 	}, []string{clusterLabel})
 )
 
-func oneIf(condition bool) float64 {
-	if condition {
-		return 1
-	}
-	return 0
-}
-
 func setRenewal(cluster string, state renew.State) {
-	renewalFailing.WithLabelValues(cluster).Set(oneIf(state.Failure != nil))
+	renewalFailing.WithLabelValues(cluster).Set(control.OneIf(state.Failure != nil))
 	if state.Expires.IsZero() {
 		tokenExpiration.DeleteLabelValues(cluster)
 	} else {

@@ -13,6 +13,7 @@ import (
 	"github.com/shardfleet/shardfleet/controllers/cluster/internal/kubeconfig"
 	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
 	"github.com/shardfleet/shardfleet/internal/jobkind"
+	"github.com/shardfleet/shardfleet/internal/kube/control"
 )
 
 // Options configure the controller. Every replica of a fleet should have the same.
@@ -50,25 +51,17 @@ func (o Options) complete() (Options, error) {
 	if problems := validation.IsValidLabelValue(o.Origin); len(problems) > 0 {
 		errs = append(errs, fmt.Errorf("the origin %q is not a label value: %s", o.Origin, strings.Join(problems, "; ")))
 	}
-	for _, option := range []struct {
-		name     string
-		negative bool
-	}{
-		{"probe interval", o.ProbeInterval < 0},
-		{"probe timeout", o.ProbeTimeout < 0},
-		{"worker QPS", o.QPS < 0},
-		{"worker burst", o.Burst < 0},
-		{"token's maximum age", o.TokenMaxAge < 0},
-	} {
-		if option.negative {
-			errs = append(errs, fmt.Errorf("the %s must not be negative", option.name))
-		}
-	}
+	errs = append(errs,
+		control.Default(&o.ProbeInterval, worker.DefaultProbeInterval, "probe interval"),
+		control.Default(&o.ProbeTimeout, worker.DefaultProbeTimeout, "probe timeout"),
+		control.Default(&o.QPS, worker.DefaultQPS, "worker QPS"),
+		control.Default(&o.Burst, worker.DefaultBurst, "worker burst"),
+		control.Default(&o.TokenMaxAge, worker.DefaultTokenMaxAge, "token's maximum age"),
+	)
 	o.TokenLifetime = cmp.Or(o.TokenLifetime, worker.DefaultTokenLifetime)
 	if o.TokenLifetime < worker.MinTokenLifetime || o.TokenLifetime > worker.MaxTokenLifetime {
 		errs = append(errs, fmt.Errorf("the token lifetime must be from %s to %s", worker.MinTokenLifetime, worker.MaxTokenLifetime))
 	}
-	o.TokenMaxAge = cmp.Or(o.TokenMaxAge, worker.DefaultTokenMaxAge)
 	if o.KubeConfig.Dir != "" {
 		var err error
 		o.KubeConfig.Dir, err = filepath.Abs(o.KubeConfig.Dir)
@@ -76,9 +69,5 @@ func (o Options) complete() (Options, error) {
 	} else if o.KubeConfig.AllowsFiles() {
 		errs = append(errs, errors.New("token, key and CA files are read only from the kubeconfig folder: set --kubeconfig-dir"))
 	}
-	o.ProbeInterval = cmp.Or(o.ProbeInterval, worker.DefaultProbeInterval)
-	o.ProbeTimeout = cmp.Or(o.ProbeTimeout, worker.DefaultProbeTimeout)
-	o.QPS = cmp.Or(o.QPS, worker.DefaultQPS)
-	o.Burst = cmp.Or(o.Burst, worker.DefaultBurst)
 	return o, errors.Join(errs...)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/cluster/internal/kubeconfig"
+	"github.com/shardfleet/shardfleet/internal/kube/control"
 	"github.com/shardfleet/shardfleet/internal/kube/notify"
 	"github.com/shardfleet/shardfleet/shard"
 )
@@ -42,8 +43,8 @@ func (c *controller) track(ctx context.Context, key shard.Key, warm func()) {
 		}
 	}()
 
-	var following restartable
-	defer following.stop()
+	stopFollowing := func() {}
+	defer func() { stopFollowing() }()
 	var followed *v1alpha1.RemoteCluster
 	for {
 		cluster := &v1alpha1.RemoteCluster{}
@@ -54,12 +55,11 @@ func (c *controller) track(ctx context.Context, key shard.Key, warm func()) {
 				warm() // There is no connection to take over, so a dead worker need not delay a handover.
 			}
 			followed = cluster
-			following.restart(ctx, func(ctx context.Context) { t.follow(ctx, cluster) })
+			stopFollowing()
+			stopFollowing = control.Go(ctx, func(ctx context.Context) { t.follow(ctx, cluster) })
 		}
-		select {
-		case <-ctx.Done():
+		if !t.specChanged.Wait(ctx.Done()) {
 			return
-		case <-t.specChanged:
 		}
 	}
 }
@@ -70,13 +70,13 @@ func (c *controller) track(ctx context.Context, key shard.Key, warm func()) {
 func (t *tracker) follow(ctx context.Context, cluster *v1alpha1.RemoteCluster) {
 	source := targetOf(cluster).source
 	secretChanged := notify.New()
-	var running, renewing restartable
-	defer running.stop()
-	defer renewing.stop()
+	disconnect := func() {}
+	defer func() { disconnect() }()
 	if source.RenewToken {
-		renewing.restart(ctx, func(ctx context.Context) {
+		stopRenewing := control.Go(ctx, func(ctx context.Context) {
 			t.replica.WhileOwner(ctx, t.key, func(owned context.Context) { t.renew(owned, targetOf(cluster), secretChanged) })
 		})
+		defer stopRenewing()
 	}
 
 	var current *connector
@@ -88,7 +88,7 @@ func (t *tracker) follow(ctx context.Context, cluster *v1alpha1.RemoteCluster) {
 		}
 		switch {
 		case err != nil:
-			running.stop()
+			disconnect()
 			current = nil
 			reason := v1alpha1.ReasonBadKubeConfig
 			if errors.Is(err, kubeconfig.ErrUnsafe) {
@@ -97,7 +97,8 @@ func (t *tracker) follow(ctx context.Context, cluster *v1alpha1.RemoteCluster) {
 			t.publish(ctx, observation{targetOf(cluster), secretVersion, outcome{reason: reason, message: err.Error()}})
 		case current == nil || !current.adopt(ctx, secretVersion, config):
 			current = &connector{tracker: t, cluster: cluster, config: config, secretVersion: secretVersion}
-			running.restart(ctx, current.run)
+			disconnect()
+			disconnect = control.Go(ctx, current.run)
 		}
 	})
 }
@@ -112,6 +113,6 @@ func (t *tracker) publish(ctx context.Context, now observation) {
 	if before == nil || before.outcome != now.outcome {
 		log.FromContext(ctx).Info("The worker's state changed", "reason", now.reason, "message", now.message)
 	}
-	active.WithLabelValues(t.key.Name).Set(oneIf(now.reason == v1alpha1.ReasonConnected))
+	active.WithLabelValues(t.key.Name).Set(control.OneIf(now.reason == v1alpha1.ReasonConnected))
 	t.statuses.Enqueue(t.key.Name)
 }

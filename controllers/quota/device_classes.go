@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/controllers/quota/quotaspec"
+	"github.com/shardfleet/shardfleet/internal/kube/control"
 	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 	"github.com/shardfleet/shardfleet/internal/kube/notify"
 )
@@ -20,34 +21,15 @@ type deviceClasses struct {
 	// current is nil until the classes have been listed.
 	current atomic.Pointer[quotaspec.DeviceClasses]
 	changed notify.Signal
-
-	byName map[string]*resourcev1.DeviceClass
 }
 
 func (d *deviceClasses) Start(ctx context.Context) error {
-	listwatch.Run(ctx, listwatch.Of(d.client, &resourcev1.DeviceClass{}), d)
+	var classes map[client.ObjectKey]*resourcev1.DeviceClass
+	sink := listwatch.Into(&classes, control.WithoutManagedFields[*resourcev1.DeviceClass], func(change func()) {
+		change()
+		d.current.Store(quotaspec.NewDeviceClasses(slices.Collect(maps.Values(classes))))
+		d.changed.Raise()
+	})
+	listwatch.Run(ctx, listwatch.Of(d.client, &resourcev1.DeviceClass{}), sink)
 	return nil
-}
-
-func (d *deviceClasses) Replace(classes []*resourcev1.DeviceClass, _ string) {
-	d.byName = make(map[string]*resourcev1.DeviceClass, len(classes))
-	for _, class := range classes {
-		d.byName[class.Name] = class
-	}
-	d.publish()
-}
-
-func (d *deviceClasses) Put(class *resourcev1.DeviceClass) {
-	d.byName[class.Name] = class
-	d.publish()
-}
-
-func (d *deviceClasses) Delete(class *resourcev1.DeviceClass) {
-	delete(d.byName, class.Name)
-	d.publish()
-}
-
-func (d *deviceClasses) publish() {
-	d.current.Store(quotaspec.NewDeviceClasses(slices.Collect(maps.Values(d.byName))))
-	d.changed.Raise()
 }

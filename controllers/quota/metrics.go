@@ -11,6 +11,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/keyof"
+	"github.com/shardfleet/shardfleet/internal/kube/control"
 )
 
 var (
@@ -58,10 +59,8 @@ func (c quotaCollector) Collect(out chan<- prometheus.Metric) {
 		}
 		gauge(namespacesDesc, float64(q.Status.Namespaces))
 		gauge(waitingDesc, float64(q.Status.WaitingPods))
-		if meta.IsStatusConditionTrue(q.Status.Conditions, v1alpha1.ClusterQuotaEnforced) {
-			gauge(enforcedDesc, 1)
-		} else if q.Enforces() {
-			gauge(enforcedDesc, 0)
+		if enforced := meta.IsStatusConditionTrue(q.Status.Conditions, v1alpha1.ClusterQuotaEnforced); enforced || q.Enforces() {
+			gauge(enforcedDesc, control.OneIf(enforced))
 		}
 	}
 }

@@ -1,10 +1,6 @@
 package quota
 
-import (
-	"cmp"
-	"errors"
-	"time"
-)
+import "time"
 
 // DefaultRecountInterval is the default of [Options.RecountInterval].
 const DefaultRecountInterval = 5 * time.Minute
@@ -13,13 +9,4 @@ const DefaultRecountInterval = 5 * time.Minute
 type Options struct {
 	// RecountInterval is the time between full recounts, which write only what has changed.
 	RecountInterval time.Duration
-}
-
-// complete checks the options and fills in defaults.
-func (o Options) complete() (Options, error) {
-	if o.RecountInterval < 0 {
-		return o, errors.New("the recount interval must not be negative")
-	}
-	o.RecountInterval = cmp.Or(o.RecountInterval, DefaultRecountInterval)
-	return o, nil
 }

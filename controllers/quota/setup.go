@@ -13,6 +13,7 @@ import (
 	"github.com/shardfleet/shardfleet/controllers/quota/internal/share"
 	"github.com/shardfleet/shardfleet/controllers/quota/quotaspec"
 	"github.com/shardfleet/shardfleet/controllers/webhook/notices"
+	"github.com/shardfleet/shardfleet/internal/kube/control"
 	"github.com/shardfleet/shardfleet/internal/kube/notify"
 	"github.com/shardfleet/shardfleet/shard"
 )
@@ -40,8 +41,7 @@ type controller struct {
 
 // Setup adds the controller to mgr, for the namespaces and quotas in replica's shard. It makes no request.
 func Setup(mgr manager.Manager, replica *shard.Replica, opts Options) error {
-	opts, err := opts.complete()
-	if err != nil {
+	if err := control.Default(&opts.RecountInterval, DefaultRecountInterval, "recount interval"); err != nil {
 		return fmt.Errorf("invalid options for quotas: %w", err)
 	}
 	c := &controller{

@@ -3,7 +3,6 @@ package virtualnode
 import (
 	"context"
 	"errors"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -15,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/shardfleet/shardfleet/internal/kube/control"
 	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 	"github.com/shardfleet/shardfleet/internal/kube/notify"
 	"github.com/shardfleet/shardfleet/internal/workload"
@@ -38,9 +38,7 @@ func (h *heartbeat) run(ctx context.Context, key shard.Key, warm func()) {
 
 	var current atomic.Pointer[types.UID] // nil unless the Node is the fleet's
 	appeared := notify.New()
-	var watching sync.WaitGroup
-	defer watching.Wait()
-	watching.Go(func() {
+	defer control.Go(ctx, func(ctx context.Context) {
 		source := listwatch.Named(h.replica.Client(), &corev1.Node{}, client.ObjectKey{Name: nodeName(key.Name)})
 		listwatch.RunOne(ctx, source, func(node *corev1.Node) {
 			if node == nil || ownerOf(node) == nil {
@@ -50,18 +48,12 @@ func (h *heartbeat) run(ctx context.Context, key shard.Key, warm func()) {
 			}
 			h.nodeChanged(key.Name)
 		})
-	})
+	})()
 
 	h.replica.WhileOwner(ctx, key, func(ctx context.Context) {
 		appeared.Raise() // A new owner renews at once.
 		var due <-chan time.Time
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-appeared:
-			case <-due:
-			}
+		for appeared.WaitOr(ctx.Done(), due) {
 			node := current.Load()
 			if node == nil {
 				continue

@@ -1,9 +1,10 @@
 package virtualnode
 
 import (
-	"cmp"
 	"errors"
 	"time"
+
+	"github.com/shardfleet/shardfleet/internal/kube/control"
 )
 
 // Defaults for Options.
@@ -23,14 +24,9 @@ type Options struct {
 
 // complete checks the options and fills in defaults.
 func (o Options) complete() (Options, error) {
-	var errs []error
-	if o.SummaryInterval < 0 {
-		errs = append(errs, errors.New("the summary interval must not be negative"))
-	}
-	if o.RenewInterval < 0 {
-		errs = append(errs, errors.New("the renew interval must not be negative"))
-	}
-	o.SummaryInterval = cmp.Or(o.SummaryInterval, DefaultSummaryInterval)
-	o.RenewInterval = cmp.Or(o.RenewInterval, DefaultRenewInterval)
-	return o, errors.Join(errs...)
+	err := errors.Join(
+		control.Default(&o.SummaryInterval, DefaultSummaryInterval, "summary interval"),
+		control.Default(&o.RenewInterval, DefaultRenewInterval, "renew interval"),
+	)
+	return o, err
 }

@@ -8,10 +8,9 @@ import (
 
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
-	"github.com/shardfleet/shardfleet/internal/kube/notify"
+	"github.com/shardfleet/shardfleet/internal/kube/control"
 )
 
 // specWatch has the manager cache ClusterQuotas, and reports changes to their specs.
@@ -23,22 +22,14 @@ type specWatch struct {
 
 // Start waits for as long as the hub is unreachable or lacks the CRD.
 func (w *specWatch) Start(ctx context.Context) error {
-	for {
+	w.synced.Store(control.Retry(ctx, 2*time.Second, "Cannot watch ClusterQuotas for the webhooks yet", func() error {
 		informer, err := w.cache.GetInformer(ctx, &v1alpha1.ClusterQuota{})
 		if err == nil {
 			_, err = informer.AddEventHandler(w.handler())
 		}
-		if err == nil {
-			w.synced.Store(true)
-			return nil
-		}
-		if ctx.Err() == nil {
-			log.FromContext(ctx).Error(err, "Cannot watch ClusterQuotas for the webhooks yet")
-		}
-		if !notify.Sleep(ctx.Done(), 2*time.Second) {
-			return nil
-		}
-	}
+		return err
+	}))
+	return nil
 }
 
 func (w *specWatch) handler() toolscache.ResourceEventHandler {

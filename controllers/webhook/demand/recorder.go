@@ -89,12 +89,7 @@ func (r *Recorder) requeue(front []*posting, back ...*posting) {
 // Start writes until ctx ends.
 func (r *Recorder) Start(ctx context.Context) error {
 	var pace pacer
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-r.wake:
-		}
+	for r.wake.Wait(ctx.Done()) {
 		r.mu.Lock()
 		batch := r.pending
 		r.pending = nil
@@ -113,6 +108,7 @@ func (r *Recorder) Start(ctx context.Context) error {
 		}
 		notify.Sleep(ctx.Done(), max(wait.Jitter(writeInterval, 1), pace.pause(size, time.Now())))
 	}
+	return nil
 }
 
 // write returns how many bytes it stored.

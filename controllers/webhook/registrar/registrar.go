@@ -108,15 +108,11 @@ func (r *Registrar) run(ctx context.Context, _ shard.Key, warm func()) {
 	var watches sync.WaitGroup
 	defer watches.Wait()
 	configuration := client.ObjectKey{Name: ConfigurationName}
-	watches.Go(func() {
-		watch(ctx, r, listwatch.Named(r.client, &registrationv1.MutatingWebhookConfiguration{}, configuration))
-	})
-	watches.Go(func() {
-		watch(ctx, r, listwatch.Named(r.client, &registrationv1.ValidatingWebhookConfiguration{}, configuration))
-	})
-	watches.Go(func() { watch(ctx, r, listwatch.Named(r.client, &corev1.ConfigMap{}, r.own(notices.CoverageName))) })
-	watches.Go(func() { watch(ctx, r, r.policies()) })
-	watches.Go(func() { watch(ctx, r, r.bindings()) })
+	watches.Go(watch(ctx, r, listwatch.Named(r.client, &registrationv1.MutatingWebhookConfiguration{}, configuration)))
+	watches.Go(watch(ctx, r, listwatch.Named(r.client, &registrationv1.ValidatingWebhookConfiguration{}, configuration)))
+	watches.Go(watch(ctx, r, listwatch.Named(r.client, &corev1.ConfigMap{}, r.own(notices.CoverageName))))
+	watches.Go(watch(ctx, r, r.policies()))
+	watches.Go(watch(ctx, r, r.bindings()))
 	watches.Go(func() { listwatch.Run(ctx, r.leases(), tokenlessWatch{r.Wake, map[string]bool{}}) })
 	watches.Go(func() {
 		if err := r.watchExempt(ctx); err != nil && ctx.Err() == nil {
@@ -124,7 +120,7 @@ func (r *Registrar) run(ctx context.Context, _ shard.Key, warm func()) {
 		}
 	})
 	if r.opts.CertificateSecret != "" {
-		watches.Go(func() { watch(ctx, r, r.issued()) })
+		watches.Go(watch(ctx, r, r.issued()))
 	}
 	warm()
 
@@ -150,14 +146,8 @@ func (r *Registrar) repeat(ctx context.Context, state *progress) {
 			rest = backoff.When(key)
 		}
 		// No change cuts this short, since reporting a failure is itself a change.
-		if !notify.Sleep(ctx.Done(), rest) {
+		if !notify.Sleep(ctx.Done(), rest) || !r.changed.WaitOr(ctx.Done(), time.After(min(idle, maxIdle)-rest)) {
 			return
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-r.changed:
-		case <-time.After(min(idle, maxIdle) - rest):
 		}
 	}
 }
@@ -167,7 +157,7 @@ func (r *Registrar) own(name string) client.ObjectKey {
 	return client.ObjectKey{Namespace: r.replica.Namespace(), Name: name}
 }
 
-// watch wakes the registrar for every change to source, whichever object it is to.
-func watch[T client.Object](ctx context.Context, r *Registrar, source listwatch.Source[T]) {
-	listwatch.RunOne(ctx, source, func(T) { r.Wake() })
+// watch returns a loop that wakes the registrar for every change to source, whichever object it is to.
+func watch[T client.Object](ctx context.Context, r *Registrar, source listwatch.Source[T]) func() {
+	return func() { listwatch.RunOne(ctx, source, func(T) { r.Wake() }) }
 }

@@ -10,18 +10,14 @@ import (
 	"errors"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/internal/cli/convert/manifest"
 )
 
 // Object is a RemoteCluster, ClusterQuota, ClusterQueue or LocalQueue.
-type Object interface {
-	metav1.Object
-	runtime.Object
-}
+type Object = client.Object
 
 // Result is a conversion.
 type Result struct {

@@ -30,6 +30,7 @@ type collection interface {
 type objects[T client.Object] struct {
 	what   string
 	source listwatch.Source[T]
+	sink   listwatch.Sink[T]
 	field  func(*Facts) *[]T
 	// tried is closed when the first list has ended, well or not.
 	tried     chan struct{}
@@ -49,6 +50,7 @@ func collect[T client.Object](h *Hub, what string, kind T, trim func(T), field f
 		return obj
 	}
 	o := &objects[T]{what: what, field: field, tried: make(chan struct{}), err: errors.New("still being listed")}
+	o.sink = listwatch.Into(&o.byName, func(obj T) T { return obj }, o.change)
 	o.markTried = sync.OnceFunc(func() { close(o.tried) })
 	o.source = listwatch.Trimmed(h.watcher, kind, trimmed, opts...)
 	o.source.List = listwatch.Trimmed(h, kind, trimmed, opts...).List
@@ -59,7 +61,7 @@ func (o *objects[T]) list(ctx context.Context) {
 	if all, version, err := o.source.List(ctx); err != nil {
 		o.fail(err)
 	} else {
-		o.Replace(all, version)
+		o.sink.Replace(all, version)
 	}
 }
 
@@ -75,7 +77,7 @@ func (o *objects[T]) follow(ctx context.Context) {
 		}
 		return all, version, err
 	}
-	listwatch.Run(ctx, source, o)
+	listwatch.Run(ctx, source, o.sink)
 }
 
 func (o *objects[T]) fill(ctx context.Context, facts *Facts) {
@@ -94,31 +96,13 @@ func (o *objects[T]) fill(ctx context.Context, facts *Facts) {
 	})
 }
 
-func (o *objects[T]) fail(err error) {
+func (o *objects[T]) fail(err error) { o.change(func() { o.err = err }) }
+
+// change ends any failure, unless edit notes another.
+func (o *objects[T]) change(edit func()) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.err = err
+	o.err = nil
+	edit()
 	o.markTried()
-}
-
-func (o *objects[T]) Replace(all []T, _ string) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.byName, o.err = make(map[client.ObjectKey]T, len(all)), nil
-	for _, obj := range all {
-		o.byName[client.ObjectKeyFromObject(obj)] = obj
-	}
-	o.markTried()
-}
-
-func (o *objects[T]) Put(obj T) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.byName[client.ObjectKeyFromObject(obj)] = obj
-}
-
-func (o *objects[T]) Delete(obj T) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	delete(o.byName, client.ObjectKeyFromObject(obj))
 }

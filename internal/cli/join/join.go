@@ -61,20 +61,10 @@ func Join(ctx context.Context, opts Options) (*v1alpha1.RemoteCluster, error) {
 	if j.worker.id == j.hub.id {
 		return nil, errors.New("the worker's context reaches the hub, which cannot be its own worker: check --worker-context and --context")
 	}
-	if err := j.checkHub(ctx); err != nil {
-		return nil, err
-	}
-	if err := j.checkWorker(ctx); err != nil {
-		return nil, err
-	}
-
-	if !j.CredentialsOnly {
-		if err := j.installAccount(ctx); err != nil {
+	for _, step := range []func(context.Context) error{j.checkHub, j.checkWorker, j.installAccount, j.writeSecret} {
+		if err := step(ctx); err != nil {
 			return nil, err
 		}
-	}
-	if err := j.writeSecret(ctx); err != nil {
-		return nil, err
 	}
 	cluster, err := j.writeRemoteCluster(ctx)
 	if err != nil {
@@ -151,6 +141,9 @@ func (j *joiner) checkWorker(ctx context.Context) (err error) {
 }
 
 func (j *joiner) installAccount(ctx context.Context) error {
+	if j.CredentialsOnly {
+		return nil
+	}
 	for _, name := range j.account.namespaces() {
 		if err := ensureNamespace(ctx, j.worker, name); err != nil {
 			return err

@@ -2,7 +2,10 @@
 package control
 
 import (
+	"cmp"
 	"context"
+	"fmt"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -13,7 +16,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/shardfleet/shardfleet/internal/kube/notify"
 )
 
 const (
@@ -92,4 +98,41 @@ func DurationOr(d *metav1.Duration, fallback time.Duration) time.Duration {
 func WithoutManagedFields[T client.Object](obj T) T {
 	obj.SetManagedFields(nil)
 	return obj
+}
+
+// Go runs a goroutine until ctx ends or stop is called. stop waits for it, and may be called again.
+func Go(ctx context.Context, run func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	running.Go(func() { run(ctx) })
+	return func() { cancel(); running.Wait() }
+}
+
+// Retry calls try until it succeeds, and logs each failure under message. It reports false if ctx ends first.
+func Retry(ctx context.Context, pause time.Duration, message string, try func() error) bool {
+	for err := try(); err != nil; err = try() {
+		if ctx.Err() == nil {
+			log.FromContext(ctx).Error(err, message)
+		}
+		if !notify.Sleep(ctx.Done(), pause) {
+			return false
+		}
+	}
+	return true
+}
+
+// Default fills in an option that is zero, and refuses one that is negative.
+func Default[T ~int | ~int64 | ~float32](option *T, fallback T, name string) error {
+	if *option = cmp.Or(*option, fallback); *option < 0 {
+		return fmt.Errorf("the %s must not be negative", name)
+	}
+	return nil
+}
+
+// OneIf is a condition as a gauge shows it.
+func OneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
 }

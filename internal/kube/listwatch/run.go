@@ -85,10 +85,7 @@ func (s store[T]) deliver(item any, to func(T)) error {
 func (s store[T]) Replace(items []any, version string) error {
 	objects := make([]T, len(items))
 	for i, item := range items {
-		var ok bool
-		if objects[i], ok = item.(T); !ok {
-			return fmt.Errorf("a list of %T holds a %T", objects[i], item)
-		}
+		objects[i] = item.(T) // Run made the list.
 	}
 	s.sink.Replace(objects, version)
 	return nil

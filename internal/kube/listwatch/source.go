@@ -2,7 +2,6 @@ package listwatch
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -70,11 +69,7 @@ func Each[T client.Object](ctx context.Context, c client.Client, kind T, opts []
 		}
 		// Items are copied out, or one long-lived object would keep its whole page in memory.
 		err = meta.EachListItemWithAlloc(page, func(item runtime.Object) error {
-			obj, ok := item.(T)
-			if !ok {
-				return fmt.Errorf("a list of %T holds a %T", kind, item)
-			}
-			visit(obj)
+			visit(item.(T))
 			return nil
 		})
 		if next = page.GetContinue(); err != nil || next == "" {
@@ -91,24 +86,19 @@ func NewList(scheme *runtime.Scheme, kind client.Object) (client.ObjectList, err
 	}
 	gvk.Kind += "List"
 
-	var list runtime.Object
+	var list client.ObjectList
 	switch kind.(type) {
 	case *metav1.PartialObjectMetadata:
 		list = &metav1.PartialObjectMetadataList{}
-		list.GetObjectKind().SetGroupVersionKind(gvk)
 	case *unstructured.Unstructured:
 		list = &unstructured.UnstructuredList{}
-		list.GetObjectKind().SetGroupVersionKind(gvk)
 	default:
-		if list, err = scheme.New(gvk); err != nil {
-			return nil, err
-		}
+		typed, err := scheme.New(gvk)
+		list, _ = typed.(client.ObjectList)
+		return list, err
 	}
-	typed, ok := list.(client.ObjectList)
-	if !ok {
-		return nil, fmt.Errorf("%s is not a list", gvk)
-	}
-	return typed, nil
+	list.GetObjectKind().SetGroupVersionKind(gvk)
+	return list, nil
 }
 
 // Checked passes events on until one fails check. It then ends with that error, which calls for a new list.

@@ -17,12 +17,21 @@ func (s Signal) Raise() {
 	}
 }
 
-// Sleep waits for d, and reports false if done was closed first.
-func Sleep(done <-chan struct{}, d time.Duration) bool {
+// Wait waits until s is raised, and reports false if done was closed first.
+func (s Signal) Wait(done <-chan struct{}) bool { return s.WaitOr(done, nil) }
+
+// WaitOr is [Signal.Wait] that also ends when due receives.
+func (s Signal) WaitOr(done <-chan struct{}, due <-chan time.Time) bool {
 	select {
 	case <-done:
 		return false
-	case <-time.After(d):
-		return true
+	case <-s:
+	case <-due:
 	}
+	return true
+}
+
+// Sleep waits for d, and reports false if done was closed first.
+func Sleep(done <-chan struct{}, d time.Duration) bool {
+	return Signal(nil).WaitOr(done, time.After(d))
 }

@@ -87,11 +87,8 @@ func Run(ctx context.Context, opts Options) {
 			r.Proven = failure == nil
 			r.Report(State{Expires: r.expires, Failure: failure})
 		}
-		select {
-		case <-ctx.Done():
+		if !r.Changed.WaitOr(ctx.Done(), time.After(min(after, recheck))) {
 			return
-		case <-r.Changed:
-		case <-time.After(min(after, recheck)):
 		}
 	}
 }

@@ -43,14 +43,8 @@ func Repeat(ctx context.Context, wake notify.Signal, pass Pass) {
 		if after > 0 {
 			due = time.After(after)
 		}
-		if !notify.Sleep(ctx.Done(), pause) {
+		if !notify.Sleep(ctx.Done(), pause) || !wake.WaitOr(ctx.Done(), due) {
 			return
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-wake:
-		case <-due:
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/shardfleet/shardfleet/internal/kube/control"
 	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 	"github.com/shardfleet/shardfleet/internal/kube/notify"
 	"github.com/shardfleet/shardfleet/shard"
@@ -19,9 +20,8 @@ import (
 
 // Watch keeps a value for each object of a collection, and says when they may be out of date.
 type Watch[V any] struct {
-	wake    notify.Signal
-	stop    context.CancelFunc
-	running sync.WaitGroup
+	wake notify.Signal
+	stop func()
 
 	mu     sync.Mutex // guards the fields below
 	values map[client.ObjectKey]V
@@ -46,9 +46,9 @@ func StartWatch[T client.Object, V any](ctx context.Context, source listwatch.So
 		w.setError(err)
 		return events, err
 	}
+	sink := listwatch.Into(&w.values, convert, w.change)
 	// Errors go to the caller of Values. The watch would log what a worker sent, word for word.
-	ctx, w.stop = context.WithCancel(log.IntoContext(ctx, logr.Discard()))
-	w.running.Go(func() { listwatch.Run(ctx, source, sink[T, V]{w, convert}) })
+	w.stop = control.Go(log.IntoContext(ctx, logr.Discard()), func(ctx context.Context) { listwatch.Run(ctx, source, sink) })
 	return w
 }
 
@@ -56,7 +56,6 @@ func StartWatch[T client.Object, V any](ctx context.Context, source listwatch.So
 func (w *Watch[V]) Stop() {
 	if w != nil {
 		w.stop()
-		w.running.Wait()
 	}
 }
 
@@ -78,26 +77,4 @@ func (w *Watch[V]) change(edit func()) {
 	defer w.mu.Unlock()
 	edit()
 	w.wake.Raise()
-}
-
-type sink[T client.Object, V any] struct {
-	*Watch[V]
-	convert func(T) V
-}
-
-func (s sink[T, V]) Replace(objects []T, _ string) {
-	values := make(map[client.ObjectKey]V, len(objects))
-	for _, obj := range objects {
-		values[client.ObjectKeyFromObject(obj)] = s.convert(obj)
-	}
-	s.change(func() { s.values = values })
-}
-
-func (s sink[T, V]) Put(obj T) {
-	value := s.convert(obj)
-	s.change(func() { s.values[client.ObjectKeyFromObject(obj)] = value })
-}
-
-func (s sink[T, V]) Delete(obj T) {
-	s.change(func() { delete(s.values, client.ObjectKeyFromObject(obj)) })
 }

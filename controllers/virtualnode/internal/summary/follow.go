@@ -16,6 +16,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
+	"github.com/shardfleet/shardfleet/internal/kube/control"
 	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 	"github.com/shardfleet/shardfleet/internal/kube/notify"
 	"github.com/shardfleet/shardfleet/internal/kube/resources"
@@ -41,16 +42,9 @@ func Follow(ctx context.Context, conn *worker.Connection, interval time.Duration
 
 func follow(ctx context.Context, source listwatch.Source[*corev1.Node], interval time.Duration, report Report) {
 	f := &follower{changed: notify.New()}
-	var running sync.WaitGroup
-	defer running.Wait()
 	// The watch would log what the other end sent, word for word.
-	running.Go(func() { listwatch.Run(log.IntoContext(ctx, logr.Discard()), f.monitored(source), f) })
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-f.changed:
-		}
+	defer control.Go(log.IntoContext(ctx, logr.Discard()), func(ctx context.Context) { listwatch.Run(ctx, f.monitored(source), f) })()
+	for f.changed.Wait(ctx.Done()) {
 		f.mu.Lock()
 		nodes, watched, failure := slices.Collect(maps.Values(f.nodes)), f.watched, f.failure
 		f.mu.Unlock()

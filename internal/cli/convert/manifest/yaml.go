@@ -10,6 +10,13 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
+const (
+	// maxDepth also ends an alias that refers to itself.
+	maxDepth = 200
+	// valueSize is about what a Value takes in memory, beside its text.
+	valueSize = 128
+)
+
 // parse adds the objects of one file. JSON is read as the YAML that it also is. The library's nodes, unlike
 // what kubectl's decoder gives, keep each field's line and each value as it was written.
 func (r *reader) parse(data []byte) error {
@@ -32,6 +39,87 @@ func (r *reader) parse(data []byte) error {
 			return err
 		}
 	}
+}
+
+// value converts a node. It copies what an alias refers to, so that each use is read and reported on its own.
+func (r *reader) value(node *yaml.Node, depth int, aliased bool) (*Value, error) {
+	if depth > maxDepth {
+		return nil, r.errorAt(node.Line, "values are nested more than %d deep", maxDepth)
+	}
+	if aliased {
+		if r.aliasesLeft -= valueSize + int64(len(node.Value)); r.aliasesLeft < 0 {
+			return nil, r.errorAt(node.Line, "aliases expand past the limit of %d MiB", MaxBytes>>20)
+		}
+	}
+	v := &Value{line: node.Line}
+	switch node.Kind {
+	case yaml.AliasNode:
+		return r.value(node.Alias, depth+1, true)
+	case yaml.MappingNode:
+		return v, r.fields(v, node, depth, aliased)
+	case yaml.SequenceNode:
+		v.shape = list
+		for _, child := range node.Content {
+			item, err := r.value(child, depth+1, aliased)
+			if err != nil {
+				return nil, err
+			}
+			v.add("", item)
+		}
+	default:
+		if tag := node.ShortTag(); tag != "!!null" {
+			v.shape, v.text, v.yamlInteger = scalar, node.Value, tag == "!!int"
+		}
+	}
+	return v, nil
+}
+
+func (r *reader) fields(v *Value, node *yaml.Node, depth int, aliased bool) error {
+	v.shape = mapping
+	seen := map[string]int{} // the line of each key
+	var merged []*Value
+	for i := 0; i < len(node.Content); i += 2 {
+		key, err := r.value(node.Content[i], depth+1, aliased)
+		if err != nil {
+			return err
+		}
+		if key.shape != scalar {
+			return r.errorAt(key.line, "a key is not text: if this is a template, render it first")
+		}
+		field, err := r.value(node.Content[i+1], depth+1, aliased)
+		if err != nil {
+			return err
+		}
+		field.line = node.Content[i].Line
+		first, repeated := seen[key.text]
+		switch isMerge := node.Content[i].ShortTag() == "!!merge"; {
+		case isMerge && field.shape == list:
+			merged = append(merged, field.children...)
+		case isMerge:
+			merged = append(merged, field)
+		case repeated && key.text == "apiVersion":
+			return r.errorAt(field.line, "the key apiVersion repeats that of line %d: put a line of --- between objects", first)
+		case repeated:
+			return r.errorAt(field.line, "the key %.100q repeats that of line %d: remove one", key.text, first)
+		default:
+			seen[key.text] = field.line
+			v.add(key.text, field)
+		}
+	}
+
+	// A mapping's own keys win over merged ones, and earlier merges over later.
+	for _, from := range merged {
+		if from.shape != mapping {
+			return r.errorAt(from.line, "<< can merge only mappings")
+		}
+		for _, field := range from.children {
+			if _, set := seen[field.key]; !set {
+				seen[field.key] = field.line
+				v.add(field.key, field)
+			}
+		}
+	}
+	return nil
 }
 
 var errorLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
