@@ -8,8 +8,20 @@ const (
 	LostWorkerAnnotation = "shardfleet.dev/lost-worker"
 	// LostWorkerTimeoutAnnotation is the duration that goes with the policy Requeue.
 	LostWorkerTimeoutAnnotation = "shardfleet.dev/lost-worker-timeout"
+	// MaxRunTimeAnnotation is a duration after which the Job fails. It lets the Job pass one for which room is held.
+	MaxRunTimeAnnotation = "shardfleet.dev/max-run-time"
+	// PriorityLabel names one of the priorities of the Job's ClusterQueue. It may change while the Job waits.
+	PriorityLabel = "shardfleet.dev/priority"
 	// SuspendAnnotation, if "true", suspends the Job. It serves where spec.suspend is the queue's to set.
 	SuspendAnnotation = "shardfleet.dev/suspend"
+)
+
+// What users may put on a queued Job's pod templates. Each names a node label, such as a rack's.
+const (
+	// RequiredTopologyAnnotation has the pods run on nodes with one value of that label.
+	RequiredTopologyAnnotation = "shardfleet.dev/required-topology"
+	// PreferredTopologyAnnotation does so if there is room, and otherwise lets them run anywhere.
+	PreferredTopologyAnnotation = "shardfleet.dev/preferred-topology"
 )
 
 // What the fleet puts on a Job that runs on the hub. Nobody else may change them.

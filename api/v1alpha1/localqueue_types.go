@@ -33,6 +33,16 @@ type LocalQueueSpec struct {
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="clusterQueue cannot be changed: make another LocalQueue"
 	ClusterQueue string `json:"clusterQueue"`
 
+	// Weight is the queue's share, relative to other LocalQueues', where the ClusterQueue has fairSharing.
+	// +kubebuilder:default=1
+	// +kubebuilder:validation:Minimum=1
+	// +optional
+	Weight int32 `json:"weight,omitempty"`
+
+	// Default has the queue take the Jobs that are created in its namespace without naming one.
+	// +optional
+	Default bool `json:"default,omitempty"`
+
 	// StopPolicy is None, Hold to admit nothing more, or HoldAndDrain to take admitted Jobs back too.
 	// +kubebuilder:default=None
 	// +optional

@@ -20,9 +20,9 @@ const (
 	// flavor: a100.flavor.shardfleet.dev/requests.nvidia.com/gpu.
 	FlavorKeyInfix = ".flavor.shardfleet.dev/"
 
-	// QueuePartitionLabel holds the partition of a Workload's ClusterQueue.
+	// QueuePartitionLabel holds the partition of a Workload's cohort, or of its ClusterQueue if that has none.
 	QueuePartitionLabel = "shardfleet.dev/queue-partition"
-	// ClusterPartitionLabel holds the partition of a Workload's worker, while it has one.
+	// ClusterPartitionLabel holds the partition of a Workload's worker, while it has one or holds room on one.
 	ClusterPartitionLabel = "shardfleet.dev/cluster-partition"
 	// CopyFinalizer keeps a Workload until its copy is gone or given up, or its pods on the hub have gone.
 	CopyFinalizer = "shardfleet.dev/copy"
@@ -57,7 +57,7 @@ type QueuedWorkload struct {
 }
 
 // QueuedWorkloadSpec is written by the namespace's owner. While there is an assignment, only
-// JobRevision, Suspended and LostWorker change.
+// JobRevision, Suspended and LostWorker change, and Cohort when its queue's does.
 type QueuedWorkloadSpec struct {
 	// Job is the object that the user applied.
 	Job JobReference `json:"job"`
@@ -72,6 +72,9 @@ type QueuedWorkloadSpec struct {
 	// ClusterQueue is the queue behind it, or empty while there is an obstacle.
 	// +optional
 	ClusterQueue string `json:"clusterQueue,omitempty"`
+	// Cohort is that queue's.
+	// +optional
+	Cohort string `json:"cohort,omitempty"`
 	// Obstacle is what keeps the Job from joining a ClusterQueue, such as a missing LocalQueue.
 	// +optional
 	Obstacle *Obstacle `json:"obstacle,omitempty"`
@@ -81,6 +84,10 @@ type QueuedWorkloadSpec struct {
 	Priority int32 `json:"priority,omitempty"`
 	// Created is when the Job was, and comes second in the order.
 	Created metav1.Time `json:"created"`
+
+	// MaxRunTime is how long each attempt may last. Absent, there is no limit.
+	// +optional
+	MaxRunTime *metav1.Duration `json:"maxRunTime,omitempty"`
 
 	// PodSets is the pods that run at one time.
 	// +listType=map
@@ -204,6 +211,10 @@ type QueuedWorkloadStatus struct {
 	// +optional
 	Assignment *Assignment `json:"assignment,omitempty"`
 
+	// Hold is set by the queue's owner while room is being cleared for the Job. It lasts until a worker accepts the Job.
+	// +optional
+	Hold *Hold `json:"hold,omitempty"`
+
 	// QuotaWait is set by the namespace's owner when a ClusterQuota has had no room for the Job.
 	// +optional
 	QuotaWait *QuotaWait `json:"quotaWait,omitempty"`
@@ -214,15 +225,16 @@ type QueuedWorkloadStatus struct {
 	// FailedStarts counts the attempts that were rejected or not ready in time.
 	// +optional
 	FailedStarts int32 `json:"failedStarts,omitempty"`
-	// AvoidClusters is the workers on which those were, or that declined the Job, the latest last. Others
-	// are preferred.
+	// AvoidClusters is the workers on which those were, the latest last. Others are preferred.
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=1000
 	// +optional
 	AvoidClusters []string `json:"avoidClusters,omitempty"`
-	// Declined is why the last worker could not take the Job, until one does. That is no failed start.
+	// Refusals is the workers that have lately turned the Job down, the latest last. That is no failed start.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=100
 	// +optional
-	Declined string `json:"declined,omitempty"`
+	Refusals []Refusal `json:"refusals,omitempty"`
 
 	// Progress is set by the worker's owner before it takes a copy back. The next copy goes on from there.
 	// +optional
@@ -246,6 +258,12 @@ type Assignment struct {
 	// +optional
 	Cluster *ClusterReference `json:"cluster,omitempty"`
 
+	// Outranks is the Workloads of the same cohort or queue whose held nodes the Job may take, as it comes before them.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=32
+	// +optional
+	Outranks []types.UID `json:"outranks,omitempty"`
+
 	// Charged is set once the tenant's ClusterQuotas have admitted the Job, or at once for the hub,
 	// where they charge its pods. Nothing starts before.
 	// +optional
@@ -254,6 +272,10 @@ type Assignment struct {
 	// CopyUID is set by the worker's owner before it starts the copy, which is then never created again.
 	// +optional
 	CopyUID types.UID `json:"copyUID,omitempty"`
+	// Accepted is set with CopyUID, to a number that rises with each Job that the worker accepts. It tells
+	// whether an offer counts the Job yet.
+	// +optional
+	Accepted int64 `json:"accepted,omitempty"`
 	// ClusterID is set with CopyUID, to the ID of the cluster that holds the copy.
 	// +optional
 	ClusterID types.UID `json:"clusterID,omitempty"`
@@ -314,6 +336,9 @@ type Eviction struct {
 	// Message is for the Job's user.
 	// +optional
 	Message string `json:"message,omitempty"`
+	// Queue is the ClusterQueue that has preempted the Job, or reclaimed its room.
+	// +optional
+	Queue string `json:"queue,omitempty"`
 }
 
 // QuotaWait keeps a Workload out of its queue while a ClusterQuota has no room for it.
@@ -424,10 +449,12 @@ func FlavorsOf(sets []PodSetAssignment) map[string]string {
 	return flavors
 }
 
-// Unassign ends the assignment, and with it the worker owner's interest in the Workload.
+// Unassign ends the assignment, and with it the worker owner's interest in a Workload that holds no nodes.
 func (w *QueuedWorkload) Unassign() {
 	w.Status.Assignment = nil
-	delete(w.Labels, ClusterPartitionLabel)
+	if hold := w.Status.Hold; hold == nil || hold.Cluster == nil {
+		delete(w.Labels, ClusterPartitionLabel)
+	}
 }
 
 // QueuedWorkloadList is a list of QueuedWorkloads.

@@ -116,7 +116,7 @@ func (r *round) release(ctx context.Context, step attempt.Step) error {
 		case attempt.Retry:
 			workload.FailStart(w, r.replica.HubTime(), step.After)
 		case attempt.Decline:
-			workload.Decline(w, clip(step.Message), r.replica.HubTime(), step.After)
+			workload.Decline(w, v1alpha1.RefusedLacking, clip(step.Message), r.replica.HubTime().Add(step.After))
 		default:
 			workload.Release(w)
 		}

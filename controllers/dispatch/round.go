@@ -267,7 +267,7 @@ func (r *round) take(ctx context.Context, step attempt.Step) (*attempt.Step, err
 		return nil, r.finish(ctx, step)
 	case attempt.Record:
 		return nil, r.update(ctx, func(w *v1alpha1.QueuedWorkload) {
-			workload.RecordCopy(w, r.workerCopy.Object().GetUID(), r.worker.ClusterID, r.replica.HubTime())
+			workload.RecordCopy(w, r.workerCopy.Object().GetUID(), r.worker.ClusterID, 0, r.replica.HubTime())
 		})
 	case attempt.MarkStarted:
 		return nil, r.update(ctx, workload.MarkStarted)

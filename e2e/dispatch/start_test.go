@@ -48,7 +48,7 @@ func testNamesake(f *fixture) {
 func (f *fixture) awaitStart(job client.Object, worker *controlplane.Cluster) {
 	f.t.Helper()
 	w := f.awaitWorkload(job, "to start", func(w *v1alpha1.QueuedWorkload) bool { return w.Admitted() && w.Status.Assignment.Started })
-	if f.workerOf(w) != worker || w.Status.FailedStarts > 0 || w.Status.Declined != "" {
+	if f.workerOf(w) != worker || w.Status.FailedStarts > 0 || len(w.Status.Refusals) > 0 {
 		f.t.Errorf("want a start on %s at no cost, got %s", worker.Name, dump(w.Status))
 	}
 }

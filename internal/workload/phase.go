@@ -30,6 +30,14 @@ func Cluster(w *v1alpha1.QueuedWorkload) string {
 	return ""
 }
 
+// HeldCluster returns the name of the worker on which nodes are held for w, if any.
+func HeldCluster(w *v1alpha1.QueuedWorkload) string {
+	if hold := w.Status.Hold; hold != nil && hold.Cluster != nil {
+		return hold.Cluster.Name
+	}
+	return ""
+}
+
 // WaitsForQuota reports whether a ClusterQuota keeps w out of its queue.
 func WaitsForQuota(w *v1alpha1.QueuedWorkload) bool {
 	return w.Status.QuotaWait != nil && w.Status.QuotaWait.RoomSince == nil

@@ -44,3 +44,17 @@ func TimeStarting(w *v1alpha1.QueuedWorkload, now time.Time) time.Duration {
 func FailsStart(e *v1alpha1.Eviction) bool {
 	return e != nil && (e.Reason == v1alpha1.ReasonStartTimeout || e.Reason == v1alpha1.ReasonRejected)
 }
+
+// Deadline returns when an assigned Workload's run time is up, or zero if it has no limit.
+func Deadline(w *v1alpha1.QueuedWorkload) time.Time {
+	return DeadlineFrom(w, w.Status.Assignment.Time.Time)
+}
+
+// DeadlineFrom returns what the deadline would be if w were assigned at the given time.
+func DeadlineFrom(w *v1alpha1.QueuedWorkload, assigned time.Time) time.Time {
+	if w.Spec.MaxRunTime == nil {
+		return time.Time{}
+	}
+	// An assignment's time is stored in whole seconds, which must not shorten the run.
+	return assigned.Add(w.Spec.MaxRunTime.Duration).Truncate(time.Second).Add(time.Second)
+}

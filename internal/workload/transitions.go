@@ -41,10 +41,13 @@ func settle(w *v1alpha1.QueuedWorkload, reason string) {
 func Respecify(w *v1alpha1.QueuedWorkload, spec v1alpha1.QueuedWorkloadSpec) {
 	reason := w.Status.Reason
 	if w.Status.Assignment == nil && (spec.SpecHash != w.Spec.SpecHash || spec.Obstacle != nil || spec.Suspended) {
-		w.Status.QuotaWait, reason = nil, ""
+		w.Status.QuotaWait, w.Status.Refusals, reason = nil, nil, ""
 	}
 	if spec.ClusterQueue != w.Spec.ClusterQueue {
 		reason = ""
+	}
+	if spec.SpecHash != w.Spec.SpecHash || spec.ClusterQueue != w.Spec.ClusterQueue || spec.Cohort != w.Spec.Cohort || spec.Priority != w.Spec.Priority || spec.Suspended {
+		DropHold(w)
 	}
 	w.Spec = spec
 	settle(w, reason)
@@ -60,8 +63,11 @@ func WaitForQuota(w *v1alpha1.QueuedWorkload, wait *v1alpha1.QuotaWait) {
 	settle(w, "")
 }
 
-// Assign begins an attempt.
+// Assign begins an attempt. Nodes that are held on its worker stay so until that accepts the Job.
 func Assign(w *v1alpha1.QueuedWorkload, a *v1alpha1.Assignment) {
+	if a.Cluster == nil || a.Cluster.Name != HeldCluster(w) {
+		DropHold(w)
+	}
 	w.Status.Attempt++
 	w.Status.Assignment = a
 	settle(w, "")
@@ -74,9 +80,11 @@ func Charge(w *v1alpha1.QueuedWorkload) {
 }
 
 // RecordCopy names the one copy that the attempt may start, and begins the start timeout.
-func RecordCopy(w *v1alpha1.QueuedWorkload, copyUID, clusterID types.UID, now time.Time) {
+func RecordCopy(w *v1alpha1.QueuedWorkload, copyUID, clusterID types.UID, accepted int64, now time.Time) {
 	a := w.Status.Assignment
-	a.CopyUID, a.ClusterID, w.Status.Declined = copyUID, clusterID, ""
+	a.CopyUID, a.ClusterID, a.Accepted = copyUID, clusterID, accepted
+	w.Status.Refusals = nil
+	DropHold(w)
 	RestartTimeout(w, now)
 }
 
@@ -117,6 +125,13 @@ func Evict(w *v1alpha1.QueuedWorkload, reason, message string) {
 	settle(w, "")
 }
 
+// Preempt is [Evict] for the sake of a Job of the given ClusterQueue.
+func Preempt(w *v1alpha1.QueuedWorkload, reason, message, queue string) {
+	a := w.Status.Assignment
+	a.Eviction = cmp.Or(a.Eviction, &v1alpha1.Eviction{Reason: reason, Message: message, Queue: queue})
+	settle(w, "")
+}
+
 // Release ends the attempt, if there is one, at no cost to the Job.
 func Release(w *v1alpha1.QueuedWorkload) {
 	reason := w.Status.Reason
@@ -127,23 +142,9 @@ func Release(w *v1alpha1.QueuedWorkload) {
 	settle(w, reason)
 }
 
-// FailStart ends the attempt as one of those that the Job is allowed.
+// FailStart ends the attempt as one of those that the Job is allowed, and has the next prefer another worker.
 func FailStart(w *v1alpha1.QueuedWorkload, now time.Time, backoff time.Duration) {
 	w.Status.FailedStarts++
-	leave(w, ReasonBackoff, now, backoff)
-}
-
-// Decline ends an attempt that the worker cannot take. After a backoff, every worker is tried again
-// without another.
-func Decline(w *v1alpha1.QueuedWorkload, why string, now time.Time, backoff time.Duration) {
-	if w.Status.Declined = why; backoff > 0 {
-		w.Status.AvoidClusters = nil
-	}
-	leave(w, v1alpha1.ReasonDeclined, now, backoff)
-}
-
-// leave ends the attempt, and has the next prefer another worker.
-func leave(w *v1alpha1.QueuedWorkload, reason string, now time.Time, backoff time.Duration) {
 	if backoff > 0 {
 		w.Status.NotBefore = new(metav1.NewTime(now.Add(backoff)))
 	}
@@ -151,12 +152,49 @@ func leave(w *v1alpha1.QueuedWorkload, reason string, now time.Time, backoff tim
 		avoid := append(slices.DeleteFunc(w.Status.AvoidClusters, func(name string) bool { return name == cluster }), cluster)
 		w.Status.AvoidClusters = avoid[max(0, len(avoid)-v1alpha1.MaxAvoidClusters):]
 	}
+	DropHold(w)
+	w.Unassign()
+	settle(w, ReasonBackoff)
+}
+
+// Decline ends an attempt that its worker cannot take, or a hold that it cannot serve, at no cost to the
+// Job. Nodes that are held stay so if the Job was only too early for them.
+func Decline(w *v1alpha1.QueuedWorkload, cause v1alpha1.RefusalCause, why string, until time.Time) {
+	refusal := v1alpha1.Refusal{Cluster: cmp.Or(Cluster(w), HeldCluster(w)), Cause: cause, Message: why, Until: metav1.NewTime(until)}
+	refusals := append(slices.DeleteFunc(w.Status.Refusals, func(r v1alpha1.Refusal) bool {
+		return r.Cluster == refusal.Cluster && r.Cause == cause
+	}), refusal)
+	w.Status.Refusals = refusals[max(0, len(refusals)-v1alpha1.MaxRefusals):]
+	if cause != v1alpha1.RefusedNoRoom {
+		DropHold(w)
+	}
+	reason := w.Status.Reason
+	if w.Status.Assignment != nil {
+		reason = v1alpha1.ReasonDeclined
+	}
 	w.Unassign()
 	settle(w, reason)
+}
+
+// HoldRoom has room cleared for a waiting Workload. The caller labels it for the worker's owner.
+func HoldRoom(w *v1alpha1.QueuedWorkload, hold *v1alpha1.Hold) {
+	DropHold(w)
+	w.Status.Hold = hold
+}
+
+// PlanHold records the worker owner's answer.
+func PlanHold(w *v1alpha1.QueuedWorkload, plan *v1alpha1.HoldPlan) { w.Status.Hold.Plan = plan }
+
+// DropHold gives up any room that is being cleared for w.
+func DropHold(w *v1alpha1.QueuedWorkload) {
+	if w.Status.Hold = nil; w.Status.Assignment == nil {
+		w.Unassign()
+	}
 }
 
 // Finish records the Job's end, which frees all its room. The first outcome stands.
 func Finish(w *v1alpha1.QueuedWorkload, outcome v1alpha1.Outcome) {
 	w.Status.Outcome = cmp.Or(w.Status.Outcome, &outcome)
+	DropHold(w)
 	settle(w, "")
 }

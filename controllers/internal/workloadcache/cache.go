@@ -2,9 +2,12 @@
 package workloadcache
 
 import (
+	"cmp"
+
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/keyof"
 	"github.com/shardfleet/shardfleet/internal/kube/control"
+	"github.com/shardfleet/shardfleet/internal/workload"
 	"github.com/shardfleet/shardfleet/shard"
 )
 
@@ -18,20 +21,17 @@ func ByNamespace(replica *shard.Replica) (*Cache, error) {
 	})
 }
 
-// ByQueue returns the cache of the Workloads in the shard's ClusterQueues.
+// ByQueue returns the cache of the Workloads in the shard's cohorts, and in its ClusterQueues that have none.
 func ByQueue(replica *shard.Replica) (*Cache, error) {
 	return newCache(replica, v1alpha1.QueuePartitionLabel, func(w *v1alpha1.QueuedWorkload) shard.Key {
-		return keyof.Queue(w.Spec.ClusterQueue)
+		return keyof.Pool(w.Spec.ClusterQueue, w.Spec.Cohort)
 	})
 }
 
-// ByCluster returns the cache of the Workloads placed on the shard's workers.
+// ByCluster returns the cache of the Workloads that are placed on the shard's workers, or hold nodes there.
 func ByCluster(replica *shard.Replica) (*Cache, error) {
 	return newCache(replica, v1alpha1.ClusterPartitionLabel, func(w *v1alpha1.QueuedWorkload) shard.Key {
-		if a := w.Status.Assignment; a != nil && a.Cluster != nil {
-			return keyof.Cluster(a.Cluster.Name)
-		}
-		return keyof.Cluster("")
+		return keyof.Cluster(cmp.Or(workload.Cluster(w), workload.HeldCluster(w)))
 	})
 }
 

@@ -8,7 +8,6 @@ import (
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/queue/scheduler/flavor"
 	"github.com/shardfleet/shardfleet/controllers/queue/scheduler/preempt"
-	"github.com/shardfleet/shardfleet/internal/kube/control"
 	"github.com/shardfleet/shardfleet/internal/workload"
 )
 
@@ -62,10 +61,6 @@ func (p *pass) evict(w *v1alpha1.QueuedWorkload, reason, message string) {
 // Nothing is remembered: the next step finds the same evictions under way, and holds the room again.
 func (p *pass) preemptFor(w *v1alpha1.QueuedWorkload, find func(...flavor.Amounts) (flavor.Choice, bool)) bool {
 	if p.Queue.Spec.Preemption.WithinQueue != v1alpha1.PreemptLowerPriority {
-		return false
-	}
-	if pause := preempt.Pause(w, p.Now); pause > 0 {
-		p.Recheck = control.Sooner(p.Recheck, pause)
 		return false
 	}
 	tiers, chosen, found := p.victims.Needed(w.Spec.Priority, p.soon, find)

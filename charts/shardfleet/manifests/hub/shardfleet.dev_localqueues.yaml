@@ -72,6 +72,10 @@ spec:
                 x-kubernetes-validations:
                 - message: 'clusterQueue cannot be changed: make another LocalQueue'
                   rule: self == oldSelf
+              default:
+                description: Default has the queue take the Jobs that are created
+                  in its namespace without naming one.
+                type: boolean
               stopPolicy:
                 default: None
                 description: StopPolicy is None, Hold to admit nothing more, or HoldAndDrain
@@ -81,6 +85,13 @@ spec:
                 - Hold
                 - HoldAndDrain
                 type: string
+              weight:
+                default: 1
+                description: Weight is the queue's share, relative to other LocalQueues',
+                  where the ClusterQueue has fairSharing.
+                format: int32
+                minimum: 1
+                type: integer
             required:
             - clusterQueue
             type: object

@@ -79,6 +79,9 @@ spec:
                 description: ClusterSelector is the Job's own label selector over
                   RemoteClusters, in kubectl's notation.
                 type: string
+              cohort:
+                description: Cohort is that queue's.
+                type: string
               created:
                 description: Created is when the Job was, and comes second in the
                   order.
@@ -142,6 +145,10 @@ spec:
                       before a Job is requeued. The default is 15m.
                     type: string
                 type: object
+              maxRunTime:
+                description: MaxRunTime is how long each attempt may last. Absent,
+                  there is no limit.
+                type: string
               obstacle:
                 description: Obstacle is what keeps the Job from joining a ClusterQueue,
                   such as a missing LocalQueue.
@@ -220,6 +227,12 @@ spec:
                   Assignment is set by the queue's owner. The namespace's owner may end it until it is charged, and
                   ends any on the hub. After that only the worker's owner does, once the copy is gone or given up.
                 properties:
+                  accepted:
+                    description: |-
+                      Accepted is set with CopyUID, to a number that rises with each Job that the worker accepts. It tells
+                      whether an offer counts the Job yet.
+                    format: int64
+                    type: integer
                   carried:
                     description: Carried is how many completions the copy began with.
                     format: int32
@@ -264,12 +277,28 @@ spec:
                       message:
                         description: Message is for the Job's user.
                         type: string
+                      queue:
+                        description: Queue is the ClusterQueue that has preempted
+                          the Job, or reclaimed its room.
+                        type: string
                       reason:
                         description: Reason is one word, such as Preempted.
                         type: string
                     required:
                     - reason
                     type: object
+                  outranks:
+                    description: Outranks is the Workloads of the same cohort or queue
+                      whose held nodes the Job may take, as it comes before them.
+                    items:
+                      description: |-
+                        UID is a type that holds unique ID values, including UUIDs.  Because we
+                        don't ONLY use UUIDs, this is an alias to string.  Being a type captures
+                        intent and helps make sure that UIDs and names do not get conflated.
+                      type: string
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: atomic
                   podSets:
                     description: PodSets gives each pod set's flavor.
                     items:
@@ -375,23 +404,200 @@ spec:
                 format: int32
                 type: integer
               avoidClusters:
-                description: |-
-                  AvoidClusters is the workers on which those were, or that declined the Job, the latest last. Others
-                  are preferred.
+                description: AvoidClusters is the workers on which those were, the
+                  latest last. Others are preferred.
                 items:
                   type: string
                 maxItems: 1000
                 type: array
                 x-kubernetes-list-type: atomic
-              declined:
-                description: Declined is why the last worker could not take the Job,
-                  until one does. That is no failed start.
-                type: string
               failedStarts:
                 description: FailedStarts counts the attempts that were rejected or
                   not ready in time.
                 format: int32
                 type: integer
+              hold:
+                description: Hold is set by the queue's owner while room is being
+                  cleared for the Job. It lasts until a worker accepts the Job.
+                properties:
+                  borrowed:
+                    additionalProperties:
+                      format: int64
+                      type: integer
+                    description: Borrowed is, by ClusterQueue, how much of its candidates'
+                      Size it borrows. It loses no Job after that is back.
+                    type: object
+                  candidates:
+                    description: Candidates is the Workloads on that worker that may
+                      be evicted, those that should go first first.
+                    items:
+                      description: Candidate is a Workload that may be evicted. It
+                        is not named, since it may be another tenant's.
+                      properties:
+                        queue:
+                          description: Queue is set for a borrower, to its key in
+                            Borrowed.
+                          type: string
+                        size:
+                          description: Size is how much of the borrowed resource it
+                            holds.
+                          format: int64
+                          type: integer
+                        tier:
+                          description: Tier is what evicting it costs. Any number
+                            from lower tiers go before one from a higher.
+                          format: int32
+                          type: integer
+                        uid:
+                          description: UID is the Workload's.
+                          type: string
+                      required:
+                      - uid
+                      type: object
+                    maxItems: 1024
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  cluster:
+                    description: Cluster is the worker on which to hold nodes, or
+                      absent if the Job runs on the hub.
+                    properties:
+                      name:
+                        description: Name is its name.
+                        type: string
+                      uid:
+                        description: UID tells it from another of that name.
+                        type: string
+                    required:
+                    - name
+                    - uid
+                    type: object
+                  outranks:
+                    description: Outranks is the Workloads whose held nodes this one
+                      may take, as it comes before them.
+                    items:
+                      description: |-
+                        UID is a type that holds unique ID values, including UUIDs.  Because we
+                        don't ONLY use UUIDs, this is an alias to string.  Being a type captures
+                        intent and helps make sure that UIDs and names do not get conflated.
+                      type: string
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  plan:
+                    description: Plan is set by the worker's owner once it holds nodes,
+                      and changes if they do.
+                    properties:
+                      until:
+                        description: Until is when the last of their run times is
+                          up. It is absent if one has none, or the Job is preempting.
+                        format: date-time
+                        type: string
+                      waitsFor:
+                        description: WaitsFor is the Workloads that must end first.
+                        items:
+                          description: |-
+                            UID is a type that holds unique ID values, including UUIDs.  Because we
+                            don't ONLY use UUIDs, this is an alias to string.  Being a type captures
+                            intent and helps make sure that UIDs and names do not get conflated.
+                          type: string
+                        maxItems: 1024
+                        type: array
+                        x-kubernetes-list-type: atomic
+                    type: object
+                  podSets:
+                    description: PodSets gives each pod set's flavor.
+                    items:
+                      description: PodSetAssignment is the flavor of one pod set,
+                        as it was when assigned.
+                      properties:
+                        count:
+                          description: Count is how many pods it holds room for, once
+                            that is fewer than were priced.
+                          format: int32
+                          minimum: 0
+                          type: integer
+                        flavor:
+                          description: Flavor may be empty for a pod set that needs
+                            nothing which the queue limits.
+                          type: string
+                        name:
+                          description: Name is the pod set's.
+                          type: string
+                        nodeLabels:
+                          additionalProperties:
+                            type: string
+                          description: NodeLabels is added to the pods' node selector.
+                          type: object
+                        tolerations:
+                          description: Tolerations is added to the pods'.
+                          items:
+                            description: |-
+                              The pod this Toleration is attached to tolerates any taint that matches
+                              the triple <key,value,effect> using the matching operator <operator>.
+                            properties:
+                              effect:
+                                description: |-
+                                  Effect indicates the taint effect to match. Empty means match all taint effects.
+                                  When specified, allowed values are NoSchedule, PreferNoSchedule and NoExecute.
+                                type: string
+                              key:
+                                description: |-
+                                  Key is the taint key that the toleration applies to. Empty means match all taint keys.
+                                  If the key is empty, operator must be Exists; this combination means to match all values and all keys.
+                                type: string
+                              operator:
+                                description: |-
+                                  Operator represents a key's relationship to the value.
+                                  Valid operators are Exists, Equal, Lt, and Gt. Defaults to Equal.
+                                  Exists is equivalent to wildcard for value, so that a pod can
+                                  tolerate all taints of a particular category.
+                                  Lt and Gt perform numeric comparisons (requires feature gate TaintTolerationComparisonOperators).
+                                type: string
+                              tolerationSeconds:
+                                description: |-
+                                  TolerationSeconds represents the period of time the toleration (which must be
+                                  of effect NoExecute, otherwise this field is ignored) tolerates the taint. By default,
+                                  it is not set, which means tolerate the taint forever (do not evict). Zero and
+                                  negative values will be treated as 0 (evict immediately) by the system.
+                                format: int64
+                                type: integer
+                              value:
+                                description: |-
+                                  Value is the taint value the toleration matches to.
+                                  If the operator is Exists, the value should be empty, otherwise just a regular string.
+                                type: string
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        usage:
+                          additionalProperties:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                          description: Usage is what the whole pod set takes from
+                            that flavor.
+                          type: object
+                      required:
+                      - name
+                      type: object
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  preempting:
+                    description: |-
+                      Preempting means that the Job waits only for Jobs that are stopping, or are among Candidates.
+                      Otherwise it waits for any of the fleet's Jobs to end, and evicts none.
+                    type: boolean
+                  quotaFreed:
+                    description: QuotaFreed is the last time that Jobs were stopping
+                      to make room in the Job's ClusterQuotas.
+                    format: date-time
+                    type: string
+                required:
+                - podSets
+                type: object
               notBefore:
                 description: NotBefore, by the hub's clock, is the end of the backoff
                   after a failed attempt.
@@ -489,6 +695,38 @@ spec:
                   Reason is one word for why the Job waits, does not start, stops or has ended. A queue gives its own
                   once that has lasted a few seconds.
                 type: string
+              refusals:
+                description: Refusals is the workers that have lately turned the Job
+                  down, the latest last. That is no failed start.
+                items:
+                  description: Refusal is a worker's no to an assignment or a hold.
+                  properties:
+                    cause:
+                      description: Cause is NoRoom, NoHold or Lacking.
+                      enum:
+                      - NoRoom
+                      - NoHold
+                      - Lacking
+                      type: string
+                    cluster:
+                      description: Cluster names the RemoteCluster.
+                      type: string
+                    message:
+                      description: Message is for the Job's user.
+                      type: string
+                    until:
+                      description: Until is when the worker may be asked again, by
+                        the hub's clock.
+                      format: date-time
+                      type: string
+                  required:
+                  - cause
+                  - cluster
+                  - until
+                  type: object
+                maxItems: 100
+                type: array
+                x-kubernetes-list-type: atomic
             type: object
         required:
         - spec

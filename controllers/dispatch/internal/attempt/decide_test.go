@@ -223,10 +223,8 @@ func TestWhatAWorkerLacksFailsNoJob(t *testing.T) {
 		}
 	}
 	expect("a new fault", Stalled(s, "no answer"), Wait, poll)
-	expect("a first lack", Declined(s, "no namespace"), Decline, 0)
-	s.Workload.Status.AvoidClusters = []string{"worker"}
-	expect("the last worker's lack", Declined(s, "no namespace"), Decline, time.Second)
+	expect("a first lack", Declined(s, "no namespace"), Decline, time.Second)
 	s.Now = now.Add(time.Hour)
 	expect("a lasting fault", Stalled(s, "no answer"), Decline, 6*time.Second)
-	expect("a decline of a recorded copy", Decide(running(noCopy, evicted(v1alpha1.ReasonDeclined))), Decline, 0)
+	expect("a decline of a recorded copy", Decide(running(noCopy, evicted(v1alpha1.ReasonDeclined))), Decline, time.Second)
 }

@@ -2,7 +2,6 @@ package attempt
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
@@ -37,15 +36,12 @@ func (s State) stalled(limit time.Duration, why string) Step {
 	return Declined(s, why)
 }
 
-// decline is requeue with another worker preferred. The queue comes back to an avoided worker only when
-// it has no other, and then the Job rests.
+// decline is requeue, after which this worker is not asked again for a while.
 func (s State) decline(message string) Step {
 	step := s.requeue(v1alpha1.ReasonDeclined, message)
 	if step.Action != Release {
 		return step
 	}
-	if step.Action = Decline; slices.Contains(s.Workload.Status.AvoidClusters, s.assignment().Cluster.Name) {
-		step.After = min(max(s.Now.Sub(s.Workload.Spec.Created.Time)/restsPerAge, s.Policy.Backoff), maxRests*s.Policy.Backoff)
-	}
+	step.Action, step.After = Decline, min(max(s.Now.Sub(s.Workload.Spec.Created.Time)/restsPerAge, s.Policy.Backoff), maxRests*s.Policy.Backoff)
 	return step
 }

@@ -51,7 +51,7 @@ func (s surroundings) specFor(job *digest) v1alpha1.QueuedWorkloadSpec {
 	case errPriority != nil:
 		block(events.ReasonNoPriorityClass, "%v", errPriority)
 	default:
-		spec.ClusterQueue = s.cluster.Name
+		spec.ClusterQueue, spec.Cohort = s.cluster.Name, s.cluster.Spec.Cohort
 	}
 	return spec
 }
@@ -95,6 +95,6 @@ func setSpec(w *v1alpha1.QueuedWorkload, spec v1alpha1.QueuedWorkloadSpec) {
 	if spec.ClusterQueue == "" {
 		delete(w.Labels, v1alpha1.QueuePartitionLabel)
 	} else {
-		metav1.SetMetaDataLabel(&w.ObjectMeta, v1alpha1.QueuePartitionLabel, strconv.Itoa(keyof.Queue(spec.ClusterQueue).Partition()))
+		metav1.SetMetaDataLabel(&w.ObjectMeta, v1alpha1.QueuePartitionLabel, strconv.Itoa(keyof.Pool(spec.ClusterQueue, spec.Cohort).Partition()))
 	}
 }

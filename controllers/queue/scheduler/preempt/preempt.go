@@ -6,24 +6,12 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/queue/scheduler/flavor"
 	"github.com/shardfleet/shardfleet/internal/kube/resources"
 	"github.com/shardfleet/shardfleet/internal/workload"
 )
-
-// declinedPause is how long a Job that every worker has declined preempts nobody.
-const declinedPause = 30 * time.Minute
-
-// Pause returns how much longer w may not preempt, since the workers would probably decline it again.
-func Pause(w *v1alpha1.QueuedWorkload, now time.Time) time.Duration {
-	if w.Status.Declined == "" || w.Status.NotBefore == nil {
-		return 0
-	}
-	return max(0, declinedPause-now.Sub(w.Status.NotBefore.Time))
-}
 
 // Holder is an assigned Workload that could be preempted, and the room that this would free.
 type Holder struct {

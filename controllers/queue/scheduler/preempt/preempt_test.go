@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"testing"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -55,18 +54,5 @@ func TestVictims(t *testing.T) {
 				t.Errorf("got %v and %t, want %v and %t", got, found, c.want, c.found)
 			}
 		})
-	}
-}
-
-func TestOnlyADeclinedJobPauses(t *testing.T) {
-	w := &v1alpha1.QueuedWorkload{Status: v1alpha1.QueuedWorkloadStatus{NotBefore: new(metav1.Unix(0, 0))}}
-	if pause := Pause(w, time.Unix(0, 0)); pause != 0 {
-		t.Errorf("a backoff pauses it for %s", pause)
-	}
-	w.Status.Declined = "no"
-	for after, want := range map[time.Duration]time.Duration{time.Minute: declinedPause - time.Minute, 2 * declinedPause: 0} {
-		if pause := Pause(w, time.Unix(0, 0).Add(after)); pause != want {
-			t.Errorf("after %s the pause is %s, want %s", after, pause, want)
-		}
 	}
 }

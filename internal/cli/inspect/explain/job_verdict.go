@@ -117,8 +117,8 @@ func (f jobFacts) pending(s setting) Verdict {
 	switch {
 	case active.Status == metav1.ConditionFalse:
 		return advised(Waiting, events.ReasonQueueInactive, fmt.Sprintf("LocalQueue %q is not Active: %s", f.localQueue.Name, active.Message))
-	case resting && status.Declined != "":
-		return advised(Waiting, v1alpha1.ReasonDeclined, status.Declined)
+	case status.Reason == v1alpha1.ReasonDeclined && len(status.Refusals) > 0:
+		return advised(Waiting, v1alpha1.ReasonDeclined, status.Refusals[len(status.Refusals)-1].Message)
 	case resting:
 		message := fmt.Sprintf("it failed to start, and may try again in %s", inspect.Age(status.NotBefore.Time, s.Membership.Now))
 		if cause, found := f.history.latest(v1alpha1.ReasonRejected, v1alpha1.ReasonStartTimeout, v1alpha1.ReasonCopyLost); found {
