@@ -251,7 +251,7 @@ func TestJobsOnTheHub(t *testing.T) {
 
 func TestWorkloadNames(t *testing.T) {
 	for _, name := range []string{"a", strings.Repeat("a", 253), strings.Repeat("a", 47) + ".b"} {
-		first, second := workloadName(v1alpha1.JobReference{Kind: "Job", Name: name, UID: "1"}), workloadName(v1alpha1.JobReference{Kind: "Job", Name: name, UID: "2"})
+		first, second := workload.Name(v1alpha1.JobReference{Kind: "Job", Name: name, UID: "1"}), workload.Name(v1alpha1.JobReference{Kind: "Job", Name: name, UID: "2"})
 		if first == second || len(first) > 63 || len(validation.IsDNS1123Subdomain(first)) > 0 {
 			t.Errorf("two Jobs named %q get the Workloads %q and %q", name, first, second)
 		}

@@ -67,7 +67,7 @@ func (r *jobReconciler) Reconcile(ctx context.Context, req reconcile.Request) (r
 	after, err := r.reconcile(ctx, subject{
 		jobs: r.jobs[kind], uid: ref.UID,
 		jobName:  client.ObjectKey{Namespace: req.Namespace, Name: ref.Name},
-		workload: client.ObjectKey{Namespace: req.Namespace, Name: workloadName(ref)},
+		workload: client.ObjectKey{Namespace: req.Namespace, Name: workload.Name(ref)},
 	})
 	return result(after, err)
 }

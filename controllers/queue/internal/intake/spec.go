@@ -3,9 +3,7 @@ package intake
 import (
 	"fmt"
 	"strconv"
-	"strings"
 
-	"github.com/cespare/xxhash/v2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
@@ -70,19 +68,9 @@ func referenceTo(job *digest) v1alpha1.JobReference {
 	return v1alpha1.JobReference{APIVersion: job.APIVersion, Kind: job.Kind, Name: job.Name, UID: job.UID}
 }
 
-// workloadName differs for each Job ever made, and is short enough for a label's value.
-func workloadName(job v1alpha1.JobReference) string {
-	return suffixed(strings.ToLower(job.Kind)+"-"+job.Name, string(job.UID))
-}
-
-// suffixed returns an object name of at most 63 characters that ends in a hash of identity.
-func suffixed(prefix, identity string) string {
-	return fmt.Sprintf("%s-%010x", strings.TrimRight(prefix[:min(len(prefix), 52)], ".-"), xxhash.Sum64String(identity)>>24)
-}
-
 func newWorkload(job *digest) *v1alpha1.QueuedWorkload {
 	return &v1alpha1.QueuedWorkload{ObjectMeta: metav1.ObjectMeta{
-		Namespace: job.Namespace, Name: workloadName(referenceTo(job)),
+		Namespace: job.Namespace, Name: workload.Name(referenceTo(job)),
 		Labels:          map[string]string{v1alpha1.NamespacePartitionLabel: strconv.Itoa(shard.NamespaceKey(job.Namespace).Partition())},
 		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(job, job.GroupVersionKind())},
 		Finalizers:      []string{v1alpha1.CopyFinalizer},
