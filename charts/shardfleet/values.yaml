@@ -50,6 +50,11 @@ config:
   namespace: shardfleet-system
   dryRun: false
 
+logs:
+  enabled: true
+  maxStreams: 512
+  maxStreamsPerNamespace: 64
+
 webhook:
   certificateSecret: ""
 

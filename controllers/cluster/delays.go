@@ -19,6 +19,9 @@ const (
 	// excessMemory is how long a worker must keep within the limits before WithinLimits is true again.
 	// Shorter would let the condition flap.
 	excessMemory = 5 * time.Minute
+	// dialReuse trades handshakes, and runs of a credential plugin, against how soon users' requests take up a
+	// changed kubeconfig.
+	dialReuse = time.Minute
 )
 
 // newBackoff paces reconnections and renewals. Its cap trades load on a failing worker against how

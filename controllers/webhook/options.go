@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"net/url"
 	"strconv"
 	"time"
@@ -41,6 +42,8 @@ type Options struct {
 	Stopping <-chan struct{}
 	// Kinds is the kinds that are queued.
 	Kinds jobkind.Registry
+	// Logs serves the aggregated API, which shares the webhooks' port, Service and certificate.
+	Logs http.Handler
 }
 
 func (o Options) validate() error {

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
+	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/quota/quotaspec"
 	"github.com/shardfleet/shardfleet/controllers/webhook/certificate"
 	"github.com/shardfleet/shardfleet/controllers/webhook/claims"
@@ -50,7 +51,10 @@ func Setup(mgr manager.Manager, replica *shard.Replica, opts Options) error {
 	certificates := certificate.NewHolder(replica.Client(), namespace, replica.HubTime, registration.Wake)
 	server := drainingServer{stopping: opts.Stopping, Server: webhook.NewServer(webhook.Options{
 		Host: host, Port: port,
-		TLSOpts: []func(*tls.Config){func(config *tls.Config) { config.GetCertificate = certificates.Get }},
+		TLSOpts: []func(*tls.Config){func(config *tls.Config) {
+			// A certificate is asked for only so that opts.Logs can verify it.
+			config.GetCertificate, config.ClientAuth = certificates.Get, tls.RequestClientCert
+		}},
 	})}
 
 	live := mgr.GetAPIReader()
@@ -66,6 +70,8 @@ func Setup(mgr manager.Manager, replica *shard.Replica, opts Options) error {
 	jobs.Register(server, opts.Kinds, mgr.GetCache(), live)
 	jobs.RegisterWriter(authenticatingServer{server, certificates.Accepts}, mgr.GetCache(), mgr.GetClient())
 	registrar.RegisterProbe(server)
+	// Not by Register, which would count an hour's stream as an hour's webhook call.
+	server.WebhookMux().Handle("/apis/"+v1alpha1.LogsGroup+"/", opts.Logs)
 
 	specs := &specWatch{cache: mgr.GetCache(), changed: registration.Wake}
 	listening := once(server.StartedChecker())

@@ -106,6 +106,15 @@ func TestShardsChangesOnlyTheCount(t *testing.T) {
 	}
 }
 
+func TestLogsCanBeTurnedOff(t *testing.T) {
+	const api = "APIService/v1alpha1.logs.shardfleet.dev"
+	if with, without := render(t)[api], render(t, "--set=logs.enabled=false")[api]; with == nil || without != nil {
+		t.Errorf("got %v by default, and %v when turned off", with, without)
+	}
+	args := get[appsv1.StatefulSet](t, render(t, "--set=logs.maxStreams=9,logs.maxStreamsPerNamespace=3"), replicas).Spec.Template.Spec.Containers[0].Args
+	expectFlags(t, parse(t, args), map[string]string{"max-log-streams": "9", "max-log-streams-per-namespace": "3"})
+}
+
 func TestCRDsAreAsGeneratedAndKept(t *testing.T) {
 	paths, err := filepath.Glob(filepath.Join(chartDir, "manifests", "hub", "shardfleet.dev_*.yaml"))
 	if must(t, err); len(paths) == 0 {

@@ -33,7 +33,7 @@ var must = fleettest.Must
 // team is the tenant's namespace on both clusters, and the name of its quota and its ClusterQueue.
 const team = "team"
 
-// TestCommands shares one fleet, whose replica the last subtest kills.
+// TestCommands shares one fleet, whose replica the subtest of status kills.
 func TestCommands(t *testing.T) {
 	f := start(t)
 	t.Run("while the fleet runs", func(t *testing.T) {
@@ -45,6 +45,7 @@ func TestCommands(t *testing.T) {
 		}
 	})
 	t.Run("status", func(t *testing.T) { testStatus(f.in(t)) })
+	t.Run("an APIService that does not answer", func(t *testing.T) { testUnansweredAPI(f.in(t)) })
 }
 
 type fixture struct {
@@ -54,6 +55,8 @@ type fixture struct {
 	worker  *controlplane.Cluster
 	// admin and tenant are kubeconfigs with a context for each cluster. The tenant may view team.
 	admin, tenant string
+	// hubOnly is the tenant's without the worker.
+	hubOnly string
 }
 
 func (f *fixture) in(t *testing.T) *fixture {
@@ -72,7 +75,8 @@ func start(t *testing.T) *fixture {
 		Worker:  controlplane.Options{Controllers: []string{"job-controller", "garbage-collector-controller", "clusterrole-aggregation-controller"}, Nodes: 1},
 		Workers: 1,
 		// As a lone replica is never revoked, a short Lease costs at most a retry on a busy machine.
-		ReplicaFlags: []string{"--lease-renew-interval=500ms", "--lease-write-deadline=2500ms", "--lease-duration=3s"},
+		ReplicaFlags: []string{"--lease-renew-interval=500ms", "--lease-write-deadline=2500ms", "--lease-duration=3s",
+			fmt.Sprint("--max-log-streams-per-namespace=", maxStreams)},
 	})}
 	var err error
 	f.program, err = binaries.Local(t.Context(), os.Stderr, "cmd/shardfleet")
@@ -93,6 +97,9 @@ func start(t *testing.T) *fixture {
 	}
 	tenant.Contexts["hub"].Namespace = team
 	f.admin, f.tenant = f.save(admin), f.save(tenant)
+	delete(tenant.Contexts, f.worker.Name)
+	delete(tenant.AuthInfos, f.worker.Name)
+	f.hubOnly = f.save(tenant)
 
 	f.Create(f.Hub, clusterQueue(team), localQueue(team, "main", team), &v1alpha1.ClusterQuota{ObjectMeta: named("", team), Spec: v1alpha1.ClusterQuotaSpec{
 		Selector: v1alpha1.QuotaSelector{Labels: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: team}}},
@@ -108,6 +115,9 @@ func start(t *testing.T) *fixture {
 		}
 		return errors.New("it left the Job alone")
 	})
+	ctx, cancel := context.WithTimeout(t.Context(), fleettest.Patience)
+	defer cancel()
+	must(t, f.ServeLogs(ctx))
 	return f
 }
 

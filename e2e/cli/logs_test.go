@@ -31,6 +31,9 @@ func echo(cluster *controlplane.Cluster) http.HandlerFunc {
 		if r.PathValue("container") == "broken" {
 			http.Error(w, "the disk is gone", http.StatusInternalServerError)
 			return
+		} else if r.PathValue("container") == "flood" {
+			flood(w)
+			return
 		}
 		fmt.Fprintf(w, "%s of %s on %s ?%s\n", r.PathValue("container"), r.PathValue("pod"), cluster.Name, r.URL.RawQuery)
 		for pod := (&corev1.Pod{}); r.FormValue("follow") == "true"; time.Sleep(100 * time.Millisecond) {
@@ -66,19 +69,32 @@ func testLogs(f *fixture) {
 	f.await(f.tenant, "explain localqueue/here", 0, `State: +Active`)
 	f.await(f.tenant, "explain job/pair", 0, `State: +Running`)
 
-	f.step("every pod and container, with a tenant's own credentials", func(f *fixture) {
-		f.await(f.tenant, "logs job/pair", 0, `^(\[pod/pair-[01]-\w+/main\] main of pair-\S+ on worker-1 \?\n\S+ no newline\n\S+/side\] side of .*\n\S+ no newline\n){2}$`)
-		f.expect(f.tenant, "logs job pair -c side -l batch.kubernetes.io/job-completion-index=1 --tail 3 --since 90500ms --timestamps", 0,
-			`^side of pair-1-\w+ on worker-1 \?sinceSeconds=91&tailLines=3&timestamps=true\nno newline$`)
-		f.expect(f.tenant, "logs job/pair -c main --prefix=false", 0, `^(main of .*\nno newline\n){2}$`)
-		f.expect(f.tenant, "logs job/pair -c typo", 1, `has no container "typo": use main, side`)
-		f.expect(f.tenant, "logs job/pair -l a=b", 1, `no pod of .* matches "a=b"`)
-		f.expect(f.tenant, "logs job/pair -p", 1, `no container of .* has been restarted`)
-		f.expect(f.tenant, "logs job/pair -f --max-log-requests 3", 1, `would follow 4 logs`)
-	})
-	f.step("one log that fails spares the others", func(f *fixture) {
-		f.await(f.tenant, "logs job/faulty", 1, `main of faulty-0`, `Cannot read the log of pod/faulty-0-\w+/broken`, `1 of 2 logs could not be read`)
-	})
+	for way, user := range map[string]string{"with a tenant's own credentials": f.tenant, "through the hub": f.hubOnly} {
+		f.step("every pod and container, "+way, func(f *fixture) {
+			f.await(user, "logs job/pair", 0, `^(\[pod/pair-[01]-\w+/main\] main of pair-\S+ on worker-1 \?\n\S+ no newline\n\S+/side\] side of .*\n\S+ no newline\n){2}$`)
+			f.expect(user, "logs job pair -c side -l batch.kubernetes.io/job-completion-index=1 --tail 3 --since 90500ms --timestamps", 0,
+				`^side of pair-1-\w+ on worker-1 \?sinceSeconds=91&tailLines=3&timestamps=true\nno newline$`)
+			f.expect(user, "logs job/pair -c main --prefix=false", 0, `^(main of .*\nno newline\n){2}$`)
+			f.expect(user, "logs job/pair -c typo", 1, `has no container "typo": use main, side`)
+			f.expect(user, "logs job/pair -l a=b", 1, `no pod of .* matches "a=b"`)
+			f.expect(user, "logs job/pair -p", 1, `no container of .* has been restarted`)
+			f.expect(user, "logs job/pair -f --max-log-requests 3", 1, `would follow 4 logs`)
+		})
+		f.step("one log that fails spares the others, "+way, func(f *fixture) {
+			f.await(user, "logs job/faulty", 1, `main of faulty-0`, `Cannot read the log of pod/faulty-0-\w+/broken`, `1 of 2 logs could not be read`)
+		})
+		f.step("pods and their Events, "+way, func(f *fixture) {
+			out := f.await(user, "logs job/pair --pods", 0, `has 2 pods on worker "worker-1"`, `pair-1-\w+ +2/2 +Running +0 +\S+ +worker-1-node-1`,
+				`Normal +SuccessfulCreate +job/pair `, `Normal +Scheduled +pod/pair-0-`)
+			if strings.Contains(out, "faulty") {
+				f.t.Errorf("another Job shows in:\n%s", out)
+			}
+		})
+	}
+	f.step("the hub decides who may read", testWhoMayRead)
+	f.step("only the Job's own pods are read", testWhatMayBeRead)
+	f.step("a namespace's streams are limited", testStreamLimits)
+	f.step("a worker that has not granted the right", testMissingRight)
 	f.step("choosing the worker's credentials", testWorkerAccess)
 	f.step("a Job on the hub", func(f *fixture) {
 		f.Create(f.Hub, newJob("local", "here", "0"))
@@ -92,34 +108,41 @@ func testLogs(f *fixture) {
 
 	f.step("following takes in later pods, and ends with the Job", func(f *fixture) {
 		f.await(f.tenant, "logs job/serial", 0)
-		following := f.follow("job/serial")
+		followers := f.follow("job/serial")
 		for index := range 2 {
-			f.awaitOutput(following, fmt.Sprintf(`main of serial-%d-\w+ on worker-1 \?follow=true`, index))
+			f.awaitOutput(followers, fmt.Sprintf(`main of serial-%d-\w+ on worker-1 \?follow=true`, index))
 			var pods corev1.PodList
 			must(f.t, f.worker.Client.List(f.t.Context(), &pods, client.MatchingLabels{batchv1.JobNameLabel: "serial", batchv1.JobCompletionIndexAnnotation: fmt.Sprint(index)}))
 			must(f.t, f.worker.Client.Patch(f.t.Context(), &pods.Items[0], controlplane.MergePatch(`{"metadata": {"annotations": {"e2e.shardfleet.dev/run-for": "1ms"}}}`)))
 		}
-		if err := f.wait(following); err != nil || strings.Count(following.Log(), "main of") != 2 || strings.Count(following.Log(), "no newline\n") != 2 {
-			f.t.Errorf("want each log once and whole, got %v and:\n%s", err, following.Log())
+		for _, following := range followers {
+			if err := f.wait(following); err != nil || strings.Count(following.Log(), "main of") != 2 || strings.Count(following.Log(), "no newline\n") != 2 {
+				f.t.Errorf("want each log once and whole, got %v and:\n%s", err, following.Log())
+			}
 		}
 		f.expect(f.tenant, "logs job/serial", 0, `main of serial-1-`)
+		f.expect(f.hubOnly, "logs job/serial", 0, `main of serial-1-`)
 		must(f.t, f.Hub.Client.Patch(f.t.Context(), clusterQueue(team), controlplane.MergePatch(`{"spec": {"retention": {"succeeded": "0s"}}}`)))
 		f.await(f.tenant, "logs job/serial", 1, `has ended, and worker "worker-1" .* no longer has its copy: .* retention`)
+		f.await(f.hubOnly, "logs job/serial", 1, `has ended, and .* retention`)
 	})
 	f.step("following fails if the Job is taken back", func(f *fixture) {
-		following := f.follow("job/pair")
-		f.awaitOutput(following, `(?s)(follow=true.*){4}`)
+		followers := f.follow("job/pair")
+		f.awaitOutput(followers, `(?s)(follow=true.*){4}`)
 		must(f.t, f.Hub.Client.Patch(f.t.Context(), indexed("pair", 2), controlplane.MergePatch(`{"spec": {"suspend": true}}`)))
-		if err := f.wait(following); err == nil || !strings.Contains(following.Log(), "taken back from worker") {
-			f.t.Errorf("got %v and:\n%s", err, following.Log())
+		for _, following := range followers {
+			if err := f.wait(following); err == nil || !strings.Contains(following.Log(), "taken back from worker") {
+				f.t.Errorf("got %v and:\n%s", err, following.Log())
+			}
 		}
 	})
+	f.step("the replica reads no more than it must", testWhatTheReplicaRead)
 }
 
 func testWorkerAccess(f *fixture) {
-	// The administrator could read the fleet's Secret, and still gets no logs without access of its own.
 	hubOnly := f.Hub.Kubeconfig(f.Hub.Addr, f.Hub.Config.BearerToken)
-	f.expect(f.save(hubOnly), "logs job/pair -n team", 1, `no context "worker-1": name your own access`)
+	f.expect(f.save(hubOnly), "logs job/pair -n team --worker-context eu", 1, `no context "eu": name your own access`)
+	f.expect(f.tenant, "logs job/pair --pods --through-hub", 0, `on worker "worker-1"\.`)
 
 	renamed := f.worker.Kubeconfig(f.worker.Addr, f.worker.Config.BearerToken)
 	renamed.Contexts, renamed.CurrentContext = map[string]*clientcmdapi.Context{"eu": renamed.Contexts["worker-1"]}, "eu"
@@ -169,18 +192,24 @@ spec:
 	f.expect(f.admin, "explain jobset/sweep -n team", 0, `Unmanaged \(NotQueued\)`)
 }
 
-func (f *fixture) follow(target string) *process.Process {
-	p, err := process.Start(f.command(f.t.Context(), f.tenant, "logs --follow "+target), filepath.Join(f.t.TempDir(), "out"))
-	must(f.t, err)
-	f.t.Cleanup(p.Kill)
-	return p
+// follow starts one command that reads the worker, and one that reads through the hub.
+func (f *fixture) follow(target string) (followers []*process.Process) {
+	for _, user := range []string{f.tenant, f.hubOnly} {
+		p, err := process.Start(f.command(f.t.Context(), user, "logs --follow "+target), filepath.Join(f.t.TempDir(), "out"))
+		must(f.t, err)
+		f.t.Cleanup(p.Kill)
+		followers = append(followers, p)
+	}
+	return followers
 }
 
-func (f *fixture) awaitOutput(p *process.Process, pattern string) {
+func (f *fixture) awaitOutput(followers []*process.Process, pattern string) {
 	f.t.Helper()
 	fleettest.Eventually(f.t, pattern, func(context.Context) error {
-		if out := p.Log(); !regexp.MustCompile(pattern).MatchString(out) {
-			return fmt.Errorf("the output is:\n%s", out)
+		for _, p := range followers {
+			if out := p.Log(); !regexp.MustCompile(pattern).MatchString(out) {
+				return fmt.Errorf("the output is:\n%s", out)
+			}
 		}
 		return nil
 	})

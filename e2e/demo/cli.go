@@ -4,12 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"os"
 	"os/exec"
-
-	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/shardfleet/shardfleet/e2e/internal/binaries"
 	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
@@ -37,19 +34,11 @@ func equipCLI(ctx context.Context, f *fleet.Fleet, out *folder) error {
 	return errors.Join(err, writeKubeconfigs(f, out))
 }
 
-// writeKubeconfigs writes one for each cluster. The hub's also has a context for each worker.
-func writeKubeconfigs(f *fleet.Fleet, out *folder) error {
-	hub := f.Hub.Kubeconfig(f.Hub.Addr, f.Hub.Config.BearerToken)
-	for _, c := range f.Workers {
-		worker := c.Kubeconfig(c.Addr, c.Config.BearerToken)
-		maps.Copy(hub.Clusters, worker.Clusters)
-		maps.Copy(hub.AuthInfos, worker.AuthInfos)
-		maps.Copy(hub.Contexts, worker.Contexts)
-		if err := clientcmd.WriteToFile(*worker, out.path(c.Name+".kubeconfig")); err != nil {
-			return err
-		}
+func writeKubeconfigs(f *fleet.Fleet, out *folder) (err error) {
+	for _, c := range f.Clusters() {
+		err = errors.Join(err, c.WriteAdminKubeconfig(out.path(c.Name+".kubeconfig")))
 	}
-	return clientcmd.WriteToFile(*hub, out.path("hub.kubeconfig"))
+	return err
 }
 
 // startDashboard returns the page's URL, once it answers.

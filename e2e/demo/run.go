@@ -125,6 +125,9 @@ func populate(ctx context.Context, f *fleet.Fleet, out *folder, replicas int) er
 func awaitReady(ctx context.Context, f *fleet.Fleet) (fleet.Assignment, error) {
 	ctx, cancel := context.WithTimeout(ctx, readyTimeout)
 	defer cancel()
+	if err := f.ServeLogs(ctx); err != nil {
+		return fleet.Assignment{}, err
+	}
 	for _, step := range []struct {
 		what  string
 		check func(context.Context, client.Reader) error

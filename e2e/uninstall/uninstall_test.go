@@ -37,7 +37,7 @@ var (
 		"ClusterQueue finalizer", "CustomConfig finalizer", "Lease", "Namespace label", "Node", "Pod gate", "Pod label",
 		"QueuedWorkload finalizer", "QuotaShare", "QuotaShare finalizer", "RemoteCluster finalizer", "ResourceQuota", "ShardMap",
 	}
-	installed = append([]string{"MutatingWebhookConfiguration", "StatefulSet", "ValidatingAdmissionPolicyBinding", "ValidatingWebhookConfiguration"}, held...)
+	installed = append([]string{"APIService", "MutatingWebhookConfiguration", "StatefulSet", "ValidatingAdmissionPolicyBinding", "ValidatingWebhookConfiguration"}, held...)
 )
 
 func TestUninstallAndInstallAgain(t *testing.T) {
@@ -173,6 +173,7 @@ func (f *fixture) checkTraces(ctx context.Context, want []string) error {
 	versions := map[string]string{
 		"Namespace": "v1", "Node": "v1", "Pod": "v1", "ResourceQuota": "v1", "Job": "batch/v1", "StatefulSet": "apps/v1", "Lease": "coordination.k8s.io/v1",
 		"MutatingWebhookConfiguration": admission, "ValidatingWebhookConfiguration": admission, "ValidatingAdmissionPolicyBinding": admission,
+		"APIService": "apiregistration.k8s.io/v1",
 	}
 	for _, resource := range own.APIResources {
 		versions[resource.Kind] = own.GroupVersion
@@ -188,7 +189,7 @@ func (f *fixture) checkTraces(ctx context.Context, want []string) error {
 			mark(obj.Labels[v1alpha1.WaitingLabel]+obj.Labels[v1alpha1.GatedLabel] != "", kind+" label")
 			// These policies bind only the fleet's accounts and kinds, and a node's Lease goes with the node.
 			harmless := obj.Name == "shardfleet-virtual-nodes" || obj.Name == "shardfleet-limits" || obj.Namespace == corev1.NamespaceNodeLease
-			mark(kind == "QuotaShare" || strings.HasPrefix(obj.Name, fleet.Name) && obj.Name != fleet.Namespace && !harmless, kind)
+			mark(kind == "QuotaShare" || obj.Name == v1alpha1.LogsAPIService || strings.HasPrefix(obj.Name, fleet.Name) && obj.Name != fleet.Namespace && !harmless, kind)
 		}
 	}
 	var pods corev1.PodList

@@ -20,6 +20,7 @@ import (
 	"github.com/shardfleet/shardfleet/controllers/cluster"
 	"github.com/shardfleet/shardfleet/controllers/config"
 	"github.com/shardfleet/shardfleet/controllers/dispatch"
+	"github.com/shardfleet/shardfleet/controllers/logs"
 	"github.com/shardfleet/shardfleet/controllers/queue"
 	"github.com/shardfleet/shardfleet/controllers/quota"
 	"github.com/shardfleet/shardfleet/controllers/virtualnode"
@@ -46,6 +47,7 @@ type Options struct {
 	Cluster     cluster.Options
 	Config      config.Options
 	Dispatch    dispatch.Options
+	Logs        logs.Options
 	Queue       queue.Options
 	Quota       quota.Options
 	VirtualNode virtualnode.Options
@@ -72,6 +74,9 @@ func Run(ctx context.Context, hub *rest.Config, opts Options) error {
 	}
 	workers, err := cluster.Setup(mgr, replica, opts.Cluster)
 	if err != nil {
+		return err
+	}
+	if opts.Webhook.Logs, err = logs.Setup(mgr, replica, opts.Cluster, opts.Logs); err != nil {
 		return err
 	}
 	err = errors.Join(

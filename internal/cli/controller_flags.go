@@ -9,6 +9,7 @@ import (
 	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
 	"github.com/shardfleet/shardfleet/controllers/config"
 	"github.com/shardfleet/shardfleet/controllers/dispatch"
+	"github.com/shardfleet/shardfleet/controllers/logs"
 	"github.com/shardfleet/shardfleet/controllers/quota"
 	"github.com/shardfleet/shardfleet/controllers/virtualnode"
 	"github.com/shardfleet/shardfleet/controllers/webhook"
@@ -55,6 +56,11 @@ func bindDispatchFlags(flags *pflag.FlagSet, opts *dispatch.Options) {
 		"How often every Job on a worker is checked against the hub; 0 leaves collection to events.")
 	flags.IntVar(&opts.CollectWatches, "collect-watches", 100,
 		"How many Jobs on each worker have their hub Job watched; the rest wait for --collect-interval.")
+}
+
+func bindLogsFlags(flags *pflag.FlagSet, opts *logs.Options) {
+	flags.IntVar(&opts.Streams, "max-log-streams", logs.DefaultStreams, "The most Jobs' logs that this replica passes on at once.")
+	flags.IntVar(&opts.StreamsPerNamespace, "max-log-streams-per-namespace", logs.DefaultStreamsPerNamespace, "The most of those for one namespace.")
 }
 
 func bindQuotaFlags(flags *pflag.FlagSet, opts *quota.Options) {

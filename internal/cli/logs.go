@@ -13,8 +13,9 @@ import (
 
 type logsFlags struct {
 	workerFlags
-	selector string
-	opts     logs.Options
+	selector         string
+	pods, throughHub bool
+	opts             logs.Options
 }
 
 func newLogsCommand() *cobra.Command {
@@ -24,10 +25,11 @@ func newLogsCommand() *cobra.Command {
 		Short: "Print a Job's logs from its worker",
 		Long: `Print the logs of all the pods of a Job or JobSet, from the worker or the hub on which it runs.
 
-A worker is read with your own credentials, never the fleet's: by default, those of the context that
-has the worker's name.`,
+A worker is read through the hub, for which the role view in the Job's namespace is enough. If you name a
+context for the worker, or have one with the worker's name, it is read directly with those credentials.`,
 		Example: `  shardfleet logs job/train -n team-a
-  shardfleet logs job/train --follow --tail 10 --worker-context eu-prod`,
+  shardfleet logs job/train --follow --tail 10
+  shardfleet logs job/train --pods`,
 		ValidArgsFunction: f.hub.completeTarget(logs.Kinds),
 		RunE:              f.run,
 	}
@@ -43,6 +45,8 @@ has the worker's name.`,
 	flags.BoolVar(&f.opts.Timestamps, "timestamps", false, "Start each line with its time.")
 	optionalBool(flags, &f.opts.Prefix, "prefix", "Start each line with its pod and container. Defaults to true if there are several.")
 	flags.IntVar(&f.opts.MaxFollowed, "max-log-requests", 50, "The most logs to follow at once.")
+	flags.BoolVar(&f.pods, "pods", false, "List the pods and their Events in place of the logs.")
+	flags.BoolVar(&f.throughHub, "through-hub", false, "Read through the hub even if you have a context with the worker's name.")
 	return cmd
 }
 
@@ -58,14 +62,16 @@ func (f *logsFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	hub, err := logs.NewCluster("the hub", config)
+	hub, err := logs.NewCluster("the hub", config, newScheme())
 	if err != nil {
 		return err
 	}
 
 	ctx := cmd.Context()
 	source, err := logs.Locate(ctx, hub, target, f.dial)
-	if err == nil {
+	if err == nil && f.pods {
+		err = source.PrintPods(ctx, f.opts.Selector, cmd.OutOrStdout())
+	} else if err == nil {
 		err = source.Print(ctx, f.opts, cmd.OutOrStdout(), cmd.ErrOrStderr())
 	}
 	switch {
@@ -88,6 +94,10 @@ func (f *logsFlags) complete() (err error) {
 		return fmt.Errorf("--max-log-requests is %d: it must be positive", f.opts.MaxFollowed)
 	case f.opts.Follow && f.opts.Previous:
 		return errors.New("an earlier run's log does not grow: use --follow or --previous")
+	case f.pods && f.opts.Follow:
+		return errors.New("the list of pods is printed once: use --pods or --follow")
+	case f.throughHub && f.hasWorker():
+		return errors.New("--through-hub uses no credentials for the worker: leave out --worker-context and --worker-kubeconfig")
 	}
 	if f.opts.Selector, err = labels.Parse(f.selector); err != nil {
 		return fmt.Errorf("--selector: %w", err)
@@ -95,8 +105,11 @@ func (f *logsFlags) complete() (err error) {
 	return nil
 }
 
-// dial reaches a worker as the user.
+// dial reaches a worker as the user, or returns nil if the hub is to.
 func (f *logsFlags) dial(worker string) (*logs.Cluster, error) {
+	if f.throughHub {
+		return nil, nil
+	}
 	known, err := f.workerFile()
 	if err != nil {
 		return nil, err
@@ -105,7 +118,9 @@ func (f *logsFlags) dial(worker string) (*logs.Cluster, error) {
 	if known.Contexts[context] == nil && f.workerContext == "" && f.workerKubeconfig != "" {
 		context = cmp.Or(known.CurrentContext, context)
 	}
-	if known.Contexts[context] == nil {
+	if known.Contexts[context] == nil && !f.hasWorker() {
+		return nil, nil
+	} else if known.Contexts[context] == nil {
 		return nil, fmt.Errorf("the Job is on worker %q, and your kubeconfig has no context %q: "+
 			"name your own access to that worker with --worker-context or --worker-kubeconfig", worker, context)
 	}
@@ -113,5 +128,5 @@ func (f *logsFlags) dial(worker string) (*logs.Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	return logs.NewCluster(fmt.Sprintf("worker %q (context %q)", worker, context), config)
+	return logs.NewCluster(fmt.Sprintf("worker %q (context %q)", worker, context), config, newScheme())
 }

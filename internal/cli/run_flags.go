@@ -57,6 +57,7 @@ func (o *runOptions) bind(flags *pflag.FlagSet) {
 
 	bindClusterFlags(flags, &o.Cluster)
 	bindConfigFlags(flags, &o.Config)
+	bindLogsFlags(flags, &o.Logs)
 	bindAdmissionFlags(flags, &o.Webhook)
 	bindVirtualNodeFlags(flags, &o.VirtualNode)
 	bindDispatchFlags(flags, &o.Dispatch)

@@ -26,9 +26,9 @@ func newUninstallCommand() *cobra.Command {
 		Short: "Stop the fleet, and remove what would block the hub without it",
 		Long: `Stop the fleet, and remove what would block the hub without it. The Helm chart runs this when it is uninstalled.
 
-It deletes the webhook configurations, the policies' bindings, the StatefulSet, managed ResourceQuotas, QuotaShares and
-virtual nodes, releases every waiting pod, and removes the fleet's finalizers. Jobs on workers keep running. Quotas, queues
-and queued Jobs stay, and a later install carries on with them. It is safe to interrupt, and to run again.`,
+It deletes the webhook configurations, the policies' bindings, the APIService, the StatefulSet, managed ResourceQuotas,
+QuotaShares and virtual nodes, releases every waiting pod, and removes the fleet's finalizers. Jobs on workers keep running.
+Quotas, queues and queued Jobs stay, and a later install carries on with them. It is safe to interrupt, and to run again.`,
 		Example:           "  shardfleet uninstall --context hub --yes",
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,

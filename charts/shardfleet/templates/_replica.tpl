@@ -25,6 +25,8 @@
   "config-groups" ($groups | uniq | join ",")
   "config-namespace" .Values.config.namespace
   "config-dry-run" .Values.config.dryRun
+  "max-log-streams" (int .Values.logs.maxStreams)
+  "max-log-streams-per-namespace" (int .Values.logs.maxStreamsPerNamespace)
   "webhook-cert-secret" (include "shardfleet.certificateSecret" .)
   "shutdown-delay" (printf "%ds" (int .Values.shutdownDelaySeconds))
   "metrics-secure" (ternary "" "false" .Values.metrics.secure) -}}

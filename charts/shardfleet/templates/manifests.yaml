@@ -1,6 +1,6 @@
 {{- /*
 Everything in manifests/hub, which can also be applied without Helm. The fleet fills in some of those
-objects, so nothing here may give them webhooks, data or rules: an upgrade would then blank them.
+objects, so nothing here may give them webhooks, data, rules or a Service: an upgrade would then blank them.
 */}}
 {{- range include "shardfleet.read" (dict "files" .Files "glob" "manifests/hub/*.yaml") | fromJsonArray }}
 {{- $object := . }}
@@ -12,6 +12,7 @@ objects, so nothing here may give them webhooks, data or rules: an upgrade would
 {{- else }}
   {{- /* Replaced in JSON, where a namespace called 123 or no is still a string. */}}
   {{- $object = toJson . | replace "shardfleet-system" $.Release.Namespace | fromJson }}
+  {{- if eq .kind "APIService" }}{{ $wanted = $.Values.logs.enabled }}{{ end }}
   {{- if eq .kind "ServiceAccount" }}{{ $annotations = $.Values.serviceAccount.annotations }}{{ end }}
 {{- end }}
 {{- if $wanted }}

@@ -40,12 +40,15 @@ func (c *Connection) noteExcess(action string, err error) {
 	c.lastExcess.Store(&Excess{time.Now(), Explain(action, err).Message})
 }
 
-// limitHeaders must wrap the transport itself, which is this connection's own as it has its own dialer.
-func limitHeaders(next http.RoundTripper) http.RoundTripper {
+// limitBuffers must wrap the transport itself, which is this connection's own as it has its own dialer.
+func (o Options) limitBuffers(next http.RoundTripper) http.RoundTripper {
 	for inner := next; ; {
 		switch t := inner.(type) {
 		case *http.Transport:
 			t.MaxResponseHeaderBytes = maxHeaderBytes
+			if o.StreamBuffer > 0 {
+				t.HTTP2 = &http.HTTP2Config{MaxReceiveBufferPerStream: o.StreamBuffer}
+			}
 			return next
 		case utilnet.RoundTripperWrapper:
 			inner = t.WrappedRoundTripper()

@@ -45,6 +45,8 @@ type Options struct {
 	Token func() string
 	// Plugin, if set, keeps an exec plugin's credentials for the next connection with the same kubeconfig.
 	Plugin *PluginCache
+	// StreamBuffer, if set, is how many bytes of an answer the worker may send before they are read. The default is 4 MiB.
+	StreamBuffer int
 
 	// Fence returns a configuration whose transport refuses the writes of a replica that does not own
 	// the worker.
@@ -60,6 +62,8 @@ type Connection struct {
 	// config and http are what Client is made from.
 	config *rest.Config
 	http   *http.Client
+	// unmetered puts no bound on an answer.
+	unmetered http.RoundTripper
 
 	// lastExcess is a pointer, so that a copy with another Client shares it.
 	lastExcess *atomic.Pointer[Excess]
@@ -80,7 +84,7 @@ func Open(ctx context.Context, config *rest.Config, opts Options) (*Connection, 
 	if err != nil {
 		return nil, err
 	}
-	c := &Connection{tuner: newTuner(opts), http: httpClient, lastExcess: new(atomic.Pointer[Excess]), date: new(atomic.Pointer[time.Time])}
+	c := &Connection{tuner: newTuner(opts), http: httpClient, unmetered: httpClient.Transport, lastExcess: new(atomic.Pointer[Excess]), date: new(atomic.Pointer[time.Time])}
 	c.refusals = &refusals{next: httpClient.Transport, byPath: map[string]refusal{}}
 	httpClient.Transport = bounded{c.refusals, c.noteExcess}
 	c.config = &rest.Config{Host: alias, UserAgent: opts.UserAgent, RateLimiter: c.tuner}

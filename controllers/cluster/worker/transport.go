@@ -26,7 +26,7 @@ func newHTTPClient(ctx context.Context, config *rest.Config, opts Options) (*htt
 	// From the network outwards: the fence, then credential plugins. A plugin may take long, and
 	// ownership must be checked after it.
 	authProvider := config.WrapTransport
-	config.WrapTransport = limitHeaders
+	config.WrapTransport = opts.limitBuffers
 	config = opts.Fence(config)
 	config.Dial = dialer(ctx)
 	if authProvider != nil {

@@ -137,7 +137,10 @@ func (r *Registrar) pass(ctx context.Context, state *progress) (idle time.Durati
 		log.FromContext(ctx).Info("The API server calls the webhooks", "entries", len(entries.Mutating)+len(entries.Validating))
 		state.proven, state.unprovenSince = wanted, time.Time{}
 	}
-	return idle, notice.publish(ctx, served, cmp.Or(plan.Problem, exemption))
+	if err := notice.publish(ctx, served, cmp.Or(plan.Problem, exemption)); err != nil {
+		return 0, err
+	}
+	return idle, r.registerLogs(ctx, current)
 }
 
 // readQuotas returns the oldest first, so that a new quota cannot take an old one's entries.

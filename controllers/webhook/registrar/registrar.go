@@ -1,6 +1,6 @@
 // Package registrar makes the API server call the webhooks, and says for which quotas it does. It
-// runs on the owner of one key, which alone writes the certificates, the two webhook configurations
-// and the coverage notice.
+// runs on the owner of one key, which alone writes the certificates, the two webhook configurations,
+// the APIService for logs and the coverage notice.
 package registrar
 
 import (
@@ -14,6 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
+	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -111,6 +112,7 @@ func (r *Registrar) run(ctx context.Context, _ shard.Key, warm func()) {
 	watches.Go(watch(ctx, r, listwatch.Named(r.client, &registrationv1.MutatingWebhookConfiguration{}, configuration)))
 	watches.Go(watch(ctx, r, listwatch.Named(r.client, &registrationv1.ValidatingWebhookConfiguration{}, configuration)))
 	watches.Go(watch(ctx, r, listwatch.Named(r.client, &corev1.ConfigMap{}, r.own(notices.CoverageName))))
+	watches.Go(watch(ctx, r, listwatch.Named(r.client, &apiregistrationv1.APIService{}, logsAPI)))
 	watches.Go(watch(ctx, r, r.policies()))
 	watches.Go(watch(ctx, r, r.bindings()))
 	watches.Go(func() { listwatch.Run(ctx, r.leases(), tokenlessWatch{r.Wake, map[string]bool{}}) })

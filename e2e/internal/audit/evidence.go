@@ -15,6 +15,7 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -50,9 +51,11 @@ type Request struct {
 	Worker string
 	// Credential is the ID of the token that it carried.
 	Credential string
+	// ForLogs is set if its user agent says that it serves a user's request for logs.
+	ForLogs bool
 
-	Verb, Resource, Namespace, Name string
-	Query                           url.Values
+	Verb, Resource, Subresource, Namespace, Name string
+	Query                                        url.Values
 	// Body is the object sent or stored, if the audit policy records it.
 	Body json.RawMessage
 
@@ -154,13 +157,15 @@ func toRequest(event *auditv1.Event) (Request, error) {
 		return Request{}, err
 	}
 	r := Request{
-		Credential: credentialOf(event),
-		Verb:       event.Verb,
-		Resource:   event.ObjectRef.Resource,
-		Namespace:  event.ObjectRef.Namespace,
-		Name:       event.ObjectRef.Name,
-		Query:      uri.Query(),
-		Start:      event.RequestReceivedTimestamp.Time,
+		Credential:  credentialOf(event),
+		ForLogs:     strings.HasSuffix(event.UserAgent, ") logs"),
+		Verb:        event.Verb,
+		Subresource: event.ObjectRef.Subresource,
+		Resource:    event.ObjectRef.Resource,
+		Namespace:   event.ObjectRef.Namespace,
+		Name:        event.ObjectRef.Name,
+		Query:       uri.Query(),
+		Start:       event.RequestReceivedTimestamp.Time,
 	}
 	if event.Stage != auditv1.StageResponseStarted {
 		r.End = event.StageTimestamp.Time

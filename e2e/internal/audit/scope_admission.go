@@ -17,6 +17,7 @@ func admissionScope(r Request) (scope, bool) {
 	}
 	switch {
 	case strings.HasSuffix(r.Resource, "webhookconfigurations") && r.Name == fleet.Name,
+		r.Resource == "apiservices" && r.Name == "v1alpha1.logs.shardfleet.dev",
 		own("secrets", "shardfleet-webhook-certificates") && r.IsWrite(),
 		own("configmaps", "shardfleet-coverage") && r.IsWrite():
 		return anyOf(keyof.Webhooks()), true

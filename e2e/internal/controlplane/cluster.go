@@ -22,6 +22,7 @@ import (
 	"k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
 	"k8s.io/klog/v2"
+	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
@@ -170,6 +171,9 @@ func (c *Cluster) configure(opts Options) error {
 		"signing.key": signingKey,
 		"tokens.csv":  []byte(c.Config.BearerToken + ",admin,admin,system:masters\n"),
 	}
+	if err := c.configureAggregation(files); err != nil {
+		return err
+	}
 	if opts.AuditPolicy != nil {
 		c.AuditLog = c.group.logPath(c.Name + "-audit")
 		files["audit.yaml"] = opts.AuditPolicy
@@ -190,7 +194,7 @@ func (c *Cluster) configure(opts Options) error {
 
 func (c *Cluster) connect() (err error) {
 	scheme := runtime.NewScheme()
-	if err := errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
+	if err := errors.Join(clientgoscheme.AddToScheme(scheme), apiregistrationv1.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
 		return err
 	}
 	if c.Client, err = client.NewWithWatch(c.Config, client.Options{Scheme: scheme, Log: klog.Background()}); err != nil {

@@ -4,8 +4,10 @@ import (
 	"context"
 
 	registrationv1 "k8s.io/api/admissionregistration/v1"
+	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/webhook/registrar"
 )
 
@@ -29,4 +31,9 @@ func (u *uninstaller) removeChecks(ctx context.Context) (changed bool, err error
 
 func (u *uninstaller) removeGating(ctx context.Context) (bool, error) {
 	return u.remove(ctx, "MutatingWebhookConfiguration", &registrationv1.MutatingWebhookConfiguration{}, configuration)
+}
+
+// removeLogs comes before the replicas stop, as no namespace can be deleted while an APIService does not answer.
+func (u *uninstaller) removeLogs(ctx context.Context) (bool, error) {
+	return u.remove(ctx, "APIService", &apiregistrationv1.APIService{}, client.ObjectKey{Name: v1alpha1.LogsAPIService})
 }

@@ -59,11 +59,11 @@ func Run(ctx context.Context, hub client.Client, fleet client.ObjectKey, out io.
 // advance takes the first step that has anything to do. So all is done only once every step has been
 // seen to have nothing left, and what comes back meanwhile is removed again.
 //
-// Webhooks and policies are removed while the replicas still run, so that no request fails; the fleet has no
-// right to create them again. The replicas are stopped before anything that they would restore is removed.
+// Webhooks, policies and the APIService are removed while the replicas still run, so that no request fails; the fleet
+// has no right to create them again. The replicas are stopped before anything that they would restore is removed.
 func (u *uninstaller) advance(ctx context.Context) (changed bool, err error) {
 	for _, step := range []func(context.Context) (bool, error){
-		u.removeChecks, u.removeGating, u.stopReplicas, u.removeLeftovers, u.removeMembership,
+		u.removeChecks, u.removeGating, u.removeLogs, u.stopReplicas, u.removeLeftovers, u.removeMembership,
 	} {
 		if changed, err := step(ctx); changed || err != nil {
 			return changed, err

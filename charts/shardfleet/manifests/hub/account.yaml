@@ -35,3 +35,13 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: shardfleet}
 subjects:
 - {kind: ServiceAccount, name: shardfleet, namespace: shardfleet-system}
+---
+# The ConfigMap by which a replica recognizes the API server, when that passes on a request for logs.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: shardfleet
+  namespace: kube-system
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: shardfleet}
+subjects:
+- {kind: ServiceAccount, name: shardfleet, namespace: shardfleet-system}

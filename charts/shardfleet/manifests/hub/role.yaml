@@ -99,6 +99,17 @@ rules:
   - list
   - watch
 - apiGroups:
+  - apiregistration.k8s.io
+  resourceNames:
+  - v1alpha1.logs.shardfleet.dev
+  resources:
+  - apiservices
+  verbs:
+  - get
+  - list
+  - update
+  - watch
+- apiGroups:
   - authentication.k8s.io
   resources:
   - tokenreviews
@@ -268,6 +279,22 @@ rules:
   verbs:
   - create
   - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: shardfleet
+  namespace: kube-system
+rules:
+- apiGroups:
+  - ""
+  resourceNames:
+  - extension-apiserver-authentication
+  resources:
+  - configmaps
+  verbs:
+  - list
+  - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

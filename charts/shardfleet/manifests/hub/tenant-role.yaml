@@ -1,4 +1,4 @@
-# Whoever may view a namespace may see its quotas and queues. To submit a Job, edit needs no more.
+# Whoever may view a namespace may see its quotas, its queues and its Jobs' logs. To submit a Job, edit needs no more.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -11,6 +11,9 @@ rules:
 - apiGroups: [shardfleet.dev]
   resources: [quotashares, localqueues, queuedworkloads]
   verbs: [get, list, watch]
+- apiGroups: [logs.shardfleet.dev]
+  resources: [queuedworkloads/pods, queuedworkloads/events, queuedworkloads/log]
+  verbs: [get]
 ---
 # A LocalQueue opens nothing that its ClusterQueue's namespaceSelector does not.
 apiVersion: rbac.authorization.k8s.io/v1

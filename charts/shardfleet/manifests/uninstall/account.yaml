@@ -26,6 +26,7 @@ rules:
   - shardfleet-pod-gate
   - shardfleet-pod-label
   verbs: [delete]
+- {apiGroups: [apiregistration.k8s.io], resources: [apiservices], resourceNames: [v1alpha1.logs.shardfleet.dev], verbs: [delete]}
 - {apiGroups: [""], resources: [namespaces, pods], verbs: [list, patch]}
 # The policy shardfleet-virtual-nodes keeps this account off real Nodes.
 - {apiGroups: [""], resources: [nodes, resourcequotas], verbs: [list, delete]}

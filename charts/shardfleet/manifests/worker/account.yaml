@@ -42,6 +42,10 @@ rules:
 - apiGroups: [""]
   resources: [pods]
   verbs: [list, patch, delete]
+# Tenants read their Jobs' logs through the hub. Without this rule they need credentials for this worker.
+- apiGroups: [""]
+  resources: [pods/log]
+  verbs: [get]
 # It tells a Job's user what the worker lacks, and what the worker warns of. It reads no Secret.
 - apiGroups: [""]
   resources: [configmaps, persistentvolumeclaims]

@@ -1,59 +1,15 @@
 package logs
 
 import (
-	"cmp"
-	"context"
 	"fmt"
 	"slices"
 	"strings"
 
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/internal/cli/inspect"
-	"github.com/shardfleet/shardfleet/internal/jobkind"
-	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 )
-
-// pods goes by owners as well as labels, as an earlier Job of the same name may have left pods behind.
-func (s *Source) pods(ctx context.Context, narrow labels.Selector) ([]*corev1.Pod, error) {
-	owners, in := sets.New(s.job.Object().GetUID()), client.InNamespace(s.target.Namespace)
-	selecting, ok := s.job.(jobkind.Selecting)
-	if !ok {
-		return nil, fmt.Errorf("the pods of a %s cannot be found: use kubectl logs", s.target.Kind.Kind)
-	}
-	selector, err := selecting.PodSelector()
-	if err != nil {
-		return nil, err
-	}
-	if s.job.Kind().MakesJobs {
-		children, _, err := listwatch.Of(s.cluster.objects, &batchv1.Job{}, in, client.MatchingLabelsSelector{Selector: selector}).List(ctx)
-		if err != nil {
-			return nil, fmt.Errorf("listing Jobs on %s: %w", s.cluster.name, err)
-		}
-		for _, child := range controlledBy(owners, children) {
-			owners.Insert(child.UID)
-		}
-	}
-	more, _ := narrow.Requirements()
-	pods, _, err := listwatch.Of(s.cluster.objects, &corev1.Pod{}, in, client.MatchingLabelsSelector{Selector: selector.Add(more...)}).List(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("listing pods on %s: %w", s.cluster.name, err)
-	}
-	return controlledBy(owners, pods), nil
-}
-
-func controlledBy[T metav1.Object](owners sets.Set[types.UID], objects []T) []T {
-	return slices.DeleteFunc(objects, func(obj T) bool {
-		owner := metav1.GetControllerOfNoCopy(obj)
-		return owner == nil || !owners.Has(owner.UID)
-	})
-}
 
 // checkContainer fails unless some pod template has a container of that name.
 func (s *Source) checkContainer(name string, pods []*corev1.Pod) error {
@@ -96,9 +52,7 @@ type log struct {
 // logsOf returns the logs that pods have, oldest pod first and init containers first, and the names
 // of the containers that have none yet.
 func logsOf(pods []*corev1.Pod, container string, previous bool) (logs []log, waiting []string) {
-	for _, pod := range slices.SortedFunc(slices.Values(pods), func(a, b *corev1.Pod) int {
-		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
-	}) {
+	for _, pod := range slices.SortedFunc(slices.Values(pods), oldestFirst) {
 		statuses := map[string]corev1.ContainerStatus{}
 		for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 			statuses[status.Name] = status
@@ -126,12 +80,12 @@ func (s *Source) whyNone(opts Options, waiting []string, ended bool) error {
 	case opts.Previous:
 		return fmt.Errorf("no container of %s has been restarted", s.target)
 	case len(waiting) > 0 && !ended:
-		return fmt.Errorf("%s %w: waiting on %s for %s", s.target, ErrNotStarted, s.cluster.name, inspect.Some(waiting))
+		return fmt.Errorf("%s %w: waiting on %s for %s", s.target, ErrNotStarted, s.where, inspect.Some(waiting))
 	case !opts.Selector.Empty():
 		return fmt.Errorf("no pod of %s matches %q", s.target, opts.Selector)
 	case ended:
-		return fmt.Errorf("%s has ended, and no pod with a log is left on %s", s.target, s.cluster.name)
+		return fmt.Errorf("%s has ended, and no pod with a log is left on %s: pods are kept only for the ClusterQueue's retention", s.target, s.where)
 	default:
-		return fmt.Errorf("%s %w: it has no pod on %s", s.target, ErrNotStarted, s.cluster.name)
+		return fmt.Errorf("%s %w: it has no pod on %s", s.target, ErrNotStarted, s.where)
 	}
 }

@@ -7,11 +7,13 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -21,6 +23,9 @@ import (
 
 // followInterval is the time between looks for new pods.
 const followInterval = time.Second
+
+// maxLineBytes is how much of a line is held. A longer one is written in pieces.
+const maxLineBytes = 256 << 10
 
 // Options are kubectl's.
 type Options struct {
@@ -75,7 +80,10 @@ type printer struct {
 func (p *printer) printAll(ctx context.Context) error {
 	ended := finished(p.source.job)
 	for first := true; ; first = false {
-		pods, err := p.source.pods(ctx, p.opts.Selector)
+		pods, err := p.source.reader.pods(ctx, p.opts.Selector)
+		if !first && apierrors.IsTooManyRequests(err) && notify.Sleep(ctx.Done(), followInterval) {
+			continue // The logs that are open need not end for this.
+		}
 		if err == nil && first {
 			err = p.source.checkContainer(p.opts.Container, pods)
 		}
@@ -97,7 +105,7 @@ func (p *printer) printAll(ctx context.Context) error {
 		case first && len(waiting) > 0:
 			p.note("No log yet from %s.", inspect.Some(waiting))
 		case first && p.seen.Len() == 0:
-			p.note("Waiting for a pod on %s.", p.source.cluster.name)
+			p.note("Waiting for a pod on %s.", p.source.where)
 		}
 		if last || !notify.Sleep(ctx.Done(), followInterval) {
 			return nil
@@ -155,29 +163,30 @@ func (p *printer) stream(ctx context.Context, l log) error {
 	if p.opts.Since > 0 {
 		request.SinceSeconds = new(int64(math.Ceil(p.opts.Since.Seconds())))
 	}
-	body, err := p.source.cluster.streams.Pods(p.source.target.Namespace).GetLogs(l.pod, request).Stream(ctx)
+	body, err := p.source.reader.open(ctx, l.pod, request)
 	if err != nil {
 		return err
 	}
 	defer body.Close()
-	for lines := bufio.NewReader(body); ; {
-		line, err := lines.ReadBytes('\n')
+	for lines := bufio.NewReaderSize(body, maxLineBytes); ; {
+		line, err := lines.ReadSlice('\n')
+		cut := errors.Is(err, bufio.ErrBufferFull)
 		if len(line) > 0 {
-			p.write(l.run, line)
+			p.write(l.run, line, cut)
 		}
 		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
+		} else if err != nil && !cut {
 			return err
 		}
 	}
 }
 
-// write passes a line on as it is, as kubectl does.
-func (p *printer) write(from run, line []byte) {
+// write passes a line on as it is, as kubectl does. cut means that more of it follows.
+func (p *printer) write(from run, line []byte, cut bool) {
 	prefixed := p.several.Load()
-	if (prefixed || p.opts.Follow) && line[len(line)-1] != '\n' { // Another log may come next.
-		line = append(line, '\n')
+	if (prefixed || p.opts.Follow && !cut) && line[len(line)-1] != '\n' { // Another log may come next.
+		line = append(slices.Clip(line), '\n')
 	}
 	if p.opts.Prefix != nil {
 		prefixed = *p.opts.Prefix
