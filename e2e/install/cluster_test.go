@@ -86,6 +86,7 @@ func (c *cluster) remove(ctx context.Context, objects []client.Object) error {
 var sharedKinds = []schema.GroupKind{
 	{Kind: "Namespace"},
 	{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"},
+	{Group: "apiregistration.k8s.io", Kind: "APIService"},
 	{Group: "rbac.authorization.k8s.io", Kind: "ClusterRole"},
 	{Group: "rbac.authorization.k8s.io", Kind: "ClusterRoleBinding"},
 	{Group: "admissionregistration.k8s.io", Kind: "MutatingWebhookConfiguration"},

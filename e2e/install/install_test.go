@@ -1,6 +1,7 @@
 package install
 
 import (
+	"context"
 	"testing"
 
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
@@ -25,12 +26,11 @@ func TestInstall(t *testing.T) {
 	})
 	step("metrics are served only to readers", s.metricsNeedARole)
 
+	step("a worker joins", s.join)
+	step("a researcher needs only the hub", s.researcherNeedsOnlyTheHub)
+
 	var job *runningJob
-	step("a Job reaches a worker", func(t *testing.T) {
-		s.join(t)
-		s.runToCompletion(t)
-		job = s.startEndlessJob(t)
-	})
+	step("a Job keeps running", func(t *testing.T) { job = s.startEndlessJob(t) })
 
 	step("a quota is enforced", s.addQuota)
 	tenant := s.watchTenant(t)
@@ -57,6 +57,9 @@ func TestInstall(t *testing.T) {
 				}
 			}
 			fleettest.Must(t, job.undisturbed(t.Context()))
+			fleettest.Eventually(t, "logs to be served", func(ctx context.Context) error {
+				return s.shardfleet(ctx, "logs", "job/training", "--through-hub", "--namespace="+researchNamespace)
+			})
 		})
 	}
 

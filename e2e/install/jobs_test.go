@@ -30,8 +30,12 @@ func (s *site) join(t *testing.T) {
 			Flavors:           []v1alpha1.Flavor{{Name: "any", Quota: jobCost()}},
 		},
 	})
+	s.addLocalQueue(t, jobNamespace)
+}
+
+func (s *site) addLocalQueue(t *testing.T, namespace string) {
 	fleettest.Must(t, s.hub.Create(t.Context(), &v1alpha1.LocalQueue{
-		ObjectMeta: metav1.ObjectMeta{Namespace: jobNamespace, Name: name},
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
 		Spec:       v1alpha1.LocalQueueSpec{ClusterQueue: name},
 	}))
 }
@@ -51,12 +55,7 @@ func (s *site) submit(t *testing.T, jobName string, pod corev1.PodTemplateSpec) 
 	return job
 }
 
-func (s *site) runToCompletion(t *testing.T) {
-	// A real worker runs the pod, and a played one heeds the annotation.
-	job := s.submit(t, "short", corev1.PodTemplateSpec{
-		ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{"e2e.shardfleet.dev/run-for": "100ms"}},
-		Spec:       s.podSpec(),
-	})
+func (s *site) awaitComplete(t *testing.T, job *batchv1.Job) {
 	fleettest.Eventually(t, "the hub to show the Job complete", func(ctx context.Context) error {
 		if err := s.hub.Get(ctx, client.ObjectKeyFromObject(job), job); err != nil {
 			return err

@@ -22,7 +22,8 @@ import (
 var (
 	hubKubeconfig    = flag.String("hub-kubeconfig", "", "the absolute path of a kubeconfig, whose current context is the cluster to install on")
 	workerKubeconfig = flag.String("worker-kubeconfig", "", "the same for a second cluster, whose address the first one's pods can reach")
-	namedImage       = flag.String("image", "", "an image that both can pull, with a tag or a digest")
+	namedImage       = flag.String("image", "", "an image that the first can pull, with a tag or a digest")
+	namedShellImage  = flag.String("shell-image", "busybox:1.37", "with those three, an image with busybox that the worker can pull")
 )
 
 const (
@@ -59,10 +60,8 @@ func setUp() error {
 // build does whatever might fetch modules, as the node's namespaces have no way out.
 func build() error {
 	ctx := context.Background()
-	for _, program := range []binaries.Program{binaries.Etcd, binaries.KWOK} {
-		if _, err := program.Path(ctx, os.Stderr); err != nil {
-			return err
-		}
+	if _, err := binaries.Etcd.Path(ctx, os.Stderr); err != nil {
+		return err
 	}
 	archive, err := builtArchive()
 	if err != nil {
@@ -76,7 +75,7 @@ func builtArchive() (string, error) {
 	return filepath.Join(root, "bin", "e2e", "image.tar"), err
 }
 
-// startClusters returns the kubeconfigs of a hub with a real node, and of a worker whose node is played.
+// startClusters returns the kubeconfigs of a hub and a worker, each with a real node.
 func startClusters(t *testing.T, dir string) (hub, worker string) {
 	archive, err := builtArchive()
 	fleettest.Must(t, err)
@@ -88,18 +87,14 @@ func startClusters(t *testing.T, dir string) (hub, worker string) {
 	hub, worker = group.StatePath("hub.kubeconfig"), group.StatePath("worker.kubeconfig")
 	starting, ctx := errgroup.WithContext(t.Context())
 	starting.Go(func() error {
-		c, err := node.Start(ctx, group, "hub", archive)
+		c, err := node.StartHub(ctx, group, archive)
 		if err != nil {
 			return err
 		}
 		return c.WriteAdminKubeconfig(hub)
 	})
 	starting.Go(func() error {
-		c, err := group.StartCluster(ctx, "worker", controlplane.Options{
-			Address:     node.Address(),
-			Controllers: []string{"job", "garbagecollector", "namespace", "nodelifecycle"},
-			Nodes:       1,
-		})
+		c, err := node.StartWorker(ctx, group)
 		if err != nil {
 			return err
 		}

@@ -18,36 +18,38 @@ import (
 	"github.com/shardfleet/shardfleet/e2e/internal/await"
 	"github.com/shardfleet/shardfleet/e2e/internal/binaries"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
+	"github.com/shardfleet/shardfleet/e2e/internal/node"
 )
 
 // Every name has the product's in it, so that what a killed run leaves stops the next one.
 const (
 	// name is that of the release, the quota, the queues and the worker.
-	name             = "shardfleet-test"
-	releaseNamespace = "shardfleet-test"
-	jobNamespace     = "shardfleet-test-jobs"
+	name              = "shardfleet-test"
+	releaseNamespace  = "shardfleet-test"
+	jobNamespace      = "shardfleet-test-jobs"
+	researchNamespace = "shardfleet-test-research"
 	// roleLabel says what a namespace of the test's is for.
 	roleLabel = "e2e.shardfleet.dev/role"
 )
 
 // A site is a hub and a worker that had no trace of Shardfleet, and will have none after the test.
 type site struct {
-	hub, worker *cluster
-	image       string
-	root, dir   string // the checkout, and the test's own folder
-	program     func() (string, error)
-	joined      bool
+	hub, worker       *cluster
+	image, shellImage string
+	root, dir         string // the checkout, and the test's own folder
+	program           func() (string, error)
+	joined            bool
 }
 
 func newSite(t *testing.T) *site {
 	root, err := binaries.Repository()
 	fleettest.Must(t, err)
-	s := &site{image: *namedImage, root: root, dir: fleettest.Dir(t)}
+	s := &site{image: *namedImage, shellImage: *namedShellImage, root: root, dir: fleettest.Dir(t)}
 	s.program = sync.OnceValues(func() (string, error) { return binaries.Local(t.Context(), os.Stderr, "cmd/shardfleet") })
 	hub, worker := *hubKubeconfig, *workerKubeconfig
 	if !usesNamedClusters() {
 		hub, worker = startClusters(t, s.dir)
-		s.image = builtRepository + ":" + builtVersion
+		s.image, s.shellImage = builtRepository+":"+builtVersion, node.ShellImage
 	}
 	s.hub, s.worker = connect(t, hub), connect(t, worker)
 	if err := s.untouched(t.Context()); err != nil {

@@ -29,7 +29,7 @@ func (s *site) uninstall(t *testing.T, tenant *tenant, job *runningJob) {
 		t.Fatalf("creating a Service: got %v, want a refusal by a ResourceQuota", err)
 	}
 	before := s.leftovers(t)
-	for _, want := range []string{"gated pod", "finalizer", "ResourceQuota", "MutatingWebhookConfiguration", "ValidatingAdmissionPolicy", "StatefulSet"} {
+	for _, want := range []string{"gated pod", "finalizer", "ResourceQuota", "APIService", "MutatingWebhookConfiguration", "ValidatingAdmissionPolicy", "StatefulSet"} {
 		if !slices.ContainsFunc(before, func(found string) bool { return strings.HasPrefix(found, want) }) {
 			t.Fatalf("there is no %s to clean up, in %v", want, before)
 		}
@@ -73,7 +73,8 @@ func (s *site) leftovers(t *testing.T) []string {
 	found, err := s.hub.traces(ctx)
 	fleettest.Must(t, err)
 	found = slices.DeleteFunc(found, func(trace string) bool {
-		return strings.HasPrefix(trace, "Namespace/"+name) || strings.HasPrefix(trace, "CustomResourceDefinition/")
+		// The API server makes that APIService for the CRDs.
+		return strings.HasPrefix(trace, "Namespace/"+name) || strings.HasPrefix(trace, "CustomResourceDefinition/") || trace == "APIService/v1alpha1.shardfleet.dev"
 	})
 
 	var pods corev1.PodList

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 	"testing/fstest"
@@ -18,37 +19,51 @@ const (
 	pausePackage = "github.com/shardfleet/shardfleet/e2e/internal/node/pause"
 )
 
+// ShellImage holds only busybox.
+const ShellImage = "node.invalid/busybox:1"
+
 // ctr acts on the containers and images that the kubelet sees.
-func ctr(ctx context.Context, args ...string) error {
-	return command(ctx, "ctr", append([]string{"--address=/run/containerd/containerd.sock", "--namespace=k8s.io"}, args...)...)
+func (n node) ctr(ctx context.Context, args ...string) error {
+	return command(ctx, "ctr", append([]string{"--address=" + n.socket(), "--namespace=k8s.io"}, args...)...)
 }
 
-// buildSandbox returns the path of an archive, in the format of docker save, that holds only ./pause.
-func buildSandbox(ctx context.Context) (string, error) {
-	path := filepath.Join(home, "pause")
+// buildImages writes the archives of the sandbox's image and of [ShellImage] to dir, and returns their paths.
+func buildImages(ctx context.Context, dir string) ([]string, error) {
+	pause := filepath.Join(dir, "pause")
 	// Built as the product's image is, so that the two share Go's cache.
-	if err := command(ctx, "env", "CGO_ENABLED=0", "go", "build", "-trimpath", "-buildvcs=false", "-o", path, pausePackage); err != nil {
-		return "", err
+	if err := command(ctx, "env", "CGO_ENABLED=0", "go", "build", "-trimpath", "-buildvcs=false", "-o", pause, pausePackage); err != nil {
+		return nil, err
 	}
-	program, err := os.ReadFile(path)
+	busybox, err := exec.LookPath("busybox")
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	layer, err := pack(fstest.MapFS{"pause": {Data: program, Mode: 0o755}})
+	archives := []string{filepath.Join(dir, "pause.tar"), filepath.Join(dir, "busybox.tar")}
+	return archives, errors.Join(writeImage(archives[0], sandboxImage, pause), writeImage(archives[1], ShellImage, busybox))
+}
+
+// writeImage writes an archive, in the format of docker save, whose /bin holds one static program.
+func writeImage(path, image, programPath string) error {
+	program, err := os.ReadFile(programPath)
 	if err != nil {
-		return "", err
+		return err
+	}
+	entrypoint := "bin/" + filepath.Base(programPath)
+	layer, err := pack(fstest.MapFS{entrypoint: {Data: program, Mode: 0o755}})
+	if err != nil {
+		return err
 	}
 	archive, err := pack(fstest.MapFS{
 		"layer.tar":     {Data: layer},
-		"manifest.json": {Data: fmt.Appendf(nil, `[{"Config": "config.json", "RepoTags": [%q], "Layers": ["layer.tar"]}]`, sandboxImage)},
+		"manifest.json": {Data: fmt.Appendf(nil, `[{"Config": "config.json", "RepoTags": [%q], "Layers": ["layer.tar"]}]`, image)},
 		"config.json": {Data: fmt.Appendf(nil,
-			`{"os": "linux", "architecture": %q, "config": {"Entrypoint": ["/pause"]}, "rootfs": {"type": "layers", "diff_ids": ["sha256:%x"]}}`,
-			runtime.GOARCH, sha256.Sum256(layer))},
+			`{"os": "linux", "architecture": %q, "config": {"Entrypoint": ["/%s"], "Env": ["PATH=/bin"]}, "rootfs": {"type": "layers", "diff_ids": ["sha256:%x"]}}`,
+			runtime.GOARCH, entrypoint, sha256.Sum256(layer))},
 	})
 	if err != nil {
-		return "", err
+		return err
 	}
-	return path + ".tar", os.WriteFile(path+".tar", archive, 0o600)
+	return os.WriteFile(path, archive, 0o600)
 }
 
 func pack(files fstest.MapFS) ([]byte, error) {

@@ -16,6 +16,7 @@ var programs = []struct {
 }{
 	{"conda-forge's kubernetes-server", []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy", "kubelet"}},
 	{"Debian's containerd", []string{"containerd", "containerd-shim-runc-v2", "ctr"}},
+	{"Debian's busybox-static", []string{"busybox"}},
 	{"Debian's runc", []string{"runc"}},
 	{"Debian's iproute2", []string{"ip"}},
 	{"Debian's nftables", []string{"nft"}},

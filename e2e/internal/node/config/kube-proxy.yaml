@@ -2,7 +2,7 @@ apiVersion: kubeproxy.config.k8s.io/v1alpha1
 kind: KubeProxyConfiguration
 mode: nftables
 clusterCIDR: 10.244.0.0/24
-clientConnection: {kubeconfig: /var/lib/node/kubeconfig}
+clientConnection: {kubeconfig: /var/lib/node/hub/kubeconfig}
 
 # The machine is not kube-proxy's to tune.
 oomScoreAdj: 0

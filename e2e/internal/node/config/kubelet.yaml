@@ -1,6 +1,6 @@
 apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
-containerRuntimeEndpoint: unix:///run/containerd/containerd.sock
+healthzPort: 0
 volumePluginDir: /var/lib/node/volume-plugins
 resolvConf: ""
 makeIPTablesUtilChains: false
