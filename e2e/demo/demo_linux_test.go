@@ -126,6 +126,11 @@ func TestDemo(t *testing.T) {
 	if out, err := plugin.CombinedOutput(); err != nil || strings.Count(string(out), " on "+worker+":") != 2 {
 		t.Errorf("kubectl shardfleet logs does not show two pods on %s: %v\n%s", worker, err, out)
 	}
+	// The API that served them is no obstacle to discovery, or to deleting a namespace.
+	kubectl("hub", "api-resources")
+	kubectl("hub", "get", "shardfleet", "--all-namespaces")
+	kubectl("hub", "create", "namespace", "brief")
+	kubectl("hub", "delete", "namespace", "brief", "--timeout="+fleettest.Patience.String())
 	snapshot, err := controlplane.Get(t.Context(), http.DefaultClient, read("dashboard.url")+"snapshot")
 	if err != nil || !strings.Contains(string(snapshot), `"worker-2"`) || !strings.Contains(demo.Log(), read("dashboard.url")) {
 		t.Errorf("the dashboard is not announced, or does not show the fleet: %v\n%s", err, snapshot)
