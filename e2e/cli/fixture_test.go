@@ -45,6 +45,7 @@ func TestCommands(t *testing.T) {
 		}
 	})
 	t.Run("status", func(t *testing.T) { testStatus(f.in(t)) })
+	t.Run("a replica that stops with logs open", func(t *testing.T) { testStopWhileStreaming(f.in(t)) })
 	t.Run("an APIService that does not answer", func(t *testing.T) { testUnansweredAPI(f.in(t)) })
 }
 

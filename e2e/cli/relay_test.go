@@ -27,6 +27,7 @@ import (
 	"github.com/shardfleet/shardfleet/e2e/internal/audit"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
+	"github.com/shardfleet/shardfleet/e2e/internal/podlogs"
 	"github.com/shardfleet/shardfleet/internal/workload"
 )
 
@@ -168,6 +169,28 @@ func testWhatTheReplicaRead(f *fixture) {
 	}
 	_, err = evidence.OnlyItsShard()
 	must(f.t, err)
+}
+
+// testStopWhileStreaming has one log that is idle, and one that is stuck on a reader who does not read.
+func testStopWhileStreaming(f *fixture) {
+	ctx := f.t.Context()
+	must(f.t, podlogs.Serve(ctx, f.worker, echo(f.worker)))
+	replica := f.LaunchN(1)[0]
+	f.await(f.hubOnly, "logs job/loud -c main", 0)
+	api, pod := f.logsAPI(f.hubOnly, "loud"), f.podOf("loud")
+	var logs []io.Reader
+	for _, container := range []string{"main", "flood"} {
+		log, err := api("log").Param("pod", pod.Name).Param("container", container).Param("follow", "true").Stream(ctx)
+		must(f.t, err)
+		f.t.Cleanup(func() { _ = log.Close() })
+		logs = append(logs, log)
+	}
+	f.Stop(replica)
+	for _, log := range logs {
+		if n, err := io.Copy(io.Discard, log); err == nil {
+			f.t.Errorf("a log that was cut after %d bytes ends as if it were whole", n)
+		}
+	}
 }
 
 // testUnansweredAPI follows the emergency bypass, once no replica is left.
