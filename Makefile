@@ -22,10 +22,10 @@ MODULES := . tools/dashboards tools/image tools/reference
 
 # -count=1, as the test cache cannot see that the replicas' code has changed. make lint runs vet.
 E2E := go test -count=1 -vet=off -timeout=30m
-APART := browser|chart|install|monitoring|upgrade
+APART := browser|chart|install|monitoring|operators|upgrade
 
 .PHONY: help build image demo programs lint generate verify
-.PHONY: test test-unit test-e2e test-chart test-monitoring test-browser test-install test-upgrade test-wide chaos sabotage soak bench
+.PHONY: test test-unit test-e2e test-chart test-monitoring test-browser test-install test-operators test-upgrade test-wide chaos sabotage soak bench
 .NOTPARALLEL:
 
 help: ## List the targets.
@@ -64,6 +64,10 @@ test-browser: programs ## Test shardfleet dashboard. Needs chromium and chromedr
 
 test-install: ## Install the chart and the image on a real kubelet. Needs root and a node's programs.
 	$(E2E) $(RACE) ./e2e/install $(TESTFLAGS)
+
+# -parallel=32, as each test mostly waits for an operator.
+test-operators: programs ## Run every kind of job with its real operator, on a hub and on a worker.
+	$(E2E) $(RACE) -parallel=32 ./e2e/operators $(TESTFLAGS)
 
 test-upgrade: programs ## Upgrade a fleet under load from the last release. Needs git history.
 	$(E2E) $(RACE) ./e2e/upgrade $(TESTFLAGS)

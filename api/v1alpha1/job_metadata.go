@@ -24,13 +24,21 @@ const (
 	PreferredTopologyAnnotation = "shardfleet.dev/preferred-topology"
 )
 
-// What the fleet puts on a Job that runs on the hub. Nobody else may change them.
+// What the fleet puts on a queued Job. Nobody else may change them.
 const (
-	// RunOnAnnotation is "Hub" on a Job that was suspended at its creation, to wait for its queue.
+	// RunOnAnnotation is "Hub" on a Job that was suspended at its creation, to wait for its queue. It is
+	// "Workers" on a Job for workers whose managedBy is not [Dispatcher], as its kind would refuse that.
 	RunOnAnnotation = "shardfleet.dev/run-on"
+	// TemplatesAnnotation holds the pod templates that a Job takes from another object, as they were at its creation.
+	TemplatesAnnotation = "shardfleet.dev/templates"
+	// KindAnnotation holds the definition of a configured kind, by which the command line reads the Job.
+	KindAnnotation = "shardfleet.dev/kind"
 	// InjectedAnnotation records what an attempt's flavors added to the pod templates.
 	InjectedAnnotation = "shardfleet.dev/injected"
 )
+
+// UnstartedAnnotation is "true" on a copy of a custom resource until it is started.
+const UnstartedAnnotation = "shardfleet.dev/unstarted"
 
 // A namespace's Jobs are watched only while it has a LocalQueue, a Workload or QueuedJobsLabel.
 const (

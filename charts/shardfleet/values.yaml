@@ -41,7 +41,11 @@ kubeconfig:
 credentialPlugins: []
 
 jobs:
-  jobSet: false
+  jobSet: true
+  rayJob: true
+  trainJob: true
+  pyTorchJob: true
+  mpiJob: true
   kinds: []
 
 config:

@@ -24,6 +24,17 @@ import (
 // firstGeneration is that of a copy which has been neither started nor deleted.
 const firstGeneration = 1
 
+// untouched reports whether a copy has never been started. An operator may rewrite the spec of a new one, as
+// KubeRay does when it adds its finalizer, so a custom resource says so in an annotation.
+func untouched(workerCopy jobkind.Job) bool {
+	obj := workerCopy.Object()
+	return workerCopy.Suspended() && (obj.GetGeneration() == firstGeneration || unstarted(obj) && obj.GetDeletionTimestamp() == nil)
+}
+
+func unstarted(obj client.Object) bool {
+	return obj.GetAnnotations()[v1alpha1.UnstartedAnnotation] != ""
+}
+
 func (r *round) readCopy(ctx context.Context) error {
 	r.workerCopy = nil
 	obj := r.kind.New()
@@ -50,6 +61,12 @@ func (r *round) create(ctx context.Context) (*attempt.Step, error) {
 	job, err := r.newCopy()
 	if err != nil {
 		return new(attempt.Rejected(r.state(), err.Error())), nil //nolint:nilerr // The step tells the user.
+	}
+	if step, err := r.checkSource(ctx); step != nil || err != nil {
+		return step, err
+	}
+	if !r.kind.Native {
+		jobkind.Annotate(job, v1alpha1.UnstartedAnnotation, "true")
 	}
 	err = r.session.Client.Create(ctx, job.Object(), client.FieldOwner(workload.ClusterManager), client.FieldValidation(r.validation()))
 	if r.opts.CreateNamespaces && workload.Absent(err, r.workload.Namespace) {
@@ -142,29 +159,33 @@ type operation struct {
 }
 
 // whileUntouched returns a patch that fails unless the recorded copy has been neither started nor deleted.
-func (r *round) whileUntouched(change operation) (client.Patch, error) {
-	patch, err := json.Marshal([]operation{
+func (r *round) whileUntouched(changes ...operation) (client.Patch, error) {
+	patch, err := json.Marshal(append([]operation{
 		{"test", "/metadata/uid", r.workload.Status.Assignment.CopyUID},
-		{"test", "/metadata/generation", firstGeneration},
-		change,
-	})
+		{"test", "/metadata/generation", r.workerCopy.Object().GetGeneration()},
+	}, changes...))
 	return client.RawPatch(types.JSONPatchType, patch), err
 }
 
 // stillUntouched tells a refusal of such a patch from a failed test, which is answered alike.
 func (r *round) stillUntouched(ctx context.Context) bool {
+	tested := r.workerCopy.Object().GetGeneration()
 	if r.readCopy(ctx) != nil {
 		return false
 	}
 	c := r.state().Copy
-	return c != nil && c.UID == r.workload.Status.Assignment.CopyUID && c.Untouched
+	return c != nil && c.UID == r.workload.Status.Assignment.CopyUID && c.Untouched && r.workerCopy.Object().GetGeneration() == tested
 }
 
 func (r *round) start(ctx context.Context) (*attempt.Step, error) {
 	if err := r.carryProgress(ctx); err != nil {
 		return nil, err
 	}
-	patch, err := r.whileUntouched(operation{"replace", "/" + strings.ReplaceAll(r.kind.SuspendPath, ".", "/"), false})
+	changes := []operation{{"replace", "/" + strings.ReplaceAll(r.kind.SuspendPath, ".", "/"), false}}
+	if unstarted(r.workerCopy.Object()) {
+		changes = append(changes, operation{Op: "remove", Path: "/metadata/annotations/" + strings.ReplaceAll(v1alpha1.UnstartedAnnotation, "/", "~1")})
+	}
+	patch, err := r.whileUntouched(changes...)
 	if err != nil {
 		return nil, err
 	}

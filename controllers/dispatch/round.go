@@ -174,7 +174,7 @@ func (r *round) state() attempt.State {
 		obj := r.workerCopy.Object()
 		s.Copy = &attempt.Copy{
 			Progress: progressOf(r.workerCopy), UID: obj.GetUID(), Claim: r.claim(obj),
-			Untouched: obj.GetGeneration() == firstGeneration && r.workerCopy.Suspended(),
+			Untouched: untouched(r.workerCopy),
 			Deleting:  obj.GetDeletionTimestamp() != nil,
 			Ready:     r.ready(), Unsaved: r.unsaved(),
 			Suspended: r.workerCopy.Suspended(), Needs: jobkind.Needs(r.workerCopy),

@@ -161,7 +161,7 @@ func TestValuesBecomeFlags(t *testing.T) {
 		"kubeconfig-dir": "/kubeconfigs", "kubeconfig-allow-exec": "[/tools/login,cloud-auth,other_auth.v2]", "kubeconfig-allow-auth-provider": "[oidc]",
 		"kubeconfig-allow-token-file": "true", "kubeconfig-allow-key-file": "true", "kubeconfig-allow-ca-file": "true",
 		"kubeconfig-allow-plain-http": "true", "kubeconfig-allow-skip-tls-verify": "true",
-		"enable-jobset": "true", "job-kinds-file": "/etc/shardfleet/job-kinds.yaml",
+		"enable-jobset": "true", "enable-rayjob": "false", "job-kinds-file": "/etc/shardfleet/job-kinds.yaml",
 		"config-groups": "[example.com,other.example.com]", "config-namespace": "configs", "config-dry-run": "true",
 		"webhook-cert-secret": "issued", "metrics-secure": "false", "shutdown-delay": "5s", "worker-qps": "50",
 	})

@@ -1,20 +1,18 @@
 package dispatch
 
 import (
-	"errors"
-	"path/filepath"
 	"testing"
 
+	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
 	"github.com/shardfleet/shardfleet/e2e/internal/proxy"
 )
 
 // TestDispatch shares one hub, two workers and one replica among all that needs no burst.
 func TestDispatch(t *testing.T) {
-	kinds, err := filepath.Abs("../../examples/jobs/job-kinds.yaml")
-	must(t, err)
-	f := start(t, 2, "--enable-jobset", "--job-kinds-file="+kinds, "--start-backoff=100ms", "--worker-probe-interval=1s", "--collect-interval=0")
-	must(t, errors.Join(f.Hub.StartJobSet(t.Context()), f.Workers[0].StartJobSet(t.Context())))
-	f.installPyTorch()
+	f := start(t, 2, "--start-backoff=100ms", "--worker-probe-interval=1s", "--collect-interval=0")
+	for _, cluster := range []*controlplane.Cluster{f.Hub, f.Workers[0]} {
+		must(t, cluster.StartOperators(t.Context(), controlplane.JobSet, controlplane.Training))
+	}
 	f.LaunchN(1)
 	link := proxy.NewTCP(t, f.Workers[0].Addr)
 	f.join(f.Workers[0], link.Addr)

@@ -3,7 +3,6 @@ package dispatch
 import (
 	"context"
 	"fmt"
-	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -208,8 +207,6 @@ func (f *fixture) judge(freezes ...audit.Freeze) *audit.Evidence {
 	}
 	evidence, err := audit.Collect(f.Fleet)
 	must(f.t, err)
-	// The audit has no rules for a kind that only a test configures.
-	evidence.Requests = slices.DeleteFunc(evidence.Requests, func(r audit.Request) bool { return r.Resource == "pytorchjobs" })
 	evidence.Resumed = map[string]time.Time{}
 	for _, freeze := range freezes {
 		evidence.Resumed[freeze.Replica] = freeze.To

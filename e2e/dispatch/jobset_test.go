@@ -8,7 +8,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
-	"github.com/shardfleet/shardfleet/e2e/internal/binaries"
+	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
 )
 
 // The hub and the first worker run JobSet's operator.
@@ -103,9 +103,7 @@ func testCRDComesAndGoes(f *fixture) {
 		set.SetAnnotations(map[string]string{v1alpha1.ClusterSelectorAnnotation: nameLabel + "=" + worker.Name})
 	})
 	f.awaitEvent(set, v1alpha1.ReasonDeclined, "does not serve jobset.x-k8s.io/v1alpha2 JobSet")
-	crds, err := binaries.JobSetCRDs(f.t.Context())
-	must(f.t, err)
-	must(f.t, worker.ApplyDir(f.t.Context(), crds))
+	must(f.t, worker.InstallCRDs(f.t.Context(), controlplane.JobSet))
 	await(f, worker, set, "to be started", func(c *object) bool { return field(c, "spec", "suspend") == false })
 
 	crd := &object{}

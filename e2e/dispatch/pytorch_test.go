@@ -7,7 +7,6 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
-	"github.com/shardfleet/shardfleet/e2e/internal/binaries"
 	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
 )
@@ -25,19 +24,6 @@ spec:
       template: {spec: {containers: [{name: pytorch, image: none, resources: {requests: {cpu: "1"}}}]}}
     Worker: *rank
 `
-
-// installPyTorch gives the first worker the operator. The hub gets the CRD alone, as the operator's
-// webhook refuses the fleet's managedBy.
-func (f *fixture) installPyTorch() {
-	f.t.Helper()
-	crd, err := binaries.PyTorchJobCRD(f.t.Context())
-	must(f.t, err)
-	must(f.t, f.Hub.ApplyFile(f.t.Context(), crd))
-	must(f.t, f.Workers[0].StartPyTorch(f.t.Context()))
-	for _, cluster := range []*controlplane.Cluster{f.Hub, f.Workers[0]} {
-		f.grant(cluster, "pytorchjobs", rbacv1.PolicyRule{APIGroups: []string{"kubeflow.org"}, Resources: []string{"*"}, Verbs: []string{"*"}})
-	}
-}
 
 func (f *fixture) grant(cluster *controlplane.Cluster, name string, rules ...rbacv1.PolicyRule) {
 	f.t.Helper()
@@ -94,7 +80,7 @@ func testDisabledKind(f *fixture) {
 	waiting := f.submitObject(pyTorchJob, func(obj *object) { obj.SetName("waiting") })
 	f.awaitEvent(waiting, "WaitingForRoom")
 
-	f.replaceReplica(func() {}, "--job-kinds-file=")
+	f.replaceReplica(func() {}, "--enable-pytorchjob=false")
 	f.awaitEvent(job, "KindDisabled")
 	f.awaitWorkload(waiting, "to leave its queue", func(w *v1alpha1.QueuedWorkload) bool {
 		return w.Spec.Obstacle != nil && w.Spec.Obstacle.Reason == "KindDisabled"

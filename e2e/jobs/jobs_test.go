@@ -30,7 +30,7 @@ func TestJobs(t *testing.T) {
 	env := fleettest.Start(t, fleet.Options{
 		Hub:     controlplane.Options{Controllers: []string{"job-controller", "clusterrole-aggregation-controller"}, Nodes: 1, NodeLabels: selected},
 		Workers: 1, Worker: controlplane.Options{Controllers: []string{"garbage-collector-controller"}, Nodes: 1, NodeLabels: selected},
-		ReplicaFlags: []string{"--start-backoff=1s", "--enable-jobset", "--job-kinds-file=" + kinds},
+		ReplicaFlags: []string{"--start-backoff=1s", "--job-kinds-file=" + kinds},
 	})
 	early := newTenant(t, env, "early")
 	early.install(&schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: "usual"}, Value: defaultPriority, GlobalDefault: true})
@@ -66,7 +66,7 @@ func TestJobs(t *testing.T) {
 		evidence, err := audit.Collect(env.Fleet)
 		fleettest.Must(t, err)
 		// The audit has no rules for a kind that only this test configures.
-		evidence.Requests = slices.DeleteFunc(evidence.Requests, func(r audit.Request) bool { return r.Resource == "pytorchjobs" })
+		evidence.Requests = slices.DeleteFunc(evidence.Requests, func(r audit.Request) bool { return r.Resource == "tfjobs" })
 		_, errOwner := evidence.OneOwner()
 		_, errShard := evidence.OnlyItsShard()
 		fleettest.Must(t, errors.Join(errOwner, errShard))

@@ -1,7 +1,7 @@
 package jobs
 
 import (
-	"errors"
+	"context"
 	"fmt"
 	"strings"
 
@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
-	"github.com/shardfleet/shardfleet/e2e/internal/binaries"
+	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
 )
 
@@ -42,9 +42,7 @@ func testJobSet(x *tenant) {
 	t, ctx := x.t, x.t.Context()
 	x.install(x.clusterQueue(v1alpha1.RunOnHub, "7"), x.localQueue())
 	x.awaitWorkload("queued while the CRD is missing", x.submit("job", func(j *batchv1.Job) { j.Spec.Suspend = new(true) }), queued)
-	crds, err := binaries.JobSetCRDs(ctx)
-	fleettest.Must(t, err)
-	fleettest.Must(t, x.env.Hub.ApplyDir(ctx, crds))
+	fleettest.Must(t, x.env.Hub.InstallCRDs(ctx, controlplane.JobSet))
 
 	set := x.object(`
 apiVersion: jobset.x-k8s.io/v1alpha2
@@ -88,19 +86,28 @@ spec:
 	})
 }
 
+// testConfiguredKind grants the right last.
 func testConfiguredKind(x *tenant) {
 	t, ctx := x.t, x.t.Context()
-	crd, err := binaries.PyTorchJobCRD(ctx)
-	fleettest.Must(t, errors.Join(err, x.env.Hub.ApplyDir(ctx, "testdata"), x.env.Hub.ApplyFile(ctx, crd)))
+	fleettest.Must(t, x.env.Hub.InstallCRDs(ctx, controlplane.Training))
 	x.install(x.clusterQueue(v1alpha1.RunOnWorkers, "0"), x.localQueue())
-	const text = `{apiVersion: kubeflow.org/v1, kind: PyTorchJob, metadata: {name: train}, spec: {pytorchReplicaSpecs: {Worker: {replicas: %s, template: POD}}}}`
-	x.refused(x.user.Create(ctx, x.object(fmt.Sprintf(text, "many"))), `spec.pytorchReplicaSpecs.Worker.replicas is "many"`)
+	const text = `{apiVersion: kubeflow.org/v1, kind: TFJob, metadata: {name: train}, spec: {tfReplicaSpecs: {Worker: {replicas: %s, template: POD}}}}`
+	x.refused(x.user.Create(ctx, x.object(fmt.Sprintf(text, "many"))), `replicas is "many"`)
 
 	job := x.object(fmt.Sprintf(text, "3"))
 	fleettest.Must(t, x.user.Create(ctx, job))
-	if by, _, _ := unstructured.NestedString(job.Object, "spec", "runPolicy", "managedBy"); by != v1alpha1.Dispatcher {
+	if by, _, _ := unstructured.NestedString(job.Object, "spec", "runPolicy", "managedBy"); by != "kueue.x-k8s.io/multikueue" {
 		t.Errorf("managedBy is %q", by)
 	}
+	fleettest.Eventually(t, "each replica to say what it lacks", func(context.Context) error {
+		for _, r := range x.env.Running() {
+			if !strings.Contains(r.Log(), "the right to watch tfjobs.kubeflow.org") {
+				return fmt.Errorf("%s does not", r.Name)
+			}
+		}
+		return nil
+	})
+	fleettest.Must(t, x.env.Hub.ApplyDir(ctx, "testdata"))
 	x.awaitWorkload("three workers", job, func(w *workload) bool {
 		return queued(w) && len(w.Spec.PodSets) == 1 && w.Spec.PodSets[0].Name == "worker" && w.Spec.PodSets[0].Count == 3
 	})

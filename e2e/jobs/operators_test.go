@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"testing"
 	"time"
 
@@ -33,18 +32,14 @@ const (
 
 // TestRoomOnTheHub runs each kind's real controller, and the garbage collector.
 func TestRoomOnTheHub(t *testing.T) {
-	kinds, err := filepath.Abs("../../examples/jobs/job-kinds.yaml")
-	fleettest.Must(t, err)
 	env := fleettest.Start(t, fleet.Options{
 		Hub: controlplane.Options{
 			Controllers: []string{"job-controller", "garbage-collector-controller"},
 			Nodes:       1, NodeLabels: map[string]string{"pool": "spot", "gpu": "large"},
 		},
-		ReplicaFlags: []string{"--start-backoff=1s", "--enable-jobset", "--job-kinds-file=" + kinds},
+		ReplicaFlags: []string{"--start-backoff=1s"},
 	})
-	fleettest.Must(t, env.Hub.StartJobSet(t.Context()))
-	fleettest.Must(t, env.Hub.StartPyTorch(t.Context()))
-	fleettest.Must(t, env.Hub.ApplyDir(t.Context(), "testdata"))
+	fleettest.Must(t, env.Hub.StartOperators(t.Context(), controlplane.JobSet, controlplane.Training))
 	env.LaunchN(1)
 	first := newTenant(t, env, "first")
 	first.install(first.clusterQueue(v1alpha1.RunOnHub, "1"), first.localQueue())

@@ -89,7 +89,7 @@ func testForeignObjects(f *fixture) {
 }
 
 func testJoin(f *fixture) {
-	f.run(joinLine+" --labels=region=eu --virtual-node --create-worker-namespaces --job-resources=pytorchjobs.kubeflow.org", "worker-1 is Active")
+	f.run(joinLine+" --labels=region=eu --virtual-node --create-worker-namespaces --job-resources=tfjobs.kubeflow.org", "worker-1 is Active")
 	cluster := get(f, f.Hub, remoteCluster())
 	if !meta.IsStatusConditionTrue(cluster.Status.Conditions, v1alpha1.RemoteClusterActive) {
 		f.t.Errorf("join returned with the status %+v", cluster.Status)

@@ -42,7 +42,7 @@ func (f *fixture) expectRights(want bool, requests ...string) {
 
 func testRights(f *fixture) {
 	f.expectRights(true,
-		"create jobs.batch team-b", "watch nodes", "create namespaces", "delete pytorchjobs.kubeflow.org team-b",
+		"create jobs.batch team-b", "watch nodes", "create namespaces", "delete tfjobs.kubeflow.org team-b",
 		"update configmaps shardfleet-system", "create serviceaccounts/token shardfleet-system "+f.account(f.Hub).Name)
 	f.expectRights(false,
 		"get secrets team-b", "list secrets shardfleet-system", "create pods team-b", "create pods/exec team-b", "update configmaps team-b",
@@ -53,10 +53,10 @@ func testRights(f *fixture) {
 
 func testChangeOfRights(f *fixture) {
 	f.run(joinLine+" --check-worker-secrets --create-worker-namespaces=false --config-namespace=elsewhere", "Namespace elsewhere created")
-	f.expectRights(true, "get secrets team-b", "update configmaps elsewhere", "create pytorchjobs.kubeflow.org team-b")
+	f.expectRights(true, "get secrets team-b", "update configmaps elsewhere", "create tfjobs.kubeflow.org team-b")
 	f.expectRights(false, "create namespaces", "update configmaps shardfleet-system")
 
 	f.run(joinLine + " --job-resources=")
-	f.expectRights(false, "create pytorchjobs.kubeflow.org team-b")
+	f.expectRights(false, "create tfjobs.kubeflow.org team-b")
 	f.expectRights(true, "get secrets team-b", "update configmaps elsewhere")
 }

@@ -128,7 +128,7 @@ func start(t *testing.T, release binaries.Build) *fixture {
 		ReplicaFlags: []string{"--enable-jobset", "--shutdown-delay=2s"},
 	})}
 	for _, cluster := range f.Clusters() {
-		must(t, cluster.StartJobSet(t.Context()))
+		must(t, cluster.StartOperators(t.Context(), controlplane.JobSet))
 	}
 	f.seen = f.record(func(r *history.Recorder) {
 		for _, cluster := range f.Clusters() {

@@ -1,19 +1,18 @@
 # For --job-kinds-file. docs/jobs.md describes the fields, and the rights that a kind needs.
 kinds:
 - apiVersion: kubeflow.org/v1
-  kind: PyTorchJob
-  resource: pytorchjobs
+  kind: TFJob
+  resource: tfjobs
   suspend: spec.runPolicy.suspend
   managedBy: spec.runPolicy.managedBy
   ownController: kubeflow.org/training-operator
+  # The operator's webhook accepts no other.
+  dispatcher: kueue.x-k8s.io/multikueue
   ttl: spec.runPolicy.ttlSecondsAfterFinished
   podSets:
-  - name: master
-    template: spec.pytorchReplicaSpecs.Master.template
-    replicas: spec.pytorchReplicaSpecs.Master.replicas
-  - name: worker
-    template: spec.pytorchReplicaSpecs.Worker.template
-    replicas: spec.pytorchReplicaSpecs.Worker.replicas
+  - each: spec.tfReplicaSpecs
+    template: template
+    replicas: replicas
   conditions:
     succeeded: Succeeded
     failed: Failed

@@ -18,14 +18,15 @@ func newExplainCommand() *cobra.Command {
 		Short: "Say who owns an object, where it runs, and why it waits",
 		Long: `Say who owns an object, where it runs, why it waits, and what to do.
 
-KIND is one of ` + inspect.Words(explain.Kinds) + `. The role view in a namespace
-is enough for its Jobs and pods: whatever else you may not read is listed and left out.`,
+KIND is one of ` + inspect.Words(explain.Kinds) + `,
+or a configured kind of job. The role view in a namespace is enough for its Jobs and pods: whatever
+else you may not read is listed and left out.`,
 		Example: `  shardfleet explain job/train -n team-a
   shardfleet explain namespace team-a
   shardfleet explain cluster/worker-1 -o json`,
 		ValidArgsFunction: flags.completeTarget(explain.Kinds),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			target, err := flags.target(args, explain.Kinds)
+			target, err := flags.target(cmd.Context(), args, explain.Kinds)
 			if err != nil {
 				return err
 			}

@@ -43,10 +43,26 @@ func (f *hubFlags) findFleet(ctx context.Context, namespace string) (*inspect.Hu
 }
 
 // target returns the object that the arguments and -n name.
-func (f *hubFlags) target(args []string, kinds []inspect.Kind) (inspect.Target, error) {
+func (f *hubFlags) target(ctx context.Context, args []string, kinds []inspect.Kind) (inspect.Target, error) {
 	target, err := inspect.ParseTarget(args, kinds)
+	if unknown, ok := errors.AsType[inspect.UnknownKindError](err); ok {
+		target.Kind, err = f.configuredKind(ctx, unknown, target.Name)
+	}
 	if err == nil && target.Kind.Namespaced {
 		target.Namespace, err = f.objectNamespace()
 	}
 	return target, err
+}
+
+func (f *hubFlags) configuredKind(ctx context.Context, unknown inspect.UnknownKindError, name string) (inspect.Kind, error) {
+	namespace, errNamespace := f.objectNamespace()
+	config, err := f.config()
+	if errNamespace != nil || err != nil {
+		return inspect.Kind{}, unknown
+	}
+	hub, err := inspect.Connect(config, newScheme())
+	if err != nil {
+		return inspect.Kind{}, err
+	}
+	return hub.ConfiguredKind(ctx, unknown, client.ObjectKey{Namespace: namespace, Name: name})
 }

@@ -23,7 +23,7 @@ func (o *jobOptions) bind(flags *pflag.FlagSet) {
 	o.enabled = map[*jobkind.Kind]*bool{}
 	for _, kind := range catalog.BuiltIn {
 		if !kind.Native {
-			o.enabled[kind] = flags.Bool("enable-"+strings.ToLower(kind.Kind), false, "Queue "+kind.Kind+"s as well as Jobs.")
+			o.enabled[kind] = flags.Bool("enable-"+strings.ToLower(kind.Kind), true, "Queue "+kind.Kind+"s, once the hub has their CRD.")
 		}
 	}
 	flags.StringVar(&o.file, "job-kinds-file", "", "YAML file that defines more kinds to queue. See docs/jobs.md.")
@@ -40,7 +40,7 @@ func (o *jobOptions) kinds() (jobkind.Registry, error) {
 		if err != nil {
 			return nil, fmt.Errorf("--job-kinds-file %s: %w", o.file, err)
 		}
-		kinds = append(kinds, more...)
+		kinds = kinds.Override(more)
 	}
 	return kinds, kinds.Validate()
 }

@@ -64,7 +64,7 @@ Run it again to repair the account or its token, or to change a setting. What yo
 	optionalBool(flags, &rights.CreateNamespaces, "create-worker-namespaces", "Let the account create namespaces, for replicas with the flag of this name.")
 	optionalBool(flags, &rights.CheckSecrets, "check-worker-secrets", "Let the account get Secrets, for replicas with the flag of this name.")
 	optionalString(flags, &rights.ConfigNamespace, "config-namespace", "Namespace in which the account may write ConfigMaps, for replicas with the flag of this name.")
-	flags.StringSliceVar(&rights.JobResources, "job-resources", nil, "Kinds of job that the account may run beside Jobs and JobSets, such as pytorchjobs.kubeflow.org.")
+	flags.StringSliceVar(&rights.JobResources, "job-resources", nil, "Kinds of job that the account may run beside the built-in ones, such as tfjobs.kubeflow.org.")
 
 	flags.BoolVar(&c.opts.DryRun, "dry-run", false, "Write nothing. With -o, print the manifests, which hold no credentials.")
 	flags.StringVar(&c.only, "only", "", "With --dry-run and -o, print only the manifests for the hub, or for the worker.")

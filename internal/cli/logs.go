@@ -54,7 +54,7 @@ func (f *logsFlags) run(cmd *cobra.Command, args []string) error {
 	if err := f.complete(); err != nil {
 		return err
 	}
-	target, err := f.hub.target(args, logs.Kinds)
+	target, err := f.hub.target(cmd.Context(), args, logs.Kinds)
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package jobkind
 import (
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
@@ -46,7 +47,9 @@ type Restartable interface {
 
 // Parent Jobs make batch/v1 Jobs that outlast a suspension, and keep what was added to their templates.
 type Parent interface {
-	// PodSetOf returns the pod set that such a child runs.
+	// ChildLabels returns labels that all such children have.
+	ChildLabels() map[string]string
+	// PodSetOf returns the pod set that a Job with those labels runs, or nothing if it is another's child.
 	PodSetOf(child Job) string
 }
 
@@ -62,4 +65,25 @@ type Lingering interface {
 type Expiring interface {
 	// Expiry returns when a finished Job has outlived it, or the zero time.
 	Expiry() time.Time
+}
+
+// Explaining Jobs say why they have failed.
+type Explaining interface {
+	Failure() (reason, message string)
+}
+
+// Adjusting Jobs have settings under which their pods would hold their room after the end.
+type Adjusting interface {
+	// Adjust changes those, and returns a warning for each.
+	Adjust() (warnings []string)
+}
+
+// Templated Jobs take their pod templates from another object. They keep what they took in
+// [v1alpha1.TemplatesAnnotation], without which they have no pod sets.
+type Templated interface {
+	// Source returns that object with its kind and name alone, for a client to fill.
+	Source() (*unstructured.Unstructured, error)
+	UseSource(source *unstructured.Unstructured) error
+	// KeepSource takes the templates of the Job's earlier version, and the fleet's edits to them.
+	KeepSource(earlier Job)
 }

@@ -7,6 +7,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 )
@@ -27,7 +28,7 @@ func Copy(hub Job, flavors []v1alpha1.PodSetAssignment) (Job, error) {
 	to.SetNamespace(from.GetNamespace())
 	to.SetName(from.GetName())
 	to.SetLabels(copyLabels(from))
-	to.SetAnnotations(copyAnnotations(from))
+	to.SetAnnotations(labels.Merge(copyAnnotations(from), to.GetAnnotations()))
 	_, err := addFlavors(job, flavors)
 	return job, err
 }

@@ -25,6 +25,13 @@ type Kind struct {
 	// Wrap reads and changes obj in place. It panics unless obj has the type that New returns.
 	Wrap func(obj client.Object) Job
 
+	// Dispatcher is the managedBy that keeps the kind's own controller from a Job for workers.
+	Dispatcher string
+	// Definition is the value of [v1alpha1.KindAnnotation], or empty for a kind that is built in.
+	Definition string
+	// Sources are the kinds from which a [Templated] Job can take its pod templates.
+	Sources []Source
+
 	// SuspendPath is the field that suspends it, with dots between the names.
 	SuspendPath string
 	// PodLabel is the label in which its pods hold its UID. Unlike an owner reference, that outlasts an
@@ -42,6 +49,15 @@ type Kind struct {
 	MakesJobs bool
 }
 
+// MultiKueue is the only managedBy that some operators accept beside their own.
+const MultiKueue = "kueue.x-k8s.io/multikueue"
+
+// Source is a kind of object that holds pod templates, in the group and version of the Jobs that name it.
+type Source struct {
+	Kind, Resource string
+	Namespaced     bool
+}
+
 // GroupVersionResource returns the kind's resource.
 func (k *Kind) GroupVersionResource() schema.GroupVersionResource {
 	return k.GroupVersion().WithResource(k.Resource)
@@ -57,8 +73,8 @@ type Job interface {
 
 // Spec is what a Job asks for.
 type Spec interface {
-	// PodSets returns the pods that run at one time. It fails if the object has none, or is not
-	// shaped as its kind says, or if an amount is negative or absurd.
+	// PodSets returns the most pods that run at one time, with the containers that the kind's controller adds.
+	// It fails if the object has none, or is not shaped as its kind says, or if an amount is negative or absurd.
 	PodSets() ([]PodSet, error)
 	// EditTemplate changes one pod set's template. Fields that are newer than this program survive.
 	EditTemplate(podSet string, edit func(*corev1.PodTemplateSpec)) error
@@ -118,15 +134,35 @@ func Clone(job Job) Job {
 func QueueName(job client.Object) string { return job.GetLabels()[v1alpha1.QueueLabel] }
 
 // Dispatched reports whether job is the fleet's to run on a worker.
-func Dispatched(job Job) bool { return job.ManagedBy() == v1alpha1.Dispatcher }
+func Dispatched(job Job) bool {
+	by := job.ManagedBy()
+	return by == v1alpha1.Dispatcher || by != "" && by == job.Kind().Dispatcher && runOn(job) == v1alpha1.RunOnWorkers
+}
 
-// RunOnHub is the one value of [v1alpha1.RunOnAnnotation].
-const RunOnHub = "Hub"
+// Dispatch makes job the fleet's to run on a worker. Where its managedBy could be another
+// controller's, an annotation tells them apart.
+func Dispatch(job Job) {
+	job.SetManagedBy(job.Kind().Dispatcher)
+	if Annotate(job, v1alpha1.RunOnAnnotation, ""); !Dispatched(job) {
+		Annotate(job, v1alpha1.RunOnAnnotation, string(v1alpha1.RunOnWorkers))
+	}
+}
+
+// LeftToKueue reports whether job names a queue of Kueue's and was not taken by the fleet, in a kind for
+// which the two have the same managedBy.
+func LeftToKueue(job Job) bool {
+	return job.Kind().Dispatcher == MultiKueue && job.Object().GetLabels()[v1alpha1.KueueQueueLabel] != "" && !Dispatched(job) && !OnHub(job)
+}
+
+func runOn(job Job) v1alpha1.RunOn {
+	return v1alpha1.RunOn(job.Object().GetAnnotations()[v1alpha1.RunOnAnnotation])
+}
+
+// RunOnHub is the value of [v1alpha1.RunOnAnnotation] on a Job that runs on the hub.
+const RunOnHub = string(v1alpha1.RunOnHub)
 
 // OnHub reports whether job is the fleet's to suspend and resume on the hub.
-func OnHub(job Job) bool {
-	return job.ManagedBy() == "" && job.Object().GetAnnotations()[v1alpha1.RunOnAnnotation] == RunOnHub
-}
+func OnHub(job Job) bool { return job.ManagedBy() == "" && runOn(job) == v1alpha1.RunOnHub }
 
 // Held reports whether job's user wants it suspended.
 func Held(job Job) bool {

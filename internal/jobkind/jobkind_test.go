@@ -2,7 +2,6 @@ package jobkind_test
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 
@@ -14,8 +13,9 @@ import (
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/internal/jobkind"
 	"github.com/shardfleet/shardfleet/internal/jobkind/batchjob"
-	"github.com/shardfleet/shardfleet/internal/jobkind/declared"
 	"github.com/shardfleet/shardfleet/internal/jobkind/jobset"
+	"github.com/shardfleet/shardfleet/internal/jobkind/pytorchjob"
+	"github.com/shardfleet/shardfleet/internal/jobkind/rayjob"
 )
 
 // read makes an object from the fields of a YAML mapping, in which POD stands for a pod template.
@@ -30,18 +30,8 @@ func read(t *testing.T, kind *jobkind.Kind, fields string) jobkind.Job {
 	return kind.Wrap(obj)
 }
 
-func exampleKind(t *testing.T) *jobkind.Kind {
-	t.Helper()
-	text, errRead := os.ReadFile("../../examples/jobs/job-kinds.yaml")
-	kinds, err := declared.Parse(text)
-	if errRead != nil || err != nil {
-		t.Fatal(errRead, err)
-	}
-	return kinds[0]
-}
-
 func TestPodSets(t *testing.T) {
-	torch := exampleKind(t)
+	torch := pytorchjob.Kind
 	for name, tc := range map[string]struct {
 		kind       *jobkind.Kind
 		spec, want string
@@ -53,8 +43,8 @@ func TestPodSets(t *testing.T) {
 		"a product may not overflow":      {jobset.Kind, `{replicatedJobs: [{name: a, replicas: 65536, template: {spec: {parallelism: 65536, template: POD}}}]}`, "too many"},
 		"an item needs a template":        {jobset.Kind, `{replicatedJobs: [{name: a}]}`, `"a" has no pod template`},
 		"an item needs a name":            {jobset.Kind, `{replicatedJobs: [{template: {spec: {template: POD}}}]}`, "has no name"},
-		"a named pod set may be absent":   {torch, `{pytorchReplicaSpecs: {Worker: {replicas: 2, template: POD}}}`, "worker=2"},
-		"but not all of them":             {torch, `{}`, "has no pod template"},
+		"a map's keys name its pod sets":  {torch, `{pytorchReplicaSpecs: {Worker: {replicas: 2, template: POD}}}`, "worker=2"},
+		"there must be one":               {torch, `{}`, "has no pod template"},
 		"a count may not be negative":     {torch, `{pytorchReplicaSpecs: {Worker: {replicas: -1, template: POD}}}`, "not a number of pods"},
 		"a template must have containers": {torch, `{pytorchReplicaSpecs: {Worker: {template: {containers: []}}}}`, "no spec.containers"},
 		"an amount may not be absurd":     {batchjob.Kind, `{template: {spec: {overhead: {cpu: "1e5000000"}}}}`, "cpu is out of range"},
@@ -114,9 +104,11 @@ func TestProgress(t *testing.T) {
 func TestFlavorsComeAndGoWithoutChangingTheHash(t *testing.T) {
 	const onHub = `metadata: {uid: job, annotations: {shardfleet.dev/run-on: Hub}}, `
 	for podSet, job := range map[string]jobkind.Job{
-		"main":   read(t, batchjob.Kind, onHub+`spec: {template: POD}`),
-		"a":      read(t, jobset.Kind, onHub+`spec: {replicatedJobs: [{name: a, template: {spec: {template: POD}}}]}`),
-		"master": read(t, exampleKind(t), onHub+`spec: {pytorchReplicaSpecs: {Master: {template: {spec: {containers: [{}], nodeSelector: {}}}}}}`),
+		"main":      read(t, batchjob.Kind, onHub+`spec: {template: POD}`),
+		"a":         read(t, jobset.Kind, onHub+`spec: {replicatedJobs: [{name: a, template: {spec: {template: POD}}}]}`),
+		"master":    read(t, pytorchjob.Kind, onHub+`spec: {pytorchReplicaSpecs: {Master: {template: {spec: {containers: [{}], nodeSelector: {}}}}}}`),
+		"submitter": read(t, rayjob.Kind, onHub+`spec: {rayClusterSpec: {headGroupSpec: {template: POD}}}`),
+		"node":      readTrainJob(t, `{template: {spec: {replicatedJobs: [{name: node, template: {spec: {template: POD}}}]}}}`, onHub+`spec: {}`),
 	} {
 		t.Run(job.Kind().Kind, func(t *testing.T) {
 			look := func(err error) (string, corev1.PodSpec) {
@@ -126,7 +118,7 @@ func TestFlavorsComeAndGoWithoutChangingTheHash(t *testing.T) {
 				if err != nil || errHash != nil || errSets != nil {
 					t.Fatal(err, errHash, errSets)
 				}
-				return hash, sets[0].Template.Spec
+				return hash, sets[len(sets)-1].Template.Spec
 			}
 			flavor := func(labels map[string]string) []v1alpha1.PodSetAssignment {
 				return []v1alpha1.PodSetAssignment{{Name: podSet, Flavor: "spot", NodeLabels: labels, Tolerations: []corev1.Toleration{{Key: "own"}, {Key: "spot"}}}}
@@ -138,11 +130,11 @@ func TestFlavorsComeAndGoWithoutChangingTheHash(t *testing.T) {
 			if len(injected.NodeSelector) != 2 || len(injected.Tolerations) != 2 {
 				t.Errorf("with its flavor, the pod is %+v", injected)
 			}
-			if sets, _ := job.PodSets(); sets[0].Template.Labels[v1alpha1.FlavorLabel] != "spot" {
+			if sets, _ := job.PodSets(); sets[len(sets)-1].Template.Labels[v1alpha1.FlavorLabel] != "spot" {
 				t.Errorf("with its flavor, the pod has the labels %v", sets[0].Template.Labels)
 			}
 			errKeep := jobkind.KeepInjected(manifest, job)
-			if again, _ := manifest.PodSets(); errKeep != nil || !cmp.Equal(again[0].Template.Spec, injected) || len(again[0].Template.Labels) == 0 {
+			if again, _ := manifest.PodSets(); errKeep != nil || !cmp.Equal(again[len(again)-1].Template.Spec, injected) || len(again[len(again)-1].Template.Labels) == 0 {
 				t.Errorf("applied again, the pod is %+v (%v)", again[0].Template, errKeep)
 			}
 			if _, err := jobkind.Copy(job, flavor(map[string]string{"pool": "other"})); err == nil {

@@ -20,6 +20,14 @@ func (r Registry) Validate() error {
 	return nil
 }
 
+// Override returns r and the configured kinds, each of which replaces any of its name.
+func (r Registry) Override(configured Registry) Registry {
+	return append(slices.DeleteFunc(slices.Clone(r), func(kind *Kind) bool {
+		_, replaced := configured.Lookup(kind.ToAPIVersionAndKind())
+		return replaced && !kind.Native
+	}), configured...)
+}
+
 // Lookup returns the kind that a reference names, in whichever version is listed.
 func (r Registry) Lookup(apiVersion, kind string) (*Kind, bool) {
 	wanted := schema.FromAPIVersionAndKind(apiVersion, kind).GroupKind()

@@ -1,4 +1,4 @@
-// Pytorch runs the PyTorchJob controller and webhook of Kubeflow's training-operator, unchanged, for tests.
+// Pytorch runs the PyTorchJob and TFJob controllers and webhooks of Kubeflow's training-operator, unchanged, for tests.
 // The operator's own command cannot be kept to loopback, and expects to run in a pod.
 package main
 
@@ -11,8 +11,10 @@ import (
 	kubeflowv1 "github.com/kubeflow/training-operator/pkg/apis/kubeflow.org/v1"
 	"github.com/kubeflow/training-operator/pkg/config"
 	"github.com/kubeflow/training-operator/pkg/controller.v1/common"
-	controller "github.com/kubeflow/training-operator/pkg/controller.v1/pytorch"
-	validator "github.com/kubeflow/training-operator/pkg/webhooks/pytorch"
+	"github.com/kubeflow/training-operator/pkg/controller.v1/pytorch"
+	"github.com/kubeflow/training-operator/pkg/controller.v1/tensorflow"
+	pytorchhook "github.com/kubeflow/training-operator/pkg/webhooks/pytorch"
+	tensorflowhook "github.com/kubeflow/training-operator/pkg/webhooks/tensorflow"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/klog/v2"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -45,8 +47,10 @@ func run(server webhook.Options) error {
 	if err != nil {
 		return err
 	}
-	reconciler := controller.NewReconciler(mgr, common.GenNonGangSchedulerSetupFunc())
-	if err := errors.Join(reconciler.SetupWithManager(mgr, 1), validator.SetupWebhook(mgr)); err != nil {
+	if err := errors.Join(
+		pytorch.NewReconciler(mgr, common.GenNonGangSchedulerSetupFunc()).SetupWithManager(mgr, 1), pytorchhook.SetupWebhook(mgr),
+		tensorflow.NewReconciler(mgr, common.GenNonGangSchedulerSetupFunc()).SetupWithManager(mgr, 1), tensorflowhook.SetupWebhook(mgr),
+	); err != nil {
 		return err
 	}
 	return mgr.Start(ctrl.SetupSignalHandler())

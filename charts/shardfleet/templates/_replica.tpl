@@ -20,7 +20,11 @@
   "kubeconfig-allow-ca-file" $allow.caFile
   "kubeconfig-allow-plain-http" $allow.plainHTTP
   "kubeconfig-allow-skip-tls-verify" $allow.skipTLSVerify
-  "enable-jobset" .Values.jobs.jobSet
+  "enable-jobset" (ternary "" "false" .Values.jobs.jobSet)
+  "enable-rayjob" (ternary "" "false" .Values.jobs.rayJob)
+  "enable-trainjob" (ternary "" "false" .Values.jobs.trainJob)
+  "enable-pytorchjob" (ternary "" "false" .Values.jobs.pyTorchJob)
+  "enable-mpijob" (ternary "" "false" .Values.jobs.mpiJob)
   "job-kinds-file" (empty .Values.jobs.kinds | ternary "" "/etc/shardfleet/job-kinds.yaml")
   "config-groups" ($groups | uniq | join ",")
   "config-namespace" .Values.config.namespace

@@ -14,7 +14,7 @@ import (
 // to. It is empty until the first list, and may lag: confirm with the worker before acting on it.
 type Copies struct {
 	Kind schema.GroupVersionKind
-	// Unserved is set once the worker has said that it lacks the kind or forbids it. A list may then
+	// Unserved is set while the worker says that it lacks the kind or forbids it. A list may then
 	// never come.
 	Unserved atomic.Bool
 

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -25,6 +26,13 @@ func kinds(jobs ...*jobkind.Kind) meta.RESTMapper {
 	}
 	for _, kind := range jobs {
 		mapper.AddSpecific(kind.GroupVersionKind, kind.GroupVersionResource(), kind.GroupVersionResource(), meta.RESTScopeNamespace)
+		for _, source := range kind.Sources {
+			resource, scope := kind.GroupVersion().WithResource(source.Resource), meta.RESTScopeRoot
+			if source.Namespaced {
+				scope = meta.RESTScopeNamespace
+			}
+			mapper.AddSpecific(kind.GroupVersion().WithKind(source.Kind), resource, resource, scope)
+		}
 	}
 	return mapper
 }
@@ -34,27 +42,29 @@ func (c *Connection) ClientFor(jobs ...*jobkind.Kind) (client.WithWatch, error) 
 	return client.NewWithWatch(c.config, client.Options{HTTPClient: c.http, Scheme: decodable(), Mapper: kinds(jobs...)})
 }
 
+// Groups returns the worker's API groups, other than the core one.
+func (c *Connection) Groups(ctx context.Context) ([]metav1.APIGroup, error) {
+	var list metav1.APIGroupList
+	if err := c.discover(ctx, &list); err != nil {
+		return nil, err
+	} else if len(list.Groups) == 0 {
+		return nil, errNotKubernetes
+	}
+	return list.Groups, nil
+}
+
 // Discover returns a resource under which the worker serves a kind. It is empty only if the API server
 // itself says that there is none, in any version.
 func (c *Connection) Discover(ctx context.Context, kind schema.GroupKind) (schema.GroupVersionResource, error) {
 	var none schema.GroupVersionResource
-	api, err := discovery.NewDiscoveryClientForConfigAndClient(c.config, c.http)
-	if err != nil {
-		return none, err
-	}
-	var groups metav1.APIGroupList
-	if err := api.RESTClient().Get().AbsPath("/apis").Do(ctx).Into(&groups); err != nil {
-		return none, err
-	} else if len(groups.Groups) == 0 {
-		return none, errNotKubernetes
-	}
-	i := slices.IndexFunc(groups.Groups, func(g metav1.APIGroup) bool { return g.Name == kind.Group })
+	groups, err := c.Groups(ctx)
+	i := slices.IndexFunc(groups, func(g metav1.APIGroup) bool { return g.Name == kind.Group })
 	if i < 0 {
-		return none, nil
+		return none, err
 	}
-	for _, version := range groups.Groups[i].Versions {
+	for _, version := range groups[i].Versions {
 		var served metav1.APIResourceList
-		if err := api.RESTClient().Get().AbsPath("/apis", kind.Group, version.Version).Do(ctx).Into(&served); err != nil {
+		if err := c.discover(ctx, &served, kind.Group, version.Version); err != nil {
 			return none, err
 		}
 		for _, r := range served.APIResources {
@@ -64,4 +74,12 @@ func (c *Connection) Discover(ctx context.Context, kind schema.GroupKind) (schem
 		}
 	}
 	return none, nil
+}
+
+func (c *Connection) discover(ctx context.Context, into runtime.Object, path ...string) error {
+	api, err := discovery.NewDiscoveryClientForConfigAndClient(c.config, c.http)
+	if err != nil {
+		return err
+	}
+	return api.RESTClient().Get().AbsPath("/apis").Suffix(path...).Do(ctx).Into(into)
 }

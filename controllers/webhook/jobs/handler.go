@@ -10,6 +10,7 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -78,6 +79,9 @@ func (h handler) look(ctx context.Context, namespace string, r review) (s surrou
 	if s.parentQueued, err = h.parentQueued(ctx, namespace, r.job.Object()); err != nil || s.parentQueued {
 		return s, err
 	}
+	if s.source, err = h.source(ctx, r.job); err != nil {
+		return s, err
+	}
 	name := r.queueName()
 	if len(validation.IsDNS1123Subdomain(name)) > 0 {
 		return s, nil
@@ -97,6 +101,25 @@ func (h handler) look(ctx context.Context, namespace string, r review) (s surrou
 	}
 	s.runOn = cluster.Spec.RunOn
 	return s, nil
+}
+
+// source returns nil unless job takes its pod templates from an object that exists.
+func (h handler) source(ctx context.Context, job jobkind.Job) (*unstructured.Unstructured, error) {
+	templated, ok := job.(jobkind.Templated)
+	if !ok {
+		return nil, nil
+	}
+	source, _ := templated.Source() // The review says why there is none.
+	if source == nil {
+		return nil, nil
+	}
+	switch err := h.live.Get(ctx, client.ObjectKeyFromObject(source), source); {
+	case apierrors.IsNotFound(err):
+		return nil, nil
+	case err != nil:
+		return nil, fmt.Errorf("reading %s %q: %w", source.GetKind(), source.GetName(), err)
+	}
+	return source, nil
 }
 
 // guess says where a queue that does not exist yet is likely to run its Jobs.

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -30,6 +31,8 @@ type surroundings struct {
 	runOn        v1alpha1.RunOn
 	// hubOnly means that there is no worker, and that every queue so far runs its Jobs on the hub.
 	hubOnly bool
+	// source is the object from which a [jobkind.Templated] Job takes its pod templates, or nil if there is none.
+	source *unstructured.Unstructured
 }
 
 func (r *review) warn(format string, args ...any) {
@@ -62,16 +65,25 @@ func (r *review) create(s surroundings) error {
 		r.setQueueLabel("")
 		return nil
 	}
-	if controller := job.ManagedBy(); controller != "" && controller != v1alpha1.Dispatcher {
+	if controller := job.ManagedBy(); controller != "" && controller != v1alpha1.Dispatcher && controller != job.Kind().Dispatcher {
 		r.warn("this %s is managed by %q, so Shardfleet does not queue it", r.kind(), controller)
+		return nil
+	}
+	// Where Kueue's label counts as the fleet's, the Job has been taken by now.
+	if !r.kueue && jobkind.LeftToKueue(job) {
+		r.warn("this %s has the label %s, so Shardfleet leaves it to Kueue", r.kind(), v1alpha1.KueueQueueLabel)
 		return nil
 	}
 	if own := jobkind.QueueName(job.Object()); own != "" && own != queue {
 		return r.labelsDisagree(own)
 	}
+	if err := r.useSource(s.source); err != nil {
+		return err
+	}
 	if err := r.check(); err != nil {
 		return err
 	}
+	r.prepare()
 	r.setQueueLabel(queue)
 
 	// Kueue resumes any Job that it admits, so its users' manifests are often suspended to begin with.
@@ -94,12 +106,34 @@ func (r *review) create(s surroundings) error {
 		return nil
 	}
 
-	job.SetManagedBy(v1alpha1.Dispatcher)
+	jobkind.Dispatch(job)
 	if job.Suspended() {
 		job.SetSuspended(wantsSuspension)
 	}
-	jobkind.Annotate(job, v1alpha1.RunOnAnnotation, "")
 	return nil
+}
+
+func (r *review) useSource(source *unstructured.Unstructured) error {
+	templated, ok := r.job.(jobkind.Templated)
+	if !ok {
+		return nil
+	}
+	if source != nil {
+		return templated.UseSource(source)
+	}
+	named, err := templated.Source()
+	if err != nil {
+		return err
+	}
+	return fmt.Errorf("%s %q does not exist on the hub: create it before the %s", named.GetKind(), named.GetName(), r.kind())
+}
+
+// prepare gives the Job what every queued one of its kind needs.
+func (r *review) prepare() {
+	jobkind.Annotate(r.job, v1alpha1.KindAnnotation, r.job.Kind().Definition)
+	if adjusting, ok := r.job.(jobkind.Adjusting); ok {
+		r.warnings = append(r.warnings, adjusting.Adjust()...)
+	}
 }
 
 func (r *review) noteMissingQueue(s surroundings, onHub bool) {
@@ -155,8 +189,12 @@ func (r *review) update(old jobkind.Job) error {
 	}
 	// A replacement from the user's own manifest lacks what was added at creation.
 	if job.ManagedBy() == "" && jobkind.Dispatched(old) {
-		job.SetManagedBy(v1alpha1.Dispatcher)
+		job.SetManagedBy(old.ManagedBy())
 	}
+	if templated, ok := job.(jobkind.Templated); ok {
+		templated.KeepSource(old)
+	}
+	r.prepare()
 	if job.ManagedBy() != old.ManagedBy() {
 		return fmt.Errorf("the managedBy of a queued %s cannot be changed", r.kind())
 	}

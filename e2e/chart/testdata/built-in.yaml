@@ -12,14 +12,16 @@ credentialPlugins:
 - {name: other_auth.v2, image: example.com/other-auth:1, directory: /bin/, imageVolume: true}
 jobs:
   jobSet: true
+  rayJob: false
   kinds:
   - apiVersion: example.com/v1
     kind: TrainJob
     resource: trainjobs
     suspend: spec.suspend
     managedBy: spec.managedBy
+    dispatcher: kueue.x-k8s.io/multikueue
     podSets: [{name: main, template: spec.template}]
-    conditions: {succeeded: Succeeded, failed: Failed}
+    state: {field: status.phase, succeeded: [Done], failed: [Failed, Invalid]}
 config:
   types: [{group: example.com, resources: [logconfigs]}, {group: other.example.com}]
   namespace: configs

@@ -11,6 +11,11 @@ func intakeScope(r Request) (s scope, ok bool) {
 	switch r.Resource {
 	case "limitranges", "priorityclasses", "runtimeclasses":
 		return scope{}, !r.IsWrite()
+	case "selfsubjectaccessreviews":
+		return scope{}, true
+	case "clustertrainingruntimes", "trainingruntimes":
+		// Whichever replica reviews a TrainJob reads its runtime.
+		return scope{}, r.Verb == "get"
 	case "namespaces":
 		// Whichever replica reviews a Job that has no LocalQueue marks its namespace.
 		return scope{}, r.Query.Get("fieldManager") == "shardfleet-webhook"

@@ -33,10 +33,13 @@ var (
 	KWOK              = Program{"kwok", "tools/kwok", "sigs.k8s.io/kwok", "sigs.k8s.io/kwok/cmd/kwok"}
 )
 
-// The operators of job kinds. PyTorch is a small command of this repository around Kubeflow's controller.
+// The operators of job kinds. Those whose package is "." are small commands of this repository around the controllers.
 var (
 	JobSet  = Program{"jobset", "tools/jobset", "sigs.k8s.io/jobset", "sigs.k8s.io/jobset"}
 	PyTorch = Program{"pytorch", "tools/pytorch", "github.com/kubeflow/training-operator", "."}
+	Ray     = Program{"ray", "tools/ray", "github.com/ray-project/kuberay/ray-operator", "."}
+	MPI     = Program{"mpi", "tools/mpi", "github.com/kubeflow/mpi-operator", "."}
+	Trainer = Program{"trainer", "tools/trainer", "github.com/kubeflow/trainer/v2", "github.com/kubeflow/trainer/v2/cmd/trainer-controller-manager"}
 )
 
 // Kueue is the peer that benchmarks run beside the fleet.

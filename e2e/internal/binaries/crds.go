@@ -6,21 +6,13 @@ import (
 	"path/filepath"
 )
 
-const kubebuilderCRDs = "config/components/crd/bases"
-
-// JobSetCRDs returns the folder that holds the pinned release's CRD, downloading it the first time.
-func JobSetCRDs(ctx context.Context) (string, error) { return JobSet.source(ctx, kubebuilderCRDs) }
-
-// KueueCRDs is the same for the CRDs of [Kueue].
-func KueueCRDs(ctx context.Context) (string, error) { return Kueue.source(ctx, kubebuilderCRDs) }
-
-// PyTorchJobCRD is the same for the one file of PyTorchJob's CRD.
-func PyTorchJobCRD(ctx context.Context) (string, error) {
-	return PyTorch.source(ctx, "manifests/base/crds/kubeflow.org_pytorchjobs.yaml")
+// KueueCRDs returns the folder that holds the CRDs of [Kueue].
+func KueueCRDs(ctx context.Context) (string, error) {
+	return Kueue.Source(ctx, "config/components/crd/bases")
 }
 
-// source returns where a path in the pinned module is on this machine.
-func (p Program) source(ctx context.Context, path string) (string, error) {
+// Source returns where a path in the pinned module is on this machine, downloading it the first time.
+func (p Program) Source(ctx context.Context, path string) (string, error) {
 	root, err := Repository()
 	if err != nil {
 		return "", err

@@ -17,13 +17,13 @@ const briefPod = `{metadata: {annotations: {` + controlplane.RunFor + `: 100ms}}
 
 // Without the webhook's defaults, the template has no restart policy that a Job accepts.
 func aJobSetCompletes(f fixture) {
-	fleettest.Must(f.t, f.StartJobSet(f.t.Context()))
+	fleettest.Must(f.t, f.StartOperators(f.t.Context(), controlplane.JobSet))
 	f.runUntil("Completed", `{apiVersion: jobset.x-k8s.io/v1alpha2, kind: JobSet, metadata: {namespace: default, name: set},
   spec: {replicatedJobs: [{name: workers, replicas: 2, template: {spec: {template: `+briefPod+`}}}]}}`)
 }
 
 func aPyTorchJobSucceeds(f fixture) {
-	fleettest.Must(f.t, f.StartPyTorch(f.t.Context()))
+	fleettest.Must(f.t, f.StartOperators(f.t.Context(), controlplane.Training))
 	f.runUntil("Succeeded", `{apiVersion: kubeflow.org/v1, kind: PyTorchJob, metadata: {namespace: default, name: train},
   spec: {pytorchReplicaSpecs: {Master: {replicas: 1, template: `+briefPod+`}, Worker: {template: `+briefPod+`}}}}`)
 }

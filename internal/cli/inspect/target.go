@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -21,31 +22,30 @@ type Kind struct {
 	// Word is the name that help and completion offer.
 	Word       string
 	Namespaced bool
+
+	job *jobkind.Kind
 }
 
 // The kinds other than jobs.
 var (
-	KindPod        = Kind{corev1.SchemeGroupVersion.WithKind("Pod"), "pod", true}
-	KindNamespace  = Kind{corev1.SchemeGroupVersion.WithKind("Namespace"), "namespace", false}
-	KindCluster    = Kind{v1alpha1.GroupVersion.WithKind("RemoteCluster"), "cluster", false}
-	KindQuota      = Kind{v1alpha1.GroupVersion.WithKind("ClusterQuota"), "quota", false}
-	KindQueue      = Kind{v1alpha1.GroupVersion.WithKind("ClusterQueue"), "queue", false}
-	KindLocalQueue = Kind{v1alpha1.GroupVersion.WithKind("LocalQueue"), "localqueue", true}
+	KindPod        = Kind{corev1.SchemeGroupVersion.WithKind("Pod"), "pod", true, nil}
+	KindNamespace  = Kind{corev1.SchemeGroupVersion.WithKind("Namespace"), "namespace", false, nil}
+	KindCluster    = Kind{v1alpha1.GroupVersion.WithKind("RemoteCluster"), "cluster", false, nil}
+	KindQuota      = Kind{v1alpha1.GroupVersion.WithKind("ClusterQuota"), "quota", false, nil}
+	KindQueue      = Kind{v1alpha1.GroupVersion.WithKind("ClusterQueue"), "queue", false, nil}
+	KindLocalQueue = Kind{v1alpha1.GroupVersion.WithKind("LocalQueue"), "localqueue", true, nil}
 )
 
 // JobKinds returns the built-in kinds of job.
 func JobKinds() (kinds []Kind) {
 	for _, kind := range catalog.BuiltIn {
-		kinds = append(kinds, Kind{kind.GroupVersionKind, strings.ToLower(kind.Kind), true})
+		kinds = append(kinds, Kind{kind.GroupVersionKind, strings.ToLower(kind.Kind), true, kind})
 	}
 	return kinds
 }
 
-// JobKind is nil unless k is one of [JobKinds].
-func (k Kind) JobKind() *jobkind.Kind {
-	kind, _ := catalog.BuiltIn.Lookup(k.ToAPIVersionAndKind())
-	return kind
-}
+// JobKind is nil unless k is a kind of job.
+func (k Kind) JobKind() *jobkind.Kind { return k.job }
 
 var shortNames = map[string]Kind{"po": KindPod, "ns": KindNamespace, "worker": KindCluster, "cquota": KindQuota, "cqueue": KindQueue, "lqueue": KindLocalQueue}
 
@@ -61,7 +61,7 @@ func FindKind(text string, among []Kind) (Kind, error) {
 			return kind, nil
 		}
 	}
-	return Kind{}, fmt.Errorf("%q is not a kind that this command takes: use %s", text, Words(among))
+	return Kind{}, UnknownKindError{text, among}
 }
 
 // Words lists kinds for a user to choose from.
@@ -80,20 +80,18 @@ type Target struct {
 	Namespace, Name string
 }
 
-// ParseTarget reads KIND/NAME or KIND NAME, and leaves the namespace to the caller.
+// ParseTarget reads KIND/NAME or KIND NAME, and leaves the namespace to the caller. With an
+// [UnknownKindError] it still returns the name.
 func ParseTarget(args []string, among []Kind) (Target, error) {
 	parts := strings.Split(strings.Join(args, "/"), "/")
 	if len(parts) != 2 || parts[1] == "" {
 		return Target{}, errors.New("name one object as KIND/NAME or KIND NAME, such as job/train")
 	}
 	kind, err := FindKind(parts[0], among)
-	if err != nil {
-		return Target{}, err
-	}
 	if len(validation.IsDNS1123Subdomain(parts[1])) > 0 {
-		return Target{}, fmt.Errorf("%.80q is not the name of a %s: names are up to 253 lower-case letters, digits, dashes and dots", parts[1], kind.Kind)
+		return Target{}, fmt.Errorf("%.80q is not the name of a %s: names are up to 253 lower-case letters, digits, dashes and dots", parts[1], cmp.Or(kind.Kind, parts[0]))
 	}
-	return Target{Kind: kind, Name: parts[1]}, nil
+	return Target{Kind: kind, Name: parts[1]}, err
 }
 
 // String returns, for example, `Job "train" in namespace "team-a"`.

@@ -27,7 +27,7 @@ type Rights struct {
 func (r Rights) validate() error {
 	for _, name := range r.JobResources {
 		if !strings.Contains(name, ".") || len(validation.IsDNS1123Subdomain(name)) > 0 {
-			return fmt.Errorf("--job-resources: %q must be a plural resource and its group, such as pytorchjobs.kubeflow.org", name)
+			return fmt.Errorf("--job-resources: %q must be a plural resource and its group, such as tfjobs.kubeflow.org", name)
 		}
 	}
 	if problems := validation.IsDNS1123Label(r.configNamespace()); len(problems) > 0 {

@@ -24,6 +24,7 @@ import (
 var Kind = &jobkind.Kind{
 	GroupVersionKind: batchv1.SchemeGroupVersion.WithKind("Job"), Resource: "jobs",
 	New:         func() client.Object { return &batchv1.Job{} },
+	Dispatcher:  v1alpha1.Dispatcher,
 	SuspendPath: "spec.suspend", PodLabel: batchv1.ControllerUidLabel, PodLabelsPath: "spec.template.?metadata.?labels",
 	Native: true, EndsAfterPods: true,
 }

@@ -7,10 +7,14 @@ import (
 	"github.com/shardfleet/shardfleet/internal/jobkind"
 	"github.com/shardfleet/shardfleet/internal/jobkind/batchjob"
 	"github.com/shardfleet/shardfleet/internal/jobkind/jobset"
+	"github.com/shardfleet/shardfleet/internal/jobkind/mpijob"
+	"github.com/shardfleet/shardfleet/internal/jobkind/pytorchjob"
+	"github.com/shardfleet/shardfleet/internal/jobkind/rayjob"
+	"github.com/shardfleet/shardfleet/internal/jobkind/trainjob"
 )
 
-// BuiltIn is the list. A native kind is always queued, and any other with its flag --enable-KIND.
-var BuiltIn = jobkind.Registry{batchjob.Kind, jobset.Kind}
+// BuiltIn is the list. A native kind is always queued, and any other unless --enable-KIND=false.
+var BuiltIn = jobkind.Registry{batchjob.Kind, jobset.Kind, rayjob.Kind, trainjob.Kind, pytorchjob.Kind, mpijob.Kind}
 
 // PodLabel is [jobkind.Kind.PodLabel] for a kind that may not be enabled.
 func PodLabel(job v1alpha1.JobReference) string {

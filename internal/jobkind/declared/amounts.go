@@ -4,11 +4,21 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/runtime"
+
 	"github.com/shardfleet/shardfleet/internal/kube/resources"
 )
 
 // amountFields are the fields of a pod template that are amounts, or maps of them.
 var amountFields = []string{"requests", "limits", "overhead", "sizeLimit", "divisor"}
+
+// Decode reads a pod template, or a part of one, into its Go type.
+func Decode(from Object, into any) error {
+	if err := checkAmountTexts(from, false); err != nil {
+		return err
+	}
+	return runtime.DefaultUnstructuredConverter.FromUnstructured(from, into)
+}
 
 // checkAmountTexts fails for an amount that would be slow even to parse. The API server stores a
 // custom resource's amounts as they were written.

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
@@ -32,32 +33,29 @@ type Definition struct {
 	Suspend   Path `json:"suspend"`
 	ManagedBy Path `json:"managedBy"`
 	// OwnController is the managedBy, if any, that means the kind's own controller.
-	OwnController string `json:"ownController"`
-	TTL           Path   `json:"ttl"`
+	OwnController string `json:"ownController,omitempty"`
+	// Dispatcher is the managedBy of a Job for workers, if the kind refuses the fleet's own.
+	Dispatcher string `json:"dispatcher,omitempty"`
+	TTL        Path   `json:"ttl,omitempty"`
 
-	PodSets    []PodSet   `json:"podSets"`
-	Conditions Conditions `json:"conditions"`
+	PodSets []PodSet `json:"podSets"`
+	// A kind reports through one of these two.
+	Conditions Conditions `json:"conditions,omitzero"`
+	State      *State     `json:"state,omitempty"`
 }
 
-// PodSet describes one pod set, or with Each one for every item of a list. The other paths
+// PodSet describes one pod set, or with Each one for every item of a list or a map. The other paths
 // then start at the item.
 type PodSet struct {
-	Name     string `json:"name"`
-	Each     Path   `json:"each"`
-	NameFrom Path   `json:"nameFrom"`
-	Template Path   `json:"template"`
+	Name string `json:"name,omitempty"`
+	Each Path   `json:"each,omitempty"`
+	// NameFrom is for a list. An item of a map is named by its key, in lower case.
+	NameFrom Path `json:"nameFrom,omitempty"`
+	Template Path `json:"template"`
 	// The count is Replicas × min(Parallelism, Completions).
-	Replicas    Path `json:"replicas"`
-	Parallelism Path `json:"parallelism"`
-	Completions Path `json:"completions"`
-}
-
-// Conditions names types in status.conditions.
-type Conditions struct {
-	Succeeded string `json:"succeeded"`
-	Failed    string `json:"failed"`
-	Ready     string `json:"ready"`
-	Suspended string `json:"suspended"`
+	Replicas    Path `json:"replicas,omitempty"`
+	Parallelism Path `json:"parallelism,omitempty"`
+	Completions Path `json:"completions,omitempty"`
 }
 
 // Parse reads kinds from YAML documents that each hold a list called kinds.
@@ -86,7 +84,13 @@ func Parse(text []byte) (jobkind.Registry, error) {
 	var errs field.ErrorList
 	for i, d := range definitions {
 		errs = append(errs, d.validate(field.NewPath("kinds").Index(i))...)
-		kinds = append(kinds, d.Describe(nil))
+		text, err := utiljson.Marshal(map[string][]*Definition{"kinds": {d}})
+		if err != nil {
+			return nil, err
+		}
+		kind := d.Describe(nil)
+		kind.Definition = string(text)
+		kinds = append(kinds, kind)
 	}
 	if len(errs) > 0 {
 		return nil, errs.ToAggregate()
@@ -128,8 +132,20 @@ func (d *Definition) validate(at *field.Path) field.ErrorList {
 	errs = slices.Concat(errs,
 		d.Suspend.validate(at.Child("suspend"), required|inSpec),
 		d.ManagedBy.validate(at.Child("managedBy"), required|inSpec),
-		d.TTL.validate(at.Child("ttl"), inSpec),
-		d.Conditions.validate(at.Child("conditions")))
+		d.TTL.validate(at.Child("ttl"), inSpec))
+	if d.Dispatcher != "" && d.Dispatcher == d.OwnController {
+		errs = append(errs, field.Invalid(at.Child("dispatcher"), d.Dispatcher, "must differ from ownController"))
+	}
+	switch {
+	case d.State == nil:
+		errs = append(errs, d.Conditions.validate(at.Child("conditions"))...)
+	case d.Conditions != Conditions{}:
+		errs = append(errs, field.Forbidden(at.Child("state"), "use either conditions or state"))
+	case d.TTL != "" && d.State.EndTime == "":
+		errs = append(errs, field.Required(at.Child("state", "endTime"), "ttl counts from it"))
+	default:
+		errs = append(errs, d.State.validate(at.Child("state"))...)
+	}
 
 	if len(d.PodSets) == 0 {
 		errs = append(errs, field.Required(at.Child("podSets"), "a Job's cost is that of its pods"))
@@ -143,20 +159,6 @@ func (d *Definition) validate(at *field.Path) field.ErrorList {
 	return errs
 }
 
-func (c Conditions) validate(at *field.Path) field.ErrorList {
-	var errs field.ErrorList
-	if c.Succeeded == "" {
-		errs = append(errs, field.Required(at.Child("succeeded"), "the type of the condition that means success"))
-	}
-	switch c.Failed {
-	case "":
-		errs = append(errs, field.Required(at.Child("failed"), "the type of the condition that means failure"))
-	case c.Succeeded:
-		errs = append(errs, field.Invalid(at.Child("failed"), c.Failed, "must differ from succeeded"))
-	}
-	return errs
-}
-
 func (s PodSet) validate(at *field.Path) field.ErrorList {
 	var errs field.ErrorList
 	rules := inSpec
@@ -165,11 +167,11 @@ func (s PodSet) validate(at *field.Path) field.ErrorList {
 		errs = append(errs, field.Forbidden(at.Child("name"), "with each, use nameFrom"))
 	case s.Each != "":
 		rules = 0
-		errs = slices.Concat(s.Each.validate(at.Child("each"), inSpec), s.NameFrom.validate(at.Child("nameFrom"), required))
+		errs = slices.Concat(s.Each.validate(at.Child("each"), inSpec), s.NameFrom.validate(at.Child("nameFrom"), 0))
 	case s.NameFrom != "":
 		errs = append(errs, field.Forbidden(at.Child("nameFrom"), "goes only with each"))
 	case s.Name == "":
-		errs = append(errs, field.Required(at.Child("name"), "or each and nameFrom"))
+		errs = append(errs, field.Required(at.Child("name"), "or each"))
 	}
 	return slices.Concat(errs,
 		s.Template.validate(at.Child("template"), rules|required),
@@ -184,6 +186,7 @@ const (
 	required pathRules = 1 << iota
 	// inSpec keeps a field under the spec's hash.
 	inSpec
+	inStatus
 )
 
 func (p Path) validate(at *field.Path, rules pathRules) field.ErrorList {
@@ -196,6 +199,8 @@ func (p Path) validate(at *field.Path, rules pathRules) field.ErrorList {
 		return field.ErrorList{field.Invalid(at, string(p), "must be field names joined by dots, with no leading dot, brackets or wildcards")}
 	case rules&inSpec != 0 && !strings.HasPrefix(string(p), "spec."):
 		return field.ErrorList{field.Invalid(at, string(p), `must start with "spec."`)}
+	case rules&inStatus != 0 && !strings.HasPrefix(string(p), "status."):
+		return field.ErrorList{field.Invalid(at, string(p), `must start with "status."`)}
 	}
 	return nil
 }

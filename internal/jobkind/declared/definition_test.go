@@ -47,18 +47,36 @@ func TestParseTakesTheFileAsEditorsSaveIt(t *testing.T) {
 	}
 }
 
+func TestAKindCanBeReadBackFromItsAnnotation(t *testing.T) {
+	text := exampleText(t)
+	kinds, err := Parse([]byte(text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff(definitionsOf(t, text), definitionsOf(t, kinds[0].Definition)); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestParseNamesTheFault(t *testing.T) {
 	text := exampleText(t)
+	_, conditions, _ := strings.Cut(text, "replicas: replicas\n")
 	for _, tc := range []struct{ old, replacement, want string }{
 		{text, "", "defines no kind"},
 		{"managedBy:", "managedby:", `unknown field "kinds[0].managedby"`},
-		{"  resource: pytorchjobs\n", "  resource: a\n  resource: b\n", `"resource" already set`},
-		{"  resource: pytorchjobs\n", "", "kinds[0].resource"},
+		{"  resource: tfjobs\n", "  resource: a\n  resource: b\n", `"resource" already set`},
+		{"  resource: tfjobs\n", "", "kinds[0].resource"},
 		{"kubeflow.org/v1", "v1", "kinds[0].apiVersion"},
 		{"spec.runPolicy.suspend", ".spec.runPolicy.suspend", "no leading dot"},
-		{"spec.pytorchReplicaSpecs.Worker.replicas", "metadata.annotations.size", `podSets[1].replicas: Invalid value: "metadata.annotations.size": must start with "spec."`},
-		{"name: worker", "name: master", "Duplicate value"},
-		{"name: worker", "each: spec.roles", "nameFrom: Required"},
+		{"each: spec.tfReplicaSpecs", "each: metadata.annotations", `podSets[0].each: Invalid value: "metadata.annotations": must start with "spec."`},
+		{"  podSets:\n", "  podSets:\n  - {name: a, template: spec.a}\n  - {name: a, template: spec.b}\n", "Duplicate value"},
+		{"each: spec.tfReplicaSpecs", "nameFrom: name", "goes only with each"},
+		{"kueue.x-k8s.io/multikueue", "kubeflow.org/training-operator", "must differ from ownController"},
+		{"  conditions:", "  state: {}\n  conditions:", "either conditions or state"},
+		{conditions, "  state: {field: status.phase, succeeded: [Done], failed: [Lost]}", "state.endTime: Required"},
+		{conditions, "  state: {field: spec.phase, succeeded: [Done], failed: [Lost], endTime: status.end}", `must start with "status."`},
+		{conditions, "  state: {field: status.phase, succeeded: [Done], failed: [Done], endTime: status.end}", "listed once"},
+		{conditions, "  state: {field: status.phase, succeeded: [Done], endTime: status.end}", "state.failed: Required"},
 		{"failed: Failed", "failed: Succeeded", "must differ"},
 		{"ready: Running", "ready: [Running]", "conditions.ready"},
 	} {
@@ -70,7 +88,7 @@ func TestParseNamesTheFault(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if err := twice.Validate(); err == nil || !strings.Contains(err.Error(), "PyTorchJob.kubeflow.org is enabled twice") {
+	if err := twice.Validate(); err == nil || !strings.Contains(err.Error(), "TFJob.kubeflow.org is enabled twice") {
 		t.Errorf("with a kind twice: got %v", err)
 	}
 }

@@ -1,11 +1,13 @@
 package declared
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"math"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -21,6 +23,7 @@ import (
 func (d *Definition) Describe(extend func(Job) jobkind.Job) *jobkind.Kind {
 	kind := &jobkind.Kind{
 		GroupVersionKind: schema.FromAPIVersionAndKind(d.APIVersion, d.Kind), Resource: d.Resource,
+		Dispatcher:  cmp.Or(d.Dispatcher, v1alpha1.Dispatcher),
 		SuspendPath: string(d.Suspend), PodLabel: v1alpha1.JobUIDLabel, MakesJobs: true,
 	}
 	kind.New = func() client.Object {
@@ -42,8 +45,6 @@ func (d *Definition) Describe(extend func(Job) jobkind.Job) *jobkind.Kind {
 func Opaque(kind schema.GroupVersionKind, resource string) *jobkind.Kind {
 	return (&Definition{APIVersion: kind.GroupVersion().String(), Kind: kind.Kind, Resource: resource}).Describe(nil)
 }
-
-const conditionsPath Path = "status.conditions"
 
 // maxPodSets is as many as a QueuedWorkload holds.
 const maxPodSets = 32
@@ -75,17 +76,12 @@ type foundPodSet struct {
 func (g Job) find() ([]foundPodSet, error) {
 	var found []foundPodSet
 	for _, paths := range g.def.PodSets {
-		roots := []Object{g.obj.Object}
-		if paths.Each != "" {
-			roots = paths.Each.Objects(g.obj.Object)
+		items, err := paths.items(g.obj.Object)
+		if err != nil {
+			return nil, err
 		}
-		for _, root := range roots {
-			name := paths.Name
-			if paths.Each != "" {
-				if name, _ = paths.NameFrom.Get(root).(string); name == "" {
-					return nil, fmt.Errorf("an item of %s has no %s", paths.Each, paths.NameFrom)
-				}
-			}
+		for _, item := range items {
+			name, root := item.name, item.root
 			template, ok := paths.Template.Get(root).(Object)
 			switch {
 			case !ok && paths.Each == "" && paths.Template.Get(root) == nil:
@@ -105,6 +101,38 @@ func (g Job) find() ([]foundPodSet, error) {
 		return nil, fmt.Errorf("the %s has %d pod sets, and at most %d can be queued", g.def.Kind, len(found), maxPodSets)
 	}
 	return found, nil
+}
+
+// items returns the name and root of each pod set that s stands for.
+func (s PodSet) items(obj Object) (items []foundPodSet, err error) {
+	byKey, isMap := s.Each.Get(obj).(Object)
+	switch {
+	case s.Each == "":
+		return []foundPodSet{{name: s.Name, root: obj}}, nil
+	case isMap:
+		for _, key := range slices.Sorted(maps.Keys(byKey)) {
+			root, _ := byKey[key].(Object)
+			items = append(items, foundPodSet{name: strings.ToLower(key), root: root})
+		}
+		return items, nil
+	}
+	for _, root := range s.Each.Objects(obj) {
+		name, _ := s.NameFrom.Get(root).(string)
+		if name == "" {
+			return nil, fmt.Errorf("an item of %s has no %s", s.Each, cmp.Or(s.NameFrom, "name: its kind's definition needs nameFrom"))
+		}
+		items = append(items, foundPodSet{name: name, root: root})
+	}
+	return items, nil
+}
+
+// Item returns the item of a list or a map that is the named pod set, or nil.
+func (g Job) Item(podSet string) Object {
+	found, _ := g.find()
+	if i := slices.IndexFunc(found, func(f foundPodSet) bool { return f.name == podSet }); i >= 0 {
+		return found[i].root
+	}
+	return nil
 }
 
 // PodSets implements [jobkind.Spec].
@@ -134,10 +162,7 @@ func (f foundPodSet) read() (jobkind.PodSet, error) {
 		return jobkind.PodSet{}, fmt.Errorf("%d pods are too many", count)
 	}
 	set := jobkind.PodSet{Name: f.name, Count: int32(count), Template: &corev1.PodTemplateSpec{}}
-	if err := checkAmountTexts(f.template, false); err != nil {
-		return jobkind.PodSet{}, err
-	}
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(f.template, set.Template); err != nil {
+	if err := Decode(f.template, set.Template); err != nil {
 		return jobkind.PodSet{}, fmt.Errorf("%s is not a pod template: %w", f.paths.Template, err)
 	}
 	if len(set.Template.Spec.Containers) == 0 {
@@ -176,9 +201,7 @@ func (g Job) SetManagedBy(controller string) {
 func (g Job) Bare() jobkind.Job {
 	obj := &unstructured.Unstructured{Object: Object{"spec": runtime.DeepCopyJSONValue(g.obj.Object["spec"])}}
 	obj.SetGroupVersionKind(g.kind.GroupVersionKind)
-	if g.def.TTL != "" {
-		g.def.TTL.Set(obj.Object, nil)
-	}
+	g.def.TTL.Set(obj.Object, nil)
 	// An emptied map of labels stays, as copies on workers bear the hash of this.
 	found, _ := Job{g.kind, g.def, obj}.find()
 	for _, f := range found {
@@ -192,9 +215,7 @@ func (g Job) Work() any {
 	work := Object{"spec": runtime.DeepCopyJSONValue(g.obj.Object["spec"])}
 	// Setting these, where removing them would not, makes a parent that holds nothing else count as absent.
 	for _, path := range []Path{g.def.Suspend, g.def.ManagedBy, g.def.TTL} {
-		if path != "" {
-			path.Set(work, "")
-		}
+		path.Set(work, "")
 	}
 	// An empty selector or list of tolerations does not survive Inject and Restore.
 	found, _ := Job{g.kind, g.def, &unstructured.Unstructured{Object: work}}.find()

@@ -28,8 +28,12 @@ func (p Path) Get(in Object) any {
 	return value
 }
 
-// Set stores value, or removes the field if that is nil. It replaces whatever is in the way.
+// Set stores value, or removes the field if that is nil. It replaces whatever is in the way. An empty
+// path stores nothing.
 func (p Path) Set(in Object, value any) {
+	if p == "" {
+		return
+	}
 	fields := p.fields()
 	if value == nil {
 		unstructured.RemoveNestedField(in, fields...)

@@ -5,7 +5,6 @@ import (
 	"math"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -13,25 +12,81 @@ import (
 	"github.com/shardfleet/shardfleet/internal/jobkind"
 )
 
-// PodsReady implements [jobkind.Status].
-func (g Job) PodsReady() bool {
-	return g.def.Conditions.Ready == "" || g.has(g.def.Conditions.Ready)
+// stage is something that a status can say of its Job.
+type stage int
+
+const (
+	ready stage = iota
+	suspended
+	succeeded
+	failed
+)
+
+func stageOf(result v1alpha1.Result) stage {
+	if result == v1alpha1.ResultSucceeded {
+		return succeeded
+	}
+	return failed
 }
+
+// report is why and when a Job came to a stage, as far as its kind says.
+type report struct {
+	reason, message string
+	time            time.Time
+}
+
+func readReport(from Object, reason, message, at Path) *report {
+	r := &report{}
+	r.reason, _ = reason.Get(from).(string)
+	r.message, _ = message.Get(from).(string)
+	text, _ := at.Get(from).(string)
+	r.time, _ = time.Parse(time.RFC3339, text)
+	return r
+}
+
+// reporter is how a kind's status is read and written: [Conditions] or a [State].
+type reporter interface {
+	// tells reports whether the kind has a way to say so.
+	tells(s stage) bool
+	// read returns nil unless obj is at that stage.
+	read(obj Object, s stage) *report
+	write(obj Object, s stage, r report)
+	// waits reports whether obj says no more than that it waits, for that reason.
+	waits(obj Object, reason string) bool
+}
+
+func (g Job) reporter() reporter {
+	if g.def.State != nil {
+		return g.def.State
+	}
+	return g.def.Conditions
+}
+
+func (g Job) read(s stage) *report { return g.reporter().read(g.obj.Object, s) }
+
+// PodsReady implements [jobkind.Status].
+func (g Job) PodsReady() bool { return !g.reporter().tells(ready) || g.read(ready) != nil }
 
 // Stopped implements [jobkind.Status].
 func (g Job) Stopped() bool {
-	return g.Suspended() && (g.def.Conditions.Suspended == "" || g.has(g.def.Conditions.Suspended))
+	return g.Suspended() && (!g.reporter().tells(suspended) || g.read(suspended) != nil)
 }
 
 // Outcome implements [jobkind.Status].
 func (g Job) Outcome() (v1alpha1.Result, bool) {
 	switch {
-	case g.has(g.def.Conditions.Succeeded):
+	case g.read(succeeded) != nil:
 		return v1alpha1.ResultSucceeded, true
-	case g.has(g.def.Conditions.Failed):
+	case g.read(failed) != nil:
 		return v1alpha1.ResultFailed, true
 	}
 	return "", false
+}
+
+// Failure implements [jobkind.Explaining].
+func (g Job) Failure() (reason, message string) {
+	r := cmp.Or(g.read(failed), &report{})
+	return r.reason, r.message
 }
 
 // MayHavePods expects what PyTorchJob does, which fails with one pod and leaves the others running.
@@ -41,12 +96,7 @@ func (g Job) MayHavePods() bool {
 }
 
 // Ended implements [jobkind.Lingering].
-func (g Job) Ended() time.Time {
-	result, _ := g.Outcome()
-	text, _ := g.trueCondition(g.FinalCondition(result))["lastTransitionTime"].(string)
-	ended, _ := time.Parse(time.RFC3339, text)
-	return ended
-}
+func (g Job) Ended() time.Time { return cmp.Or(g.read(succeeded), g.read(failed), &report{}).time }
 
 // Expiry implements [jobkind.Expiring].
 func (g Job) Expiry() time.Time {
@@ -56,17 +106,6 @@ func (g Job) Expiry() time.Time {
 		return time.Time{}
 	}
 	return ended.Add(time.Duration(min(seconds, math.MaxInt32)) * time.Second)
-}
-
-func (g Job) has(condition string) bool { return g.trueCondition(condition) != nil }
-
-func (g Job) trueCondition(kind string) Object {
-	for _, c := range conditionsPath.Objects(g.obj.Object) {
-		if c["type"] == kind && c["status"] == string(corev1.ConditionTrue) {
-			return c
-		}
-	}
-	return nil
 }
 
 // ShowCopy implements [jobkind.Status].
@@ -86,15 +125,12 @@ func (g Job) ShowCopy(workerCopy jobkind.Job, _ time.Time) {
 
 // ShowWaiting implements [jobkind.Status].
 func (g Job) ShowWaiting(now time.Time) {
-	kind := g.def.Conditions.Suspended
 	reason, message := jobkind.WaitingReason(g)
-	conditions := conditionsPath.Objects(g.obj.Object)
-	if len(conditions) == 1 && g.has(kind) && conditions[0]["reason"] == reason || kind == "" && len(conditions) == 0 {
+	if g.reporter().waits(g.obj.Object, reason) {
 		return
 	}
-	g.obj.Object["status"] = Object{}
-	if kind != "" {
-		conditionsPath.Set(g.obj.Object, []any{newCondition(kind, reason, message, now)})
+	if g.obj.Object["status"] = (Object{}); g.reporter().tells(suspended) {
+		g.reporter().write(g.obj.Object, suspended, report{reason, message, now})
 	}
 }
 
@@ -104,28 +140,10 @@ func (g Job) ShowOutcome(outcome *v1alpha1.Outcome) {
 		return
 	}
 	g.obj.Object["status"] = Object{}
-	conditionsPath.Set(g.obj.Object, []any{newCondition(g.FinalCondition(outcome.Result), cmp.Or(outcome.Reason, string(outcome.Result)), outcome.Message, outcome.Time.Time)})
+	g.reporter().write(g.obj.Object, stageOf(outcome.Result), report{cmp.Or(outcome.Reason, string(outcome.Result)), outcome.Message, outcome.Time.Time})
 }
 
 // Abort implements [jobkind.Status].
 func (g Job) Abort(reason, message string, now time.Time) {
-	var conditions []any
-	for _, c := range conditionsPath.Objects(g.obj.Object) {
-		if c["type"] != g.def.Conditions.Failed {
-			conditions = append(conditions, c)
-		}
-	}
-	conditionsPath.Set(g.obj.Object, append(conditions, newCondition(g.def.Conditions.Failed, reason, message, now)))
-}
-
-// FinalCondition returns the type of the condition that means a result.
-func (g Job) FinalCondition(result v1alpha1.Result) string {
-	if result == v1alpha1.ResultSucceeded {
-		return g.def.Conditions.Succeeded
-	}
-	return g.def.Conditions.Failed
-}
-
-func newCondition(kind, reason, message string, at time.Time) Object {
-	return Object{"type": kind, "status": string(corev1.ConditionTrue), "reason": reason, "message": message, "lastTransitionTime": at.UTC().Format(time.RFC3339)}
+	g.reporter().write(g.obj.Object, failed, report{reason, message, now})
 }

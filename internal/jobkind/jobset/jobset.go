@@ -4,6 +4,7 @@ package jobset
 import (
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
@@ -17,6 +18,8 @@ import (
 // Kind describes it.
 var Kind = describe()
 
+var conditions = declared.Conditions{Succeeded: "Completed", Failed: "Failed", Suspended: "Suspended"}
+
 func describe() *jobkind.Kind {
 	definition := &declared.Definition{
 		APIVersion: "jobset.x-k8s.io/v1alpha2", Kind: "JobSet", Resource: "jobsets",
@@ -26,7 +29,7 @@ func describe() *jobkind.Kind {
 			Each: replicatedJobs, NameFrom: "name", Template: "template.spec.template",
 			Replicas: "replicas", Parallelism: "template.spec.parallelism", Completions: "template.spec.completions",
 		}},
-		Conditions: declared.Conditions{Succeeded: "Completed", Failed: "Failed", Suspended: "Suspended"},
+		Conditions: conditions,
 	}
 	kind := definition.Describe(func(job declared.Job) jobkind.Job { return jobSet{job} })
 	kind.PodLabel = uidLabel
@@ -36,11 +39,13 @@ func describe() *jobkind.Kind {
 const (
 	replicatedJobs       declared.Path = "spec.replicatedJobs"
 	replicatedJobsStatus declared.Path = "status.replicatedJobsStatus"
+)
 
-	// Its controller puts these on its Jobs and their pods.
+// Its controller puts these on its Jobs and their pods.
+const (
+	NameLabel          = "jobset.sigs.k8s.io/jobset-name"
+	ReplicatedJobLabel = "jobset.sigs.k8s.io/replicatedjob-name"
 	uidLabel           = "jobset.sigs.k8s.io/jobset-uid"
-	nameLabel          = "jobset.sigs.k8s.io/jobset-name"
-	replicatedJobLabel = "jobset.sigs.k8s.io/replicatedjob-name"
 )
 
 // jobSet adds what the definition cannot say.
@@ -56,11 +61,18 @@ var _ interface {
 func (jobSet) LabelsPods() bool { return true }
 
 func (j jobSet) PodSelector() (labels.Selector, error) {
-	return labels.SelectorFromSet(labels.Set{nameLabel: j.Object().GetName()}), nil
+	return labels.SelectorFromSet(labels.Set{NameLabel: j.Object().GetName()}), nil
 }
 
-func (jobSet) PodSetOf(child jobkind.Job) string {
-	return child.Object().GetLabels()[replicatedJobLabel]
+func (j jobSet) ChildLabels() map[string]string {
+	return map[string]string{uidLabel: string(j.Object().GetUID())}
+}
+
+func (j jobSet) PodSetOf(child jobkind.Job) string {
+	if !metav1.IsControlledBy(child.Object(), j.Object()) {
+		return ""
+	}
+	return child.Object().GetLabels()[ReplicatedJobLabel]
 }
 
 // PodsReady leaves out the Jobs that depend on others, which may rightly start hours later.
@@ -112,6 +124,9 @@ func (j jobSet) Need(set jobkind.PodSet) jobkind.Need {
 
 func (j jobSet) ShowOutcome(outcome *v1alpha1.Outcome) {
 	j.Job.ShowOutcome(outcome)
-	result, _ := j.Outcome()
-	declared.Path("status.terminalState").Set(j.Fields(), j.FinalCondition(result))
+	state := conditions.Failed
+	if result, _ := j.Outcome(); result == v1alpha1.ResultSucceeded {
+		state = conditions.Succeeded
+	}
+	declared.Path("status.terminalState").Set(j.Fields(), state)
 }

@@ -84,7 +84,7 @@ type Copy struct {
 	Progress
 	UID   types.UID
 	Claim Claim
-	// Untouched means that it is suspended and at its first generation.
+	// Untouched means that it is suspended, and has never been started.
 	Untouched bool
 	Deleting  bool
 	// Strange means that it names another Workload, or an attempt that this one has not come to.

@@ -2,23 +2,17 @@ package intake
 
 import (
 	"context"
-	"slices"
 	"sync/atomic"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/discovery"
-	"k8s.io/client-go/rest"
+	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/internal/workloadcache"
 	"github.com/shardfleet/shardfleet/internal/jobkind"
 	"github.com/shardfleet/shardfleet/internal/kube/control"
-	"github.com/shardfleet/shardfleet/internal/kube/notify"
 	"github.com/shardfleet/shardfleet/shard"
 )
 
@@ -35,7 +29,7 @@ type caches struct {
 type jobCache struct {
 	*shard.NamespaceCache[client.Object]
 	kind *jobkind.Kind
-	// served is false while the hub lacks the kind's CRD, and then nothing is watched.
+	// served is false while the hub lacks the kind's CRD or the fleet the right to it, and then nothing is watched.
 	served atomic.Bool
 }
 
@@ -44,10 +38,11 @@ func newCaches(mgr manager.Manager, replica *shard.Replica, kinds jobkind.Regist
 	if err != nil {
 		return nil, err
 	}
-	api, err := discovery.NewDiscoveryClientForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	api, err := kubernetes.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
 	if err != nil {
 		return nil, err
 	}
+	custom := &discoverer{api: api, lacks: map[*jobCache]string{}}
 	c := &caches{replica: replica, shared: mgr.GetCache(), workloads: workloads, jobs: map[schema.GroupKind]*jobCache{}}
 	for _, kind := range kinds {
 		jobs := &jobCache{kind: kind}
@@ -63,11 +58,11 @@ func newCaches(mgr manager.Manager, replica *shard.Replica, kinds jobkind.Regist
 		c.jobs[kind.GroupKind()] = jobs
 		if kind.Native {
 			jobs.served.Store(true)
-		} else if err := mgr.Add(discoverer{jobs, api.RESTClient()}); err != nil {
-			return nil, err
+		} else {
+			custom.jobs = append(custom.jobs, jobs)
 		}
 	}
-	return c, nil
+	return c, mgr.Add(custom)
 }
 
 func (c *caches) selectsNamed(ctx context.Context, name string) bool {
@@ -98,43 +93,4 @@ func (c *caches) reselect(namespace string) {
 	for _, jobs := range c.jobs {
 		jobs.Reselect(namespace)
 	}
-}
-
-// discoverer starts and stops a kind's watches as its CRD comes and goes.
-type discoverer struct {
-	jobs *jobCache
-	api  rest.Interface
-}
-
-func (d discoverer) Start(ctx context.Context) error {
-	logger := log.FromContext(ctx).WithValues("kind", d.jobs.kind.String())
-	for first := true; ; first = false {
-		switch served, err := d.ask(ctx); {
-		case err != nil:
-			logger.V(1).Info("Cannot tell whether the hub serves a job kind", "err", err)
-		case d.jobs.served.Swap(served) == served && !first:
-		case served:
-			logger.Info("Queueing a job kind")
-			d.jobs.Reselect()
-		default:
-			logger.Info("Waiting for the hub to serve a job kind; is its CRD installed, with this spelling?",
-				"resource", d.jobs.kind.GroupVersionResource().Resource)
-			d.jobs.Reselect()
-		}
-		if !notify.Sleep(ctx.Done(), discoveryInterval) {
-			return nil
-		}
-	}
-}
-
-func (d discoverer) ask(ctx context.Context) (bool, error) {
-	gvk, resource := d.jobs.kind.GroupVersionKind, d.jobs.kind.GroupVersionResource().Resource
-	var list metav1.APIResourceList
-	err := d.api.Get().AbsPath("/apis", gvk.Group, gvk.Version).Timeout(discoveryTimeout).Do(ctx).Into(&list)
-	if apierrors.IsNotFound(err) {
-		return false, nil
-	}
-	return slices.ContainsFunc(list.APIResources, func(r metav1.APIResource) bool {
-		return r.Name == resource && r.Kind == gvk.Kind && r.Namespaced
-	}), err
 }

@@ -73,7 +73,7 @@ func digestOf(job jobkind.Job) *digest {
 		}
 	case jobkind.OnHub(job):
 		d.runOn = v1alpha1.RunOnHub
-	case job.ManagedBy() != "":
+	case job.ManagedBy() != "", jobkind.LeftToKueue(job):
 		return d
 	}
 	if d.queue = jobkind.QueueName(obj); d.runOn == "" || d.result != "" {

@@ -79,14 +79,13 @@ func (r *jobReconciler) forgetStart(ctx context.Context, job jobkind.Job) error 
 // restoreChildren comes before their parent forgets what its flavors added.
 func (r *jobReconciler) restoreChildren(ctx context.Context, parent jobkind.Job) error {
 	var children batchv1.JobList
-	obj := parent.Object()
-	label := parent.Kind().PodLabel
-	if err := r.replica.Client().List(ctx, &children, client.InNamespace(obj.GetNamespace()), client.MatchingLabels{label: string(obj.GetUID())}); err != nil {
+	family := parent.(jobkind.Parent)
+	if err := r.replica.Client().List(ctx, &children, client.InNamespace(parent.Object().GetNamespace()), client.MatchingLabels(family.ChildLabels())); err != nil {
 		return err
 	}
 	for i := range children.Items {
 		child := batchjob.Kind.Wrap(&children.Items[i])
-		if result, _ := child.Outcome(); result != "" || !metav1.IsControlledBy(child.Object(), obj) || child.Object().GetDeletionTimestamp() != nil {
+		if result, _ := child.Outcome(); result != "" || family.PodSetOf(child) == "" || child.Object().GetDeletionTimestamp() != nil {
 			continue
 		}
 		if !child.Stopped() {

@@ -13,7 +13,7 @@ import (
 func main() {
 	for _, program := range []binaries.Program{
 		binaries.Etcd, binaries.APIServer, binaries.ControllerManager, binaries.Scheduler, binaries.Kubectl, binaries.KWOK,
-		binaries.JobSet, binaries.PyTorch,
+		binaries.JobSet, binaries.PyTorch, binaries.Ray, binaries.Trainer, binaries.MPI,
 	} {
 		if _, err := program.Path(context.Background(), os.Stderr); err != nil {
 			fmt.Fprintln(os.Stderr, err)

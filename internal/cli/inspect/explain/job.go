@@ -137,6 +137,9 @@ func (f jobFacts) ahead() int {
 
 // failure returns what the Job's own controller says of its end.
 func failure(job jobkind.Job) (reason, message string) {
+	if explaining, ok := job.(jobkind.Explaining); ok {
+		return explaining.Failure()
+	}
 	var shared struct {
 		Status struct {
 			Conditions []metav1.Condition `json:"conditions"`

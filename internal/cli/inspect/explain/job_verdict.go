@@ -50,6 +50,8 @@ func (f jobFacts) withoutWorkload(s setting) Verdict {
 	case queue == "":
 		return Verdict{Unmanaged, events.ReasonNotQueued, "it has no label " + v1alpha1.QueueLabel + ", so it is in no queue",
 			"To queue it, create it again with the label. Its pods can still wait for a quota: see " + s.see(inspect.KindNamespace, s.Namespace) + "."}
+	case jobkind.LeftToKueue(f.job):
+		return Verdict{State: Unmanaged, Reason: events.ReasonNotQueued, Message: "it has the label " + v1alpha1.KueueQueueLabel + ", and so is left to Kueue"}
 	case !jobkind.Dispatched(f.job) && f.job.ManagedBy() != "":
 		return Verdict{State: Unmanaged, Reason: events.ReasonNotQueued, Message: fmt.Sprintf("its managedBy names another controller, %q", f.job.ManagedBy())}
 	case !jobkind.Dispatched(f.job) && !jobkind.OnHub(f.job):

@@ -21,6 +21,9 @@ func main() {
 	rules := []byte("${1}")
 	for _, kind := range catalog.BuiltIn {
 		rules = fmt.Appendf(rules, "- apiGroups: [%s]\n  resources: [%s]\n  verbs: [get, list, watch, create, patch, delete]\n", kind.Group, kind.Resource)
+		for _, source := range kind.Sources {
+			rules = fmt.Appendf(rules, "- apiGroups: [%s]\n  resources: [%s]\n  verbs: [get]\n", kind.Group, source.Resource)
+		}
 	}
 	if err := os.WriteFile(os.Args[1], generated.ReplaceAll(text, rules), 0o600); err != nil {
 		log.Fatal(err)
