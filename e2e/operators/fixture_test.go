@@ -2,6 +2,7 @@ package operators
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -258,10 +259,13 @@ func (x *tenant) remove(job *object) {
 }
 
 // expectOutput runs a command of the command line on job.
-func (x *tenant) expectOutput(command string, job *object, want string) {
+func (x *tenant) expectOutput(command string, job *object, wanted ...string) {
 	x.t.Helper()
-	cmd := exec.CommandContext(x.t.Context(), x.cli.program, command, job.GetKind()+"/"+job.GetName(), "-n", x.name, "--kubeconfig", x.cli.kubeconfig)
-	if out, err := cmd.CombinedOutput(); err != nil || !strings.Contains(string(out), want) {
-		x.t.Errorf("%s printed this (%v), without %q:\n%s", command, err, want, out)
-	}
+	x.eventually(fmt.Sprintf("%s to print %q", command, wanted), func(ctx context.Context) error {
+		out, err := exec.CommandContext(ctx, x.cli.program, command, job.GetKind()+"/"+job.GetName(), "-n", x.name, "--kubeconfig", x.cli.kubeconfig).CombinedOutput()
+		if err != nil || slices.ContainsFunc(wanted, func(want string) bool { return !strings.Contains(string(out), want) }) {
+			return errors.Join(err, fmt.Errorf("it prints:\n%s", out))
+		}
+		return nil
+	})
 }

@@ -19,8 +19,12 @@ import (
 // testSuccess has the Job applied again while it runs, preempted, and resumed in another flavor.
 func (k kind) testSuccess(x *tenant) {
 	job := x.submit(x.example(k.example))
-	x.awaitPricedPods(x.awaitStart(job), "spot")
+	var logs []string
+	for _, pod := range x.awaitPricedPods(x.awaitStart(job), "spot") {
+		logs = append(logs, "log of "+pod.Name)
+	}
 	x.expectOutput("explain", job, "Running")
+	x.expectOutput("logs", job, logs...)
 	x.applyAgain(job, x.example(k.example))
 
 	urgent := x.urgentJob()

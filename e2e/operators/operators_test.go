@@ -3,6 +3,8 @@ package operators
 import (
 	"context"
 	"errors"
+	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -20,6 +22,7 @@ import (
 	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
+	"github.com/shardfleet/shardfleet/e2e/internal/podlogs"
 )
 
 // A kind is an example, and what its operator does.
@@ -59,6 +62,7 @@ func TestOperators(t *testing.T) {
 		clusters.Go(func() error { return install(t.Context(), c) })
 	}
 	must(t, clusters.Wait())
+	must(t, env.ServeLogs(t.Context()))
 	program, err := binaries.Local(t.Context(), os.Stderr, "cmd/shardfleet")
 	must(t, err)
 	cli := commandLine{program, filepath.Join(t.TempDir(), "kubeconfig")}
@@ -115,6 +119,7 @@ func install(ctx context.Context, c *controlplane.Cluster) error {
 	}
 	deepSpeed, err := binaries.Trainer.Source(ctx, "manifests/base/runtimes/deepspeed_distributed.yaml")
 	return errors.Join(err,
+		podlogs.Serve(ctx, c, func(w http.ResponseWriter, r *http.Request) { fmt.Fprintln(w, "log of", r.PathValue("pod")) }),
 		c.ApplyFile(ctx, deepSpeed), c.ApplyFile(ctx, filepath.Join(examples, "training-runtime.yaml")), c.ApplyDir(ctx, "testdata"),
 		c.Client.Create(ctx, &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: "urgent"}, Value: 100}))
 }
