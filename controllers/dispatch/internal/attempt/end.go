@@ -42,6 +42,8 @@ func (s State) awaitPods(stop bool) Step {
 		return s.telling(events.ReasonPodsRemain, fmt.Sprintf("on worker %q, %s", worker, workload.StuckMessage), stayingPoll)
 	case s.Pods == PodsStaying && stop:
 		return Step{Action: StopPods, After: stoppingPoll}
+	case s.Pods == PodsStaying && s.Job != nil && s.Now.Sub(s.Job.Ended).Abs() < stayingPoll:
+		return Step{Action: Wait, After: stoppingPoll} // Its operator is probably about to delete them.
 	case s.Pods == PodsStaying:
 		return s.telling(events.ReasonPodsRemain, fmt.Sprintf(
 			"some of the Job's pods still run on worker %q, and it holds its room until they end; to stop them, delete the Job", worker), stayingPoll)

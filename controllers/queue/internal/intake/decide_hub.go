@@ -116,6 +116,8 @@ func (s state) oncePodsEnd(next step, stop bool) step {
 		return step{action: stopPods, doubtful: true, after: stoppingPoll}
 	case s.workload.DeletionTimestamp != nil && s.now.Sub(s.workload.DeletionTimestamp.Time) < stayingPoll:
 		return step{after: stoppingPoll} // The garbage collector is probably about to delete them.
+	case s.job != nil && s.now.Sub(s.job.ended).Abs() < stayingPoll:
+		return step{after: stoppingPoll} // Or its operator is.
 	}
 	return s.telling(warning(events.ReasonPodsRemain, "some of its pods still run, and it holds its room until they end"), stayingPoll)
 }

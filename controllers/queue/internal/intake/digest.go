@@ -30,6 +30,8 @@ type digest struct {
 	// result is set once the end is decided, and then the fields below finished are not.
 	result   v1alpha1.Result
 	finished bool
+	// ended is when a finished Job says that it did, if its pods can outlast it.
+	ended time.Time
 	// expiry, unless zero, is when a finished Job that no other controller would remove has outlived its TTL.
 	expiry time.Time
 
@@ -65,6 +67,9 @@ func digestOf(job jobkind.Job) *digest {
 	}
 	d.SetGroupVersionKind(job.Kind().GroupVersionKind)
 	d.result, d.finished = job.Outcome()
+	if lingering, ok := job.(jobkind.Lingering); ok {
+		d.ended = lingering.Ended()
+	}
 	switch {
 	case jobkind.Dispatched(job):
 		d.runOn = v1alpha1.RunOnWorkers
