@@ -22,6 +22,11 @@ const (
 	RequiredTopologyAnnotation = "shardfleet.dev/required-topology"
 	// PreferredTopologyAnnotation does so if there is room, and otherwise lets them run anywhere.
 	PreferredTopologyAnnotation = "shardfleet.dev/preferred-topology"
+
+	// KueueRequiredTopologyAnnotation stands for [RequiredTopologyAnnotation].
+	KueueRequiredTopologyAnnotation = "kueue.x-k8s.io/podset-required-topology"
+	// KueuePreferredTopologyAnnotation stands for [PreferredTopologyAnnotation].
+	KueuePreferredTopologyAnnotation = "kueue.x-k8s.io/podset-preferred-topology"
 )
 
 // What the fleet puts on a queued Job. Nobody else may change them.

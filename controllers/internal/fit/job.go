@@ -58,10 +58,11 @@ func JobOf(w *v1alpha1.QueuedWorkload, flavors []v1alpha1.PodSetAssignment, outr
 			continue
 		}
 		spec, annotations := &set.Template.Spec, set.Template.Annotations
-		required := annotations[v1alpha1.RequiredTopologyAnnotation]
+		required := cmp.Or(annotations[v1alpha1.RequiredTopologyAnnotation], annotations[v1alpha1.KueueRequiredTopologyAnnotation])
+		preferred := cmp.Or(annotations[v1alpha1.PreferredTopologyAnnotation], annotations[v1alpha1.KueuePreferredTopologyAnnotation])
 		s := PodSet{
 			Name: set.Name, Count: int(set.Count), Requests: AmountsOf(set.Requests), Selector: spec.NodeSelector, Tolerations: spec.Tolerations,
-			Topology: cmp.Or(required, annotations[v1alpha1.PreferredTopologyAnnotation]), Required: required != "",
+			Topology: cmp.Or(required, preferred), Required: required != "",
 		}
 		s.Requests[corev1.ResourcePods] = 1
 		if spec.Affinity != nil && spec.Affinity.NodeAffinity != nil {
