@@ -61,6 +61,7 @@ func testStreams(t *testing.T, run importer) {
 	for golden, args := range map[string][]string{
 		"admiralty":     {"-f", "admiralty.yaml"},
 		"native":        {"--strict", "-o", "yaml", "-f", "native.json"},
+		"kueue-cohort":  {"--strict", "-f", "kueue-cohort.yaml"},
 		"kueue-v1beta1": {"--strict", "-f", "-"},
 	} {
 		stdout, stderr, err := run(fixture(t, "input/kueue-v1beta1.yaml"), args...)
@@ -72,7 +73,7 @@ func testStreams(t *testing.T, run importer) {
 
 func testFailures(t *testing.T, run importer) {
 	for _, tc := range []struct{ args, stdin, want string }{
-		{"--strict -f kueue-v1beta2.yaml", "", "spec.cohortName: queues do not lend"},
+		{"--strict -f kueue-v1beta2.yaml", "", "a ClusterProfile cannot supply credentials"},
 		{"-f native.json -f -", "kind: [", "<stdin>:1: this is not valid YAML"},
 		{"-f native.json -f - -n a", "{apiVersion: v1, kind: ResourceQuota, metadata: {name: r}, spec: {hard: {cpu: lots}}}", "ResourceQuota a/r: spec.hard.cpu"},
 		{"-f -", "{apiVersion: v1, kind: Namespace, metadata: {name: a}}", "nothing to convert"},
@@ -112,7 +113,7 @@ func testHub(t *testing.T, run importer) {
 	}
 	var converted unstructured.UnstructuredList
 	fleettest.Must(t, json.Unmarshal([]byte(stdout), &converted))
-	if want := 22; len(converted.Items) != want {
+	if want := 27; len(converted.Items) != want {
 		t.Fatalf("got %d objects, want %d", len(converted.Items), want)
 	}
 
@@ -120,6 +121,7 @@ func testHub(t *testing.T, run importer) {
 	hub := env.Hub.Client
 	for _, namespace := range []metav1.ObjectMeta{
 		{Name: "data", Labels: map[string]string{v1alpha1.AcceptKueueLabel: "true"}},
+		{Name: "film"},
 		{Name: "physics", Annotations: map[string]string{"openshift.io/requester": "developer"}},
 		{Name: "vms", Labels: map[string]string{"tier": "gold"}},
 	} {
@@ -138,7 +140,7 @@ func testHub(t *testing.T, run importer) {
 			})
 		}
 	}
-	for name, want := range map[string]int32{"data.compute": 1, "for-requester": 1, "virtualization": 1, "everyone": 6} {
+	for name, want := range map[string]int32{"data.compute": 1, "for-requester": 1, "virtualization": 1, "everyone": 7} {
 		var quota v1alpha1.ClusterQuota
 		fleettest.Must(t, hub.Get(t.Context(), client.ObjectKey{Name: name}, &quota))
 		if quota.Status.Namespaces != want {

@@ -27,8 +27,8 @@ func newImportCommand() *cobra.Command {
 		Short: "Convert the objects of Kueue, AAQ, OpenShift, Admiralty and native quotas",
 		Long: fmt.Sprintf(`Convert the objects of other systems into Shardfleet's, and print them. No cluster is contacted.
 
-  Kueue       ClusterQueue, LocalQueue, ResourceFlavor, MultiKueueCluster,
-              MultiKueueConfig and AdmissionCheck, in v1beta1 or v1beta2
+  Kueue       ClusterQueue, LocalQueue, Cohort, ResourceFlavor, WorkloadPriorityClass,
+              MultiKueueCluster, MultiKueueConfig and AdmissionCheck, in v1beta1 or v1beta2
   AAQ         ApplicationAwareResourceQuota, ApplicationAwareClusterResourceQuota
   OpenShift   ClusterResourceQuota
   Kubernetes  ResourceQuota

@@ -16,7 +16,7 @@ import (
 	"github.com/shardfleet/shardfleet/internal/cli/convert/manifest"
 )
 
-// Object is a RemoteCluster, ClusterQuota, ClusterQueue or LocalQueue.
+// Object is a RemoteCluster, ClusterQuota, Cohort, ClusterQueue or LocalQueue.
 type Object = client.Object
 
 // Result is a conversion.
@@ -33,6 +33,7 @@ func Convert(objects []*manifest.Object, namespace string) (Result, error) {
 	c := &converter{
 		sources: map[identity]*manifest.Object{}, names: map[claimedName]bool{},
 		flavors: map[string]*resourceFlavor{}, checks: map[string]*admissionCheck{}, workerSets: map[string][]*manifest.Value{},
+		cohorts: map[string]*cohort{}, queues: map[string]*v1alpha1.ClusterQueue{}, pools: map[string]*pool{}, weights: map[string][]weight{},
 	}
 	sources := c.identify(objects, namespace)
 	for _, s := range sources {
@@ -43,6 +44,8 @@ func Convert(objects []*manifest.Object, namespace string) (Result, error) {
 			s.kind.convert(c, s.Object)
 		}
 	}
+	c.emitCohorts()
+	c.scaleWeights()
 	c.reportUnused()
 
 	var errs []error
@@ -54,11 +57,12 @@ func Convert(objects []*manifest.Object, namespace string) (Result, error) {
 	}
 	for _, s := range sources {
 		for _, v := range s.Unread() {
-			c.lose(v, "%s", unreadAdvice(v))
+			severity, advice := unreadAdvice(v)
+			c.report(v, severity, "%s", advice)
 		}
 	}
 
-	order := []string{"RemoteCluster", "ClusterQuota", "ClusterQueue", "LocalQueue"}
+	order := []string{"RemoteCluster", "ClusterQuota", "Cohort", "ClusterQueue", "LocalQueue"}
 	rank := func(obj Object) int { return slices.Index(order, obj.GetObjectKind().GroupVersionKind().Kind) }
 	slices.SortFunc(c.Objects, func(a, b Object) int {
 		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.GetNamespace(), b.GetNamespace()), cmp.Compare(a.GetName(), b.GetName()))
@@ -78,6 +82,13 @@ type converter struct {
 	checks     map[string]*admissionCheck
 	workerSets map[string][]*manifest.Value
 	hasWorkers bool
+	cohorts    map[string]*cohort
+	queues     map[string]*v1alpha1.ClusterQueue
+	priorities []v1alpha1.Priority
+
+	// pools is by cohort, and weights by a description of those who compete.
+	pools   map[string]*pool
+	weights map[string][]weight
 }
 
 // identity tells one source from another. No two kinds that are read have the same name.
@@ -92,9 +103,9 @@ type source struct {
 func (c *converter) identify(objects []*manifest.Object, namespace string) []source {
 	var sources []source
 	for _, obj := range objects {
-		k, advice := kindOf(obj)
+		k, severity, advice := kindOf(obj)
 		if k == nil {
-			c.skip(obj, Lost, "%s", advice)
+			c.skip(obj, severity, "%s", advice)
 			continue
 		}
 		readIdentity(obj, k, namespace)

@@ -53,11 +53,7 @@ func repeat(n int, format string) string {
 func TestConvert(t *testing.T) {
 	const multiKueue = "controllerName: kueue.x-k8s.io/multikueue, parameters: {apiGroup: kueue.x-k8s.io, kind: MultiKueueConfig, name: set}"
 	long := strings.Repeat("x", 70)
-	for name, tc := range map[string]struct {
-		input, namespace string
-		// has and lacks are parts of the output as JSON. findings are each a severity, a kind and a field.
-		has, lacks, findings []string
-	}{
+	runCases(t, map[string]conversion{
 		"an omitted namespace selector stays omitted": {input: queueWith("namespaceSelector: null"), has: []string{`"runOn":"Hub"`}, lacks: []string{"namespaceSelector"}},
 		"an empty namespace selector stays empty":     {input: queueWith("namespaceSelector: {}"), has: []string{`"namespaceSelector":{}`}},
 		"stop policies carry over": {
@@ -69,45 +65,34 @@ func TestConvert(t *testing.T) {
 				flavorFungibility: {whenCanBorrow: Borrow, whenCanPreempt: TryNextFlavor}, admissionScope: {admissionMode: NoAdmissionFairSharing}`),
 			has: []string{`"name":"q"`},
 		},
-		"what only a cohort or fair sharing gives is lost": {
-			input: plainFlavor + older("ClusterQueue", "q", oneGroup+`, cohort: c,
-				flavorFungibility: {whenCanBorrow: TryNextFlavor, whenCanPreempt: Preempt},
-				preemption: {borrowWithinCohort: {policy: LowerPriority, maxPriorityThreshold: 0}},
-				admissionScope: {admissionMode: UsageBasedAdmissionFairSharing}`),
-			findings: []string{
-				"lost ClusterQueue spec.cohort", "lost ClusterQueue spec.flavorFungibility.whenCanBorrow", "lost ClusterQueue spec.flavorFungibility.whenCanPreempt",
-				"lost ClusterQueue spec.preemption.borrowWithinCohort.policy", "lost ClusterQueue spec.preemption.borrowWithinCohort.maxPriorityThreshold",
-				"lost ClusterQueue spec.admissionScope.admissionMode",
-			},
-		},
 		"a field of the other version is unknown": {input: queueWith("admissionChecks: [a]"), findings: []string{"lost ClusterQueue spec.admissionChecks"}},
 		"a missing flavor and an unused one are named": {
 			input:    kueue("ClusterQueue", "q", oneGroup) + kueue("ResourceFlavor", "g", ""),
-			findings: []string{"lost ClusterQueue spec.resourceGroups[0].flavors[0].name", "lost ResourceFlavor "},
+			findings: []string{"lost ClusterQueue spec.resourceGroups[0].flavors[0].name", "note ResourceFlavor "},
 		},
 		"v1beta1's MultiKueue chooses workers": {
 			input: plainFlavor + older("ClusterQueue", "q", oneGroup+", admissionChecks: [mk]") + older("AdmissionCheck", "mk", multiKueue+", retryDelayMinutes: 15") +
 				older("MultiKueueConfig", "set", "clusters: [w, gone]") + older("MultiKueueCluster", "w", "kubeConfig: {location: s}"),
 			has: []string{
-				`"runOn":"Workers"`, `"clusterSelector":{"matchLabels":{"worker-set.shardfleet.dev/set":"true"}}`,
+				`"runOn":"Workers"`, `"lostWorker":{"policy":"Requeue"}`, `"clusterSelector":{"matchLabels":{"worker-set.shardfleet.dev/set":"true"}}`,
 				`"name":"w","labels":{"worker-set.shardfleet.dev/set":"true"}`, `"secretName":"s"`,
 			},
-			findings: []string{"lost MultiKueueConfig spec.clusters[1]", "note MultiKueueCluster spec.kubeConfig.location"},
+			findings: []string{"note ClusterQueue ", "lost MultiKueueConfig spec.clusters[1]", "note MultiKueueCluster spec.kubeConfig.location"},
 		},
 		"without its config a MultiKueue queue takes every worker": {
 			input: queueWith("admissionChecksStrategy: {admissionChecks: [{name: mk, onFlavors: [other]}]}") + kueue("AdmissionCheck", "mk", multiKueue),
 			has:   []string{`"runOn":"Workers"`}, lacks: []string{"clusterSelector"},
-			findings: []string{"lost ClusterQueue spec.admissionChecksStrategy.admissionChecks[0].onFlavors", "lost ClusterQueue spec.admissionChecksStrategy.admissionChecks[0]"},
+			findings: []string{"lost ClusterQueue spec.admissionChecksStrategy.admissionChecks[0].onFlavors", "lost ClusterQueue spec.admissionChecksStrategy.admissionChecks[0]", "note ClusterQueue "},
 		},
 		"an absent check beside workers is taken for MultiKueue's": {
 			input:    queueWith("admissionChecksStrategy: {admissionChecks: [{name: a}]}") + older("MultiKueueCluster", "w", "kubeConfig: {location: s}"),
 			has:      []string{`"runOn":"Workers"`},
-			findings: []string{"lost ClusterQueue spec.admissionChecksStrategy.admissionChecks[0]", "note MultiKueueCluster spec.kubeConfig.location"},
+			findings: []string{"lost ClusterQueue spec.admissionChecksStrategy.admissionChecks[0]", "note ClusterQueue ", "note MultiKueueCluster spec.kubeConfig.location"},
 		},
 		"another controller's check leaves the queue on the hub": {
 			input:    queueWith("admissionChecksStrategy: {admissionChecks: [{name: a}]}") + kueue("AdmissionCheck", "a", "controllerName: example.com/budget"),
 			has:      []string{`"runOn":"Hub"`},
-			findings: []string{"lost ClusterQueue spec.admissionChecksStrategy.admissionChecks[0]", "lost AdmissionCheck "},
+			findings: []string{"lost ClusterQueue spec.admissionChecksStrategy.admissionChecks[0]", "note AdmissionCheck "},
 		},
 		"a LocalQueue may leave its namespace to kubectl": {
 			input: kueue("LocalQueue", "l", "clusterQueue: q"), lacks: []string{"namespace"}, findings: []string{"note LocalQueue spec.clusterQueue"},
@@ -162,7 +147,17 @@ func TestConvert(t *testing.T) {
 			input: target("ClusterTarget", "t", "kubeconfigSecret: {namespace: a, name: s}, excludedLabelsRegexp: ''"),
 			has:   []string{`"excludedLabelsRegexp":".*"`}, findings: []string{"note ClusterTarget spec.kubeconfigSecret"},
 		},
-	} {
+	})
+}
+
+type conversion struct {
+	input, namespace string
+	// has and lacks are parts of the output as JSON. findings are each a severity, a kind and a field.
+	has, lacks, findings []string
+}
+
+func runCases(t *testing.T, cases map[string]conversion) {
+	for name, tc := range cases {
 		t.Run(name, func(t *testing.T) {
 			result := must(convertText(t, tc.input, tc.namespace))(t)
 			output := string(must(json.Marshal(result.Objects))(t))
@@ -219,6 +214,15 @@ func TestInvalidInputIsRefused(t *testing.T) {
 		{group("", ""), "needs coveredResources and flavors"},
 		{kueue("ResourceFlavor", "f", "tolerations: [{value: v}]"), "it needs a key"},
 		{kueue("ResourceFlavor", "f", "nodeLabels: {"+repeat(9, "k%d: v")+"}"), "at most 8 nodeLabels"},
+		{kueue("ResourceFlavor", "f", "nodeTaints: [{key: k}]"), "spec.nodeTaints[0].effect: is required"},
+		{queueWith("cohortName: Big"), `spec.cohortName: "Big" is invalid`},
+		{queueWith("cohortName: c, fairSharing: {weight: -1}"), "spec.fairSharing.weight: -1 is negative"},
+		{queueWith("preemption: {reclaimWithinCohort: All}"), `"All" is not one of`},
+		{member("q", "c", group1("cpu", "f", "nominalQuota: 1, lendingLimit: 2")), "the lendingLimit of cpu is more than its nominalQuota"},
+		{kueue("Cohort", "a", "parentName: b") + kueue("Cohort", "b", "parentName: a") + queueWith("cohortName: a"), "Cohort a: spec.parentName: the cohort is its own ancestor"},
+		{kueue("Cohort", "a", "parentName: a"), "its own ancestor"},
+		{class("p", "value: 2147483648"), "value: needs a whole number of at most 32 bits"},
+		{class("p", "description: d"), "value: needs a whole number"},
 		{kueue("LocalQueue", "a/l", ""), "spec.clusterQueue: is required"},
 		{kueue("MultiKueueCluster", "w", "kubeConfig: {location: s}"), "spec.clusterSource.kubeConfig.location: is required"},
 		{target("Target", "a/t", ""), "either self: true or a kubeconfigSecret"},

@@ -35,6 +35,13 @@ func readName(v *manifest.Value) string {
 	return name
 }
 
+func readOptionalName(v *manifest.Value) string {
+	if v.Text() == "" {
+		return ""
+	}
+	return readName(v)
+}
+
 // readEnum returns "" for an absent value.
 func readEnum[T ~string](v *manifest.Value, allowed ...T) T {
 	value := T(v.Text())
@@ -87,6 +94,15 @@ func selectsAll(selector *metav1.LabelSelector) bool {
 
 func readEffect(v *manifest.Value) corev1.TaintEffect {
 	return readEnum(v, corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute)
+}
+
+func readTaint(v *manifest.Value) corev1.Taint {
+	t := corev1.Taint{Key: v.Field("key").Text(), Value: v.Field("value").Text(), Effect: readEffect(v.Field("effect"))}
+	v.Field("timeAdded").Ignore()
+	check(v.Field("key"), t.Key, validation.IsQualifiedName)
+	check(v.Field("value"), t.Value, validation.IsValidLabelValue)
+	readRequired(v.Field("effect"))
+	return t
 }
 
 func readToleration(v *manifest.Value) corev1.Toleration {

@@ -13,7 +13,7 @@ type Severity string
 const (
 	// Lost is a field, an object or a behaviour that the output lacks.
 	Lost Severity = "lost"
-	// Note is a step that the user must take, or a change that loses nothing.
+	// Note is a step that the user must take, a change that loses nothing, or input that had no effect.
 	Note Severity = "note"
 )
 
@@ -55,6 +55,15 @@ func (c *converter) lose(v *manifest.Value, format string, args ...any) {
 func (c *converter) loseUnless(v *manifest.Value, why string, harmless ...string) {
 	if text := v.Text(); text != "" && !slices.Contains(harmless, text) {
 		c.lose(v, "%s", why)
+	}
+}
+
+// loseIf reports a setting as lost if it has an effect, and otherwise notes why it has none.
+func (c *converter) loseIf(effective bool, v *manifest.Value, lost, ineffective string) {
+	if effective {
+		c.lose(v, "%s", lost)
+	} else {
+		c.note(v, "%s", ineffective)
 	}
 }
 

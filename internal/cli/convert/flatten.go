@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/resource"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/internal/cli/convert/manifest"
@@ -18,9 +17,8 @@ import (
 // flatten turns a ClusterQueue's resource groups into flavors. Kueue gives a pod set one flavor of each
 // group that it needs, and Shardfleet one flavor in all, so each combination becomes a flavor. A quota
 // that several of them need is divided, which keeps the queue's totals.
-func (c *converter) flatten(queue *manifest.Object) []v1alpha1.Flavor {
+func (c *converter) flatten(queue *manifest.Object, groups [][]*offer, p *pool) []v1alpha1.Flavor {
 	v := queue.Field("spec", "resourceGroups")
-	groups := c.resourceGroups(v)
 	combinations, truncated := combine(groups)
 
 	uses := map[*offer]int{}
@@ -34,7 +32,7 @@ func (c *converter) flatten(queue *manifest.Object) []v1alpha1.Flavor {
 		case uses[o] == 0 && truncated:
 			c.lose(o.at, "flavor %s is left out, as a queue may have only %d flavors: move it to another queue", o.name, maxFlavors)
 		case uses[o] == 0:
-			c.lose(o.at, "flavor %s is left out, as its node labels or tolerations cannot be joined with those of the other groups' flavors", o.name)
+			c.lose(o.at, "flavor %s is left out, as its node labels, taints or tolerations cannot be joined with those of the other groups' flavors", o.name)
 		case uses[o] > 1:
 			c.report(o.at, Lost, "a pod set takes one flavor for all its resources, so the quota of %s is divided evenly among the %d flavors that include it: adjust the parts", o.name, uses[o])
 		}
@@ -48,37 +46,37 @@ func (c *converter) flatten(queue *manifest.Object) []v1alpha1.Flavor {
 	}
 
 	flavors := make([]v1alpha1.Flavor, len(combinations))
-	dealt := map[*offer]bool{}
+	holders := map[*offer][]string{}
 	for i, combination := range combinations {
-		flavors[i] = v1alpha1.Flavor{
-			Name: c.flavorName(queue, combination.offers), NodeLabels: combination.nodeLabels, Tolerations: combination.tolerations, Quota: resources.List{},
+		f := v1alpha1.Flavor{
+			Name: c.flavorName(p, combination.offers), NodeLabels: combination.nodeLabels, Tolerations: combination.tolerations, NodeTaints: combination.taints,
+			Quota: resources.List{}, BorrowingLimit: resources.List{}, LendingLimit: resources.List{},
 		}
 		for _, o := range combination.offers {
-			for name, total := range o.quota {
-				first, other := divide(name, total, uses[o])
-				if flavors[i].Quota[name] = first; dealt[o] {
-					flavors[i].Quota[name] = other
-				}
-			}
-			dealt[o] = true
+			deal(&f, o, len(holders[o]), uses[o])
+			holders[o] = append(holders[o], f.Name)
+		}
+		flavors[i] = f
+	}
+	for _, o := range slices.Concat(groups...) {
+		if uses[o] > 0 && !p.share(o, holders[o]) {
+			c.report(o.at, Lost, "other queues of the cohort join %s with other flavors, and room is lent only within a flavor: give the queues the same resource groups", o.name)
 		}
 	}
 	return flavors
 }
 
-func (c *converter) flavorName(queue *manifest.Object, offers []*offer) string {
-	var names []string
-	for _, o := range offers {
-		names = append(names, o.name)
+// deal gives f the ith of n parts of an offer's amounts.
+func deal(f *v1alpha1.Flavor, o *offer, i, n int) {
+	for name, total := range o.quota {
+		f.Quota[name] = part(name, total, i, n)
 	}
-	joined := strings.Join(names, "-")
-	name := c.claim("flavors of "+queue.Name, strings.ReplaceAll(joined, ".", "-"), validation.DNS1123LabelMaxLength, strings.Join(names, " "))
-	if at := offers[len(offers)-1].at.Field("name"); len(offers) > 1 {
-		c.note(at, "%s are joined in the flavor %s", strings.Join(names, " and "), name)
-	} else if name != joined {
-		c.note(at, "the flavor is named %s, as its name must be a DNS label that the queue has once", name)
+	for name, total := range o.borrowingLimit {
+		f.BorrowingLimit[name] = part(name, total, i, n)
 	}
-	return name
+	for name, total := range o.lendingLimit {
+		f.LendingLimit[name] = resources.Min(part(name, total, i, n), f.Quota[name])
+	}
 }
 
 // A combination has at most one offer of each group.
@@ -86,6 +84,7 @@ type combination struct {
 	offers      []*offer
 	nodeLabels  map[string]string
 	tolerations []corev1.Toleration
+	taints      []corev1.Taint
 }
 
 // combine returns the combinations in order of preference, and whether there were too many to keep.
@@ -115,16 +114,16 @@ func combine(groups [][]*offer) (combinations []combination, truncated bool) {
 // those would send them to the nodes that have the devices.
 func isOptional(group []*offer) bool {
 	for name := range group[0].quota {
-		if !strings.Contains(string(name), "/") && !strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix) {
+		if !isDevice(name) && !strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix) {
 			return false
 		}
 	}
-	return slices.ContainsFunc(group, func(o *offer) bool { return len(o.nodeLabels)+len(o.tolerations) > 0 })
+	return slices.ContainsFunc(group, func(o *offer) bool { return len(o.nodeLabels)+len(o.tolerations)+len(o.taints) > 0 })
 }
 
 // with fails if no node could have the labels of both, or if a flavor cannot hold them all.
 func (c combination) with(o *offer) (combination, bool) {
-	joined := combination{append(slices.Clone(c.offers), o), map[string]string{}, slices.Clone(c.tolerations)}
+	joined := combination{append(slices.Clone(c.offers), o), map[string]string{}, union(c.tolerations, o.tolerations), union(c.taints, o.taints)}
 	maps.Copy(joined.nodeLabels, c.nodeLabels)
 	for key, value := range o.nodeLabels {
 		if other, set := joined.nodeLabels[key]; set && other != value {
@@ -132,12 +131,26 @@ func (c combination) with(o *offer) (combination, bool) {
 		}
 		joined.nodeLabels[key] = value
 	}
-	for _, t := range o.tolerations {
-		if !slices.ContainsFunc(c.tolerations, func(other corev1.Toleration) bool { return equality.Semantic.DeepEqual(t, other) }) {
-			joined.tolerations = append(joined.tolerations, t)
+	return joined, max(len(joined.nodeLabels), len(joined.tolerations), len(joined.taints)) <= maxPlacements
+}
+
+func union[T corev1.Toleration | corev1.Taint](a, b []T) []T {
+	all := slices.Clone(a)
+	for _, item := range b {
+		if !slices.ContainsFunc(a, func(other T) bool { return equality.Semantic.DeepEqual(item, other) }) {
+			all = append(all, item)
 		}
 	}
-	return joined, max(len(joined.nodeLabels), len(joined.tolerations)) <= maxPlacements
+	return all
+}
+
+// part returns the ith of the n parts that [divide] makes.
+func part(name corev1.ResourceName, total resource.Quantity, i, n int) resource.Quantity {
+	first, other := divide(name, total, n)
+	if i == 0 {
+		return first
+	}
+	return other
 }
 
 // divide splits total into n round parts. The first takes what is left over.

@@ -4,16 +4,15 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/shardfleet/shardfleet/internal/cli/convert/manifest"
+	"github.com/shardfleet/shardfleet/internal/kube/resources"
 )
 
-// The bounds of a ClusterQueue's schema. Kueue has the same on a flavor's labels and tolerations.
+// The bounds of a ClusterQueue's schema. Kueue has the same on a flavor's labels, taints and tolerations.
 const (
 	maxFlavors         = 64
 	maxFlavorResources = 64
@@ -24,40 +23,51 @@ const (
 type resourceFlavor struct {
 	nodeLabels  map[string]string
 	tolerations []corev1.Toleration
+	taints      []corev1.Taint
+	topology    string
 	used        bool
 }
 
 func (c *converter) resourceFlavor(obj *manifest.Object) {
 	spec := obj.Field("spec")
-	flavor := &resourceFlavor{nodeLabels: readLabels(spec.Field("nodeLabels"))}
+	flavor := &resourceFlavor{nodeLabels: readLabels(spec.Field("nodeLabels")), topology: readOptionalName(spec.Field("topologyName"))}
 	for _, item := range spec.Field("tolerations").Items() {
 		flavor.tolerations = append(flavor.tolerations, readToleration(item))
 	}
-	if max(len(flavor.nodeLabels), len(flavor.tolerations)) > maxPlacements {
-		spec.Fail("a flavor may have at most %d nodeLabels and %[1]d tolerations", maxPlacements)
-	}
 	for _, item := range spec.Field("nodeTaints").Items() {
-		taint := corev1.Taint{Key: item.Field("key").Text(), Value: item.Field("value").Text(), Effect: readEffect(item.Field("effect"))}
-		item.Field("timeAdded").Ignore()
-		// Kueue ignores a taint that is only a preference, or that the flavor itself tolerates.
-		tolerates := func(t corev1.Toleration) bool { return t.ToleratesTaint(logr.Discard(), &taint, false) }
-		if taint.Effect != corev1.TaintEffectPreferNoSchedule && !slices.ContainsFunc(flavor.tolerations, tolerates) {
-			c.lose(item, "a Job that does not tolerate this taint can get the flavor, and then cannot start: add the toleration to the flavor, or give the flavor a queue of its own")
-		}
+		flavor.taints = append(flavor.taints, readTaint(item))
 	}
-	c.loseUnless(spec.Field("topologyName"), noTopology)
+	if max(len(flavor.nodeLabels), len(flavor.tolerations), len(flavor.taints)) > maxPlacements {
+		spec.Fail("a flavor may have at most %d nodeLabels, %[1]d nodeTaints and %[1]d tolerations", maxPlacements)
+	}
 	c.flavors[obj.Name] = flavor
 }
 
 // An offer is one flavor of a resource group, with its quota.
 type offer struct {
+	// resourceFlavor is nil in a cohort's offer.
 	*resourceFlavor
-	at    *manifest.Value
-	name  string
-	quota map[corev1.ResourceName]resource.Quantity
+	at   *manifest.Value
+	name string
+
+	quota, borrowingLimit, lendingLimit resources.List
+	// limits is where both kinds of limit are written.
+	limits []*manifest.Value
 }
 
-// resourceGroups reads a ClusterQueue's groups, and leaves out those that are empty.
+func isDevice(name corev1.ResourceName) bool { return strings.Contains(string(name), "/") }
+
+// hasDevices reports whether a queue tries the flavor last for pods that request none.
+func (o *offer) hasDevices() bool {
+	for name, amount := range o.quota {
+		if isDevice(name) && amount.Sign() > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// resourceGroups reads the groups of a ClusterQueue or a Cohort, and leaves out those that are empty.
 func (c *converter) resourceGroups(v *manifest.Value) [][]*offer {
 	var groups [][]*offer
 	names, covered := sets.New[string](), sets.New[string]()
@@ -65,9 +75,9 @@ func (c *converter) resourceGroups(v *manifest.Value) [][]*offer {
 		carried := c.coveredResources(item.Field("coveredResources"), covered)
 		var group []*offer
 		for _, flavor := range item.Field("flavors").Items() {
-			o := c.offer(flavor, carried)
+			o := readOffer(flavor, carried)
 			if names.Has(o.name) {
-				flavor.Fail("the queue has the flavor %s twice", o.name)
+				flavor.Fail("the flavor %s is listed twice", o.name)
 			}
 			names.Insert(o.name)
 			group = append(group, o)
@@ -90,7 +100,7 @@ func (c *converter) coveredResources(v *manifest.Value, covered sets.Set[string]
 		carried[name] = false
 		switch {
 		case covered.Has(name):
-			item.Fail("the queue covers %.100s twice", name)
+			item.Fail("%.100s is covered twice", name)
 		case !isRequestable(name):
 			c.lose(item, "no container can request %s, so a queue cannot count it: its quotas are left out", name)
 		case covered.Len() == maxFlavorResources:
@@ -110,32 +120,56 @@ func isRequestable(name string) bool {
 		strings.Contains(name, "/") && !slices.ContainsFunc([]string{"requests.", "limits.", "count/"}, starts)
 }
 
-func (c *converter) offer(v *manifest.Value, carried map[string]bool) *offer {
-	o := &offer{at: v, name: readName(v.Field("name")), quota: map[corev1.ResourceName]resource.Quantity{}}
-	if o.resourceFlavor = c.flavors[o.name]; o.resourceFlavor == nil {
-		c.lose(v.Field("name"), "ResourceFlavor %s is not in the input, so the flavor has no node labels or tolerations: add it", o.name)
-		o.resourceFlavor = &resourceFlavor{}
-	}
-	o.used = true
-
+func readOffer(v *manifest.Value, carried map[string]bool) *offer {
+	o := &offer{at: v, name: readName(v.Field("name")), quota: resources.List{}, borrowingLimit: resources.List{}, lendingLimit: resources.List{}}
 	missing := sets.KeySet(carried)
 	for _, item := range v.Field("resources").Items() {
-		name, amount := item.Field("name").Text(), item.Field("nominalQuota").Quantity()
+		name := item.Field("name").Text()
 		if !missing.Has(name) {
 			item.Field("name").Fail("%.100q is listed twice, or is not among the group's coveredResources", name)
 		}
-		if missing.Delete(name); carried[name] {
-			o.quota[corev1.ResourceName(name)] = amount
-		}
-		for _, limit := range []*manifest.Value{item.Field("borrowingLimit"), item.Field("lendingLimit")} {
-			// A limit of zero loses nothing, since queues here do not share quota.
-			if limit.Present() && new(limit.Quantity()).Sign() != 0 {
-				c.lose(limit, "queues do not lend to each other")
+		missing.Delete(name)
+		read := func(at *manifest.Value, into resources.List) {
+			if amount := at.Quantity(); carried[name] {
+				into[corev1.ResourceName(name)] = amount
 			}
 		}
+		readLimit := func(at *manifest.Value, into resources.List) {
+			if at.Present() {
+				read(at, into)
+				o.limits = append(o.limits, at)
+			}
+		}
+		read(item.Field("nominalQuota"), o.quota)
+		readLimit(item.Field("borrowingLimit"), o.borrowingLimit)
+		readLimit(item.Field("lendingLimit"), o.lendingLimit)
 	}
 	if missing.Len() > 0 {
 		v.Field("resources").Fail("it lacks %.100s, which the group covers", sets.List(missing)[0])
 	}
 	return o
+}
+
+// findFlavor gives a queue's offer its ResourceFlavor.
+func (c *converter) findFlavor(o *offer) {
+	if o.resourceFlavor = c.flavors[o.name]; o.resourceFlavor == nil {
+		c.lose(o.at.Field("name"), "ResourceFlavor %s is not in the input, so the flavor has no node labels, taints or tolerations: add it", o.name)
+		o.resourceFlavor = &resourceFlavor{}
+	}
+	o.used = true
+}
+
+// checkLimits drops the limits of a queue's offer if they have no effect.
+func (c *converter) checkLimits(o *offer, inCohort bool) {
+	if !inCohort {
+		for _, limit := range o.limits {
+			c.note(limit, noCohort)
+		}
+		o.borrowingLimit, o.lendingLimit = nil, nil
+	}
+	for _, name := range resources.Names(o.lendingLimit) {
+		if resources.Less(o.quota[name], o.lendingLimit[name]) {
+			o.at.Fail("the lendingLimit of %s is more than its nominalQuota", name)
+		}
+	}
 }

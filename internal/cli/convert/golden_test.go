@@ -74,7 +74,7 @@ func TestOrderAndRepetitionChangeNothing(t *testing.T) {
 func TestNoFieldIsDroppedInSilence(t *testing.T) {
 	const planted = "plantedField"
 	tried := 0
-	for _, name := range []string{"kueue-v1beta1.yaml", "kueue-v1beta2.yaml", "aaq.yaml", "openshift.yaml", "admiralty.yaml", "native.json"} {
+	for _, name := range []string{"kueue-v1beta1.yaml", "kueue-v1beta2.yaml", "kueue-cohort.yaml", "aaq.yaml", "openshift.yaml", "admiralty.yaml", "native.json"} {
 		var documents, items []any
 		for text := range strings.SplitSeq(string(must(os.ReadFile("testdata/input/"+name))(t)), "\n---\n") {
 			var document map[string]any
@@ -106,7 +106,7 @@ func TestNoFieldIsDroppedInSilence(t *testing.T) {
 			}
 			named := slices.ContainsFunc(result.Findings, func(f Finding) bool {
 				whole := f.Field == "" && strings.HasPrefix(f.Text, "not converted")
-				return f.Object == at.Object && (whole || f.Field != "" && f.Severity == Lost && strings.HasPrefix(at.Field, f.Field))
+				return f.Object == at.Object && (whole || f.Field == at.Field || f.Field != "" && f.Severity == Lost && strings.HasPrefix(at.Field, f.Field))
 			})
 			if !named && !strings.Contains(render(t, result.Objects), planted) {
 				t.Errorf("%s: %s of %s was dropped in silence", name, at.Field, at.Object)

@@ -41,6 +41,8 @@ var kinds = []*kind{
 	{group: kueueGroup, name: "MultiKueueConfig", convert: (*converter).multiKueueConfig},
 	{group: kueueGroup, name: "AdmissionCheck", convert: (*converter).admissionCheck, usedUntilGone: true},
 	{group: kueueGroup, name: "MultiKueueCluster", convert: (*converter).multiKueueCluster},
+	{group: kueueGroup, name: "WorkloadPriorityClass", convert: (*converter).priorityClass},
+	{group: kueueGroup, name: "Cohort", convert: (*converter).cohort},
 	{group: kueueGroup, name: "ClusterQueue", convert: (*converter).clusterQueue},
 	{group: kueueGroup, name: "LocalQueue", convert: (*converter).localQueue, namespaced: true},
 	{group: admiraltyGroup, name: "ClusterTarget", convert: (*converter).target},
@@ -51,14 +53,11 @@ var kinds = []*kind{
 	{group: aaqGroup, name: "ApplicationAwareResourceQuota", convert: (*converter).resourceQuota, namespaced: true},
 }
 
-// instead says what to do about the kinds that are found beside those that convert.
+// instead says what to do about the kinds whose effect is lost.
 var instead = map[string]string{
-	"WorkloadPriorityClass." + kueueGroup:     "make a PriorityClass of this value on the hub and the workers, and name it in the Jobs' pod templates",
-	"Cohort." + kueueGroup:                    noLending,
-	"Topology." + kueueGroup:                  noTopology,
 	"ProvisioningRequestConfig." + kueueGroup: "Shardfleet asks for no nodes: set autoscaling on a RemoteCluster whose worker adds them for pending pods",
 	"Workload." + kueueGroup:                  "Shardfleet adopts no Job: let it finish under Kueue",
-	"Configuration.config." + kueueGroup:      "set each ClusterQueue's start and lostWorker in place of waitForPodsReady and workerLostTimeout",
+	"Configuration.config." + kueueGroup:      "set each queue's start and lostWorker, and each Cohort's halfLife, in place of waitForPodsReady, workerLostTimeout and usageHalfLifeTime",
 
 	"AAQ." + aaqGroup: "write rules in the ClusterQuotas in place of its calculators",
 	"ApplicationAwareAppliedClusterResourceQuota." + aaqGroup: "it is a view: export the ApplicationAwareClusterResourceQuota itself",
@@ -66,27 +65,39 @@ var instead = map[string]string{
 
 	"Source." + admiraltyGroup:        "shardfleet join makes the hub's account on a worker",
 	"ClusterSource." + admiraltyGroup: "shardfleet join makes the hub's account on a worker",
+}
 
+// needless says why some kinds that are often found beside those that convert need no converting.
+var needless = map[string]string{
+	"Topology." + kueueGroup:                "a Job's annotation names the node label itself",
+	"PriorityClass.scheduling.k8s.io":       "keep it, and make it on the workers too",
 	"Secret":                                "credentials are never printed: copy a worker's kubeconfig to the fleet's namespace yourself",
 	"LimitRange":                            "keep it, as Shardfleet prices pods by it",
 	"Kustomization.kustomize.config.k8s.io": "pipe the output of kubectl kustomize to -f -",
 }
 
-// kindOf returns an object's kind, or else why it is not read.
-func kindOf(obj *manifest.Object) (*kind, string) {
+// kindOf returns an object's kind, or else why it is not read and whether that loses anything.
+func kindOf(obj *manifest.Object) (*kind, Severity, string) {
 	gvk := schema.FromAPIVersionAndKind(obj.APIVersion, obj.Kind)
-	i := slices.IndexFunc(kinds, func(k *kind) bool { return k.group == gvk.Group && strings.EqualFold(k.name, gvk.Kind) })
-	switch advice, known := instead[gvk.GroupKind().String()]; {
-	case i >= 0 && kinds[i].name != gvk.Kind:
-		return nil, "its kind is spelt " + kinds[i].name
-	case i >= 0 && slices.Contains(versions[gvk.Group], gvk.Version):
-		return kinds[i], ""
-	case i >= 0:
-		return nil, fmt.Sprintf("its apiVersion is %.100s: export it as %s", obj.APIVersion, strings.Join(versions[gvk.Group], " or "))
-	case known:
-		return nil, advice
+	key := gvk.GroupKind().String()
+	i := slices.IndexFunc(kinds, func(k *kind) bool { return strings.EqualFold(k.name, gvk.Kind) })
+	switch {
 	case gvk.Group == v1alpha1.GroupVersion.Group:
-		return nil, "it is Shardfleet's already"
+		return nil, Note, "it is Shardfleet's already"
+	case i >= 0 && kinds[i].group != gvk.Group:
+		return nil, Lost, fmt.Sprintf("its apiVersion is %.100s, and the %s that import reads is in the group %q", obj.APIVersion, kinds[i].name, kinds[i].group)
+	case i >= 0 && kinds[i].name != gvk.Kind:
+		return nil, Lost, "its kind is spelt " + kinds[i].name
+	case i >= 0 && slices.Contains(versions[gvk.Group], gvk.Version):
+		return kinds[i], "", ""
+	case i >= 0:
+		return nil, Lost, fmt.Sprintf("its apiVersion is %.100s: export it as %s", obj.APIVersion, strings.Join(versions[gvk.Group], " or "))
+	case instead[key] != "":
+		return nil, Lost, instead[key]
+	case needless[key] != "":
+		return nil, Note, needless[key]
+	case ofSource(gvk.Group) || gvk.Group == openShiftGroup:
+		return nil, Lost, fmt.Sprintf("import does not read this kind of %.100s", obj.APIVersion)
 	}
-	return nil, fmt.Sprintf("import does not read this kind of %.100s", obj.APIVersion)
+	return nil, Note, "it is not a queue or a quota: keep it as it is"
 }

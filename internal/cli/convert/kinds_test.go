@@ -8,7 +8,7 @@ import (
 )
 
 func TestAKindInAnotherCaseIsToldItsSpelling(t *testing.T) {
-	k, advice := kindOf(&manifest.Object{APIVersion: "v1", Kind: "resourcequota"})
+	k, _, advice := kindOf(&manifest.Object{APIVersion: "v1", Kind: "resourcequota"})
 	if k != nil || !strings.Contains(advice, "ResourceQuota") {
 		t.Errorf("got the kind %v and the advice %q", k, advice)
 	}

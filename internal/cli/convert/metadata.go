@@ -79,14 +79,14 @@ func (c *converter) metadata(obj *manifest.Object, name string) metav1.ObjectMet
 }
 
 // unreadAdvice says why no converter read v.
-func unreadAdvice(v *manifest.Value) string {
+func unreadAdvice(v *manifest.Value) (Severity, string) {
 	switch field := v.Location().Field; {
 	case strings.HasPrefix(field, "metadata.ownerReferences["):
-		return "its owner will not keep the new object up to date, and may make the old one again"
+		return Lost, "its owner will not keep the new object up to date, and may make the old one again"
 	case strings.HasPrefix(field, "metadata.finalizers["):
-		return "its controller would never remove it from the new object"
+		return Lost, "its controller would never remove it from the new object"
 	case strings.HasPrefix(field, "metadata.labels"), strings.HasPrefix(field, "metadata.annotations"):
-		return "this object becomes part of others, and has no metadata of its own"
+		return Note, "this object becomes part of others, and has no metadata of its own"
 	}
-	return "import does not know this field: check its spelling and its apiVersion"
+	return Lost, "import does not know this field: check its spelling and its apiVersion"
 }

@@ -29,8 +29,9 @@ type admissionCheck struct {
 func (c *converter) admissionCheck(obj *manifest.Object) {
 	spec := obj.Field("spec")
 	if controller := readRequired(spec.Field("controllerName")); controller != multiKueueController {
+		// Each queue that names it reports the loss.
 		c.checks[obj.Name] = &admissionCheck{used: true}
-		c.skip(obj, Lost, "Shardfleet has no admission checks, so no Job waits for %.100s", controller)
+		c.skip(obj, Note, "Shardfleet has no admission checks, so no Job waits for %.100s", controller)
 		return
 	}
 	parameters := spec.Field("parameters")
@@ -48,6 +49,7 @@ func (c *converter) multiKueueConfig(obj *manifest.Object) {
 		c.skip(obj, Lost, "no AdmissionCheck can refer to a name of more than %d characters", validation.DNS1123LabelMaxLength)
 		return
 	}
+	c.loseUnless(obj.Field("spec", "quotaManagement"), "a queue's quota is not summed from its workers: write it in the queue", "Manual")
 	c.workerSets[obj.Name] = obj.Field("spec", "clusters").Items()
 	for _, member := range c.workerSets[obj.Name] {
 		if name := readName(member); !c.has("MultiKueueCluster", "", name) {
@@ -178,12 +180,17 @@ func (c *converter) reportUnused() {
 	const why = "it exists only as part of a ClusterQueue, and none in the input uses it"
 	for _, name := range slices.Sorted(maps.Keys(c.flavors)) {
 		if !c.flavors[name].used {
-			c.skip(c.sources[identity{kind: "ResourceFlavor", name: name}], Lost, why)
+			c.skip(c.sources[identity{kind: "ResourceFlavor", name: name}], Note, why)
+		}
+	}
+	if len(c.queues) == 0 {
+		for _, priority := range c.priorities {
+			c.skip(c.sources[identity{kind: "WorkloadPriorityClass", name: priority.Name}], Lost, "it exists only as part of a ClusterQueue: import it with them")
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.checks)) {
 		if !c.checks[name].used {
-			c.skip(c.sources[identity{kind: "AdmissionCheck", name: name}], Lost, why)
+			c.skip(c.sources[identity{kind: "AdmissionCheck", name: name}], Note, why)
 		}
 	}
 }

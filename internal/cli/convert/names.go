@@ -11,16 +11,22 @@ import (
 // claimedName is a name that is taken within a scope, such as a kind.
 type claimedName struct{ scope, name string }
 
-// claim returns want if it is free in scope and at most limit long. Otherwise it ends the name with a
-// hash of owner, so that a later import of the same objects gives the same names.
+// claim returns a [freeName] in scope, and takes it.
 func (c *converter) claim(scope, want string, limit int, owner string) string {
+	name := freeName(want, limit, owner, func(name string) bool { return c.names[claimedName{scope, name}] })
+	c.names[claimedName{scope, name}] = true
+	return name
+}
+
+// freeName returns want if it is not taken and at most limit long. Otherwise it ends the name with a
+// hash of owner, so that a later import of the same objects gives the same names.
+func freeName(want string, limit int, owner string, taken func(string) bool) string {
 	name := want
-	for len(name) > limit || c.names[claimedName{scope, name}] {
+	for len(name) > limit || taken(name) {
 		hash := sha256.Sum256([]byte(owner + "\x00" + name))
 		suffix := fmt.Sprintf("-%x", hash[:3])
 		name = strings.TrimRight(want[:min(len(want), limit-len(suffix))], "-.") + suffix
 	}
-	c.names[claimedName{scope, name}] = true
 	return name
 }
 

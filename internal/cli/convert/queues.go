@@ -1,6 +1,10 @@
 package convert
 
 import (
+	"cmp"
+	"math"
+	"slices"
+
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
@@ -8,68 +12,81 @@ import (
 )
 
 const (
-	noLending     = "queues do not lend to each other, so each has only its nominal quota: raise that, or merge the queues and give each tenant a ClusterQuota"
-	noFairSharing = "there is no fair sharing: limit each tenant with a ClusterQuota"
-	noTopology    = "placement does not know topology: give the pods an affinity"
+	noCohort = "it has no effect in a queue with no cohort"
+	// defaultLocalQueue is the name of the LocalQueue to which Kueue gives Jobs that name none.
+	defaultLocalQueue = "default"
 )
 
 func isV1beta1(obj *manifest.Object) bool { return obj.APIVersion == kueueGroup+"/v1beta1" }
 
+// clusterQueue writes out each default of Kueue's that differs from ours.
 func (c *converter) clusterQueue(obj *manifest.Object) {
 	spec := obj.Field("spec")
-	strategy := readEnum(spec.Field("queueingStrategy"), v1alpha1.BestEffortFIFO, v1alpha1.StrictFIFO)
+	cohort := spec.Field("cohortName")
+	if isV1beta1(obj) {
+		cohort = spec.Field("cohort")
+	}
 	queue := &v1alpha1.ClusterQueue{
 		ObjectMeta: c.metadata(obj, obj.Name),
 		Spec: v1alpha1.ClusterQueueSpec{
 			NamespaceSelector: readSelector(spec.Field("namespaceSelector")),
-			QueueingStrategy:  omitDefault(strategy, v1alpha1.BestEffortFIFO),
+			Cohort:            c.root(readOptionalName(cohort)),
+			QueueingStrategy:  cmp.Or(readEnum(spec.Field("queueingStrategy"), v1alpha1.BestEffortFIFO, v1alpha1.StrictFIFO), v1alpha1.BestEffortFIFO),
+			FairSharing:       c.admissionMode(spec.Field("admissionScope", "admissionMode")),
 			StopPolicy:        readStopPolicy(spec),
-			Preemption:        c.preemption(spec.Field("preemption")),
-			Flavors:           c.flatten(obj),
+			Priorities:        c.priorities,
+			// Kueue never gives up on a Job whose pods do not get ready.
+			Start: v1alpha1.StartPolicy{MaxAttempts: math.MaxInt32},
 		},
 	}
-	runOn, workers := c.placement(obj)
-	queue.Spec.RunOn = runOn
-	for i := range queue.Spec.Flavors {
-		queue.Spec.Flavors[i].ClusterSelector = workers
+	inCohort := queue.Spec.Cohort != ""
+	groups := c.resourceGroups(spec.Field("resourceGroups"))
+	for _, o := range slices.Concat(groups...) {
+		c.findFlavor(o)
+		c.checkLimits(o, inCohort)
 	}
-
-	cohort := "cohortName"
-	if isV1beta1(obj) {
-		cohort = "cohort"
+	queue.Spec.Flavors = c.flatten(obj, groups, c.pool(queue.Spec.Cohort))
+	queue.Spec.Preemption = c.preemption(spec.Field("preemption"), inCohort)
+	c.flavorOrder(spec, groups, &queue.Spec)
+	c.runOn(obj, groups, &queue.Spec)
+	if inCohort {
+		c.weigh(spec, "the queues of cohort "+queue.Spec.Cohort, &queue.Spec.Weight)
+	} else {
+		c.noteWeight(spec, noCohort)
 	}
-	c.loseUnless(spec.Field(cohort), noLending)
-	fungibility := spec.Field("flavorFungibility")
-	c.loseUnless(fungibility.Field("whenCanBorrow"), noLending, "MayStopSearch", "Borrow")
-	c.loseUnless(fungibility.Field("preference"), noLending, "BorrowingOverPreemption")
-	c.loseUnless(fungibility.Field("whenCanPreempt"), "a Job tries every flavor before it preempts", "TryNextFlavor")
-	c.loseUnless(spec.Field("admissionScope", "admissionMode"), noFairSharing, "NoAdmissionFairSharing")
-	c.fairSharing(spec)
+	c.queues[obj.Name] = queue
 	c.emit("ClusterQueue", queue)
 }
 
-func (c *converter) preemption(v *manifest.Value) v1alpha1.Preemption {
-	const ownQueueOnly = "a Job preempts only in its own ClusterQueue"
-	c.loseUnless(v.Field("reclaimWithinCohort"), ownQueueOnly, "Never")
-	c.loseUnless(v.Field("borrowWithinCohort", "policy"), ownQueueOnly, "Never")
-	c.loseUnless(v.Field("borrowWithinCohort", "maxPriorityThreshold"), ownQueueOnly)
-
-	const lowerOrNewer = "LowerOrNewerEqualPriority"
-	within := v.Field("withinClusterQueue")
-	policy := readEnum(within, v1alpha1.PreemptNever, v1alpha1.PreemptLowerPriority, lowerOrNewer)
-	if policy == lowerOrNewer {
-		c.lose(within, "it becomes LowerPriority, since a Job never preempts one of its own priority")
-		policy = v1alpha1.PreemptLowerPriority
+// runOn fills in where a queue's Jobs run, and what follows from that.
+func (c *converter) runOn(obj *manifest.Object, groups [][]*offer, spec *v1alpha1.ClusterQueueSpec) {
+	runOn, workers := c.placement(obj)
+	spec.RunOn = runOn
+	for i := range spec.Flavors {
+		spec.Flavors[i].ClusterSelector = workers
 	}
-	return v1alpha1.Preemption{WithinQueue: omitDefault(policy, v1alpha1.PreemptNever)}
-}
-
-func (c *converter) fairSharing(spec *manifest.Value) {
-	if weight := spec.Field("fairSharing", "weight"); weight.Present() {
-		if amount := weight.Quantity(); amount.CmpInt64(1) != 0 {
-			c.lose(weight, noFairSharing)
+	if runOn == v1alpha1.RunOnWorkers {
+		spec.LostWorker.Policy = v1alpha1.LostWorkerRequeue
+		c.note(obj.Value, "as under MultiKueue, a lost worker's Jobs are requeued, and so may run twice: remove lostWorker to have them wait")
+	}
+	for _, o := range slices.Concat(groups...) {
+		switch at := o.at.Field("name"); {
+		case o.topology == "":
+		case runOn == v1alpha1.RunOnHub:
+			c.lose(at, "flavor %s has the topology %s, and only Jobs that run on workers are placed by one: set runOn: Workers, or give the pods an affinity", o.name, o.topology)
+		default:
+			c.note(at, "Jobs keep their required or preferred topology in flavor %s, but Kueue's slices and pod set groups are ignored", o.name)
 		}
 	}
+}
+
+func (c *converter) admissionMode(v *manifest.Value) v1alpha1.FairSharing {
+	const byUsage = "UsageBasedAdmissionFairSharing"
+	if readEnum(v, byUsage, "NoAdmissionFairSharing") != byUsage {
+		return ""
+	}
+	c.note(v, "it becomes fairSharing: LocalQueues, where recent use orders Jobs after their priority and not before it")
+	return v1alpha1.FairSharingLocalQueues
 }
 
 func readStopPolicy(spec *manifest.Value) v1alpha1.StopPolicy {
@@ -84,15 +101,22 @@ func (c *converter) localQueue(obj *manifest.Object) {
 	spec := obj.Field("spec")
 	queue := &v1alpha1.LocalQueue{
 		ObjectMeta: c.metadata(obj, obj.Name),
-		Spec:       v1alpha1.LocalQueueSpec{ClusterQueue: readName(spec.Field("clusterQueue")), StopPolicy: readStopPolicy(spec)},
+		Spec: v1alpha1.LocalQueueSpec{
+			ClusterQueue: readName(spec.Field("clusterQueue")), StopPolicy: readStopPolicy(spec), Default: obj.Name == defaultLocalQueue,
+		},
 	}
 	queue.Namespace = obj.Namespace
-	c.fairSharing(spec)
-	if !c.has("ClusterQueue", "", queue.Spec.ClusterQueue) {
+	behind := c.queues[queue.Spec.ClusterQueue]
+	if behind == nil {
 		c.note(spec.Field("clusterQueue"), "ClusterQueue %s is not in the input: Jobs wait until it is imported too", queue.Spec.ClusterQueue)
 	}
-	if obj.Name == "default" {
-		c.lose(obj.Field("metadata", "name"), "Kueue puts Jobs with no queue label in the queue of this name, and Shardfleet leaves them unqueued: label them")
+	if behind == nil || behind.Spec.FairSharing == v1alpha1.FairSharingLocalQueues {
+		c.weigh(spec, "the LocalQueues of "+queue.Spec.ClusterQueue, &queue.Spec.Weight)
+	} else {
+		c.noteWeight(spec, "it has no effect, as the ClusterQueue has no admission fair sharing")
+	}
+	if queue.Spec.Default {
+		c.note(obj.Field("metadata", "name"), "it takes the namespace's Jobs that name no queue: apply it only once Kueue has left the namespace")
 	}
 	c.emit("LocalQueue", queue)
 }

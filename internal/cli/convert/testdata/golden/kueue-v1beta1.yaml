@@ -11,6 +11,10 @@ spec:
   - name: spot
     nodeLabels:
       example.com/capacity: spot
+    nodeTaints:
+    - effect: NoSchedule
+      key: example.com/spot
+      value: "true"
     quota:
       cpu: "40"
       memory: 160Gi
@@ -26,9 +30,12 @@ spec:
       pods: "10"
   namespaceSelector: {}
   preemption:
+    reclaim: Never
     withinQueue: LowerPriority
   queueingStrategy: StrictFIFO
   runOn: Hub
+  start:
+    maxAttempts: 2147483647
 ---
 apiVersion: shardfleet.dev/v1alpha1
 kind: LocalQueue

@@ -25,29 +25,44 @@ metadata:
 spec: {}
 ---
 apiVersion: shardfleet.dev/v1alpha1
+kind: Cohort
+metadata:
+  name: university
+---
+apiVersion: shardfleet.dev/v1alpha1
 kind: ClusterQueue
 metadata:
   name: research
 spec:
+  cohort: university
   flavors:
-  - clusterSelector:
+  - borrowingLimit:
+      cpu: 6668m
+    clusterSelector:
       matchLabels:
         worker-set.shardfleet.dev/europe: "true"
     name: standard
     quota:
       cpu: "34"
       memory: 172Gi
-  - clusterSelector:
+  - borrowingLimit:
+      cpu: 6666m
+    clusterSelector:
       matchLabels:
         worker-set.shardfleet.dev/europe: "true"
     name: standard-a100
     nodeLabels:
       example.com/gpu: a100
+    nodeTaints:
+    - effect: NoSchedule
+      key: example.com/reserved
     quota:
       cpu: "33"
       memory: 170Gi
       nvidia.com/gpu: "8"
-  - clusterSelector:
+  - borrowingLimit:
+      cpu: 6666m
+    clusterSelector:
       matchLabels:
         worker-set.shardfleet.dev/europe: "true"
     name: standard-t4-16gb
@@ -62,12 +77,21 @@ spec:
       key: example.com/draining
       operator: Exists
       tolerationSeconds: 60
+  lostWorker:
+    policy: Requeue
   namespaceSelector:
     matchLabels:
       faculty: science
   preemption:
-    withinQueue: LowerPriority
+    reclaim: Any
+    withinQueue: LowerOrNewerEqualPriority
+  priorities:
+  - name: urgent
+    value: 1000
+  queueingStrategy: BestEffortFIFO
   runOn: Workers
+  start:
+    maxAttempts: 2147483647
 ---
 apiVersion: shardfleet.dev/v1alpha1
 kind: ClusterQueue
@@ -80,7 +104,15 @@ spec:
       cpu: "0"
       memory: "0"
   namespaceSelector: {}
+  preemption:
+    reclaim: Never
+  priorities:
+  - name: urgent
+    value: 1000
+  queueingStrategy: BestEffortFIFO
   runOn: Hub
+  start:
+    maxAttempts: 2147483647
 ---
 apiVersion: shardfleet.dev/v1alpha1
 kind: LocalQueue
@@ -89,3 +121,4 @@ metadata:
   namespace: physics
 spec:
   clusterQueue: research
+  default: true
