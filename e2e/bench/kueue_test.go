@@ -1,11 +1,8 @@
 package bench
 
 import (
-	"context"
 	"errors"
-	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"testing"
 	"text/template"
@@ -18,7 +15,7 @@ import (
 	"github.com/shardfleet/shardfleet/e2e/internal/binaries"
 	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
-	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
+	"github.com/shardfleet/shardfleet/e2e/internal/kueue"
 )
 
 // startKueue runs Kueue on the hub and on each worker. It is spared its webhooks, RBAC and the API
@@ -56,35 +53,9 @@ func startKueue(b *testing.B, opts siteOptions, lease time.Duration) *site {
 }
 
 func (s *site) launchKueue(b *testing.B, cluster *controlplane.Cluster, name string, lease time.Duration) {
-	program, err := s.Group.Find(b.Context(), binaries.Kueue)
+	controller, err := kueue.Start(b.Context(), s.Group, cluster, name, lease)
 	must(b, err)
-	probes, errProbes := s.Group.Port()
-	webhooks, errWebhooks := s.Group.Port()
-	must(b, errors.Join(errProbes, errWebhooks))
-	config := render(b, "kueue.yaml", struct {
-		Probes        string
-		WebhookPort   uint16
-		LeaseDuration time.Duration
-	}{probes.String(), webhooks.Port(), lease})
-
-	// Kueue reads a certificate from a fixed path, so it gets an /etc of its own.
-	etc := filepath.Dir(config)
-	certs, kubeconfig := filepath.Join(etc, "kueue", "metrics", "certs"), filepath.Join(etc, "kubeconfig")
-	must(b, errors.Join(os.MkdirAll(certs, 0o700), cluster.WriteAdminKubeconfig(kubeconfig),
-		os.WriteFile(filepath.Join(certs, "tls.crt"), cluster.Cert, 0o600), os.WriteFile(filepath.Join(certs, "tls.key"), cluster.Key, 0o600)))
-	cmd := exec.Command("unshare", "--map-root-user", "--mount", "sh", "-c", `mount --bind "$0" /etc && exec "$@"`, etc,
-		program, "--config="+config, "--kubeconfig="+kubeconfig, "--zap-log-level=error")
-	cmd.Env = []string{"PATH=" + os.Getenv("PATH")}
-	kueue, err := s.Group.Run(cmd, name)
-	must(b, err)
-	s.controllers = append(s.controllers, kueue)
-
-	ctx, cancel := context.WithTimeout(b.Context(), fleettest.Patience)
-	defer cancel()
-	must(b, kueue.Await(ctx, name, func(ctx context.Context) error {
-		_, err := controlplane.Get(ctx, http.DefaultClient, "http://"+probes.String()+"/readyz")
-		return err
-	}))
+	s.controllers = append(s.controllers, controller)
 }
 
 // render fills in a file of testdata, and returns the path of the result, which has a folder to itself.
