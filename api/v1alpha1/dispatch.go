@@ -46,6 +46,8 @@ const (
 	ReasonStartTimeout = "StartTimeout"
 	// ReasonAttemptsExhausted means that as many attempts have failed as the queue allows.
 	ReasonAttemptsExhausted = "AttemptsExhausted"
+	// ReasonDeadlineExceeded means that the Job's run time is up. It is Kubernetes' word for a Job's own deadline.
+	ReasonDeadlineExceeded = "DeadlineExceeded"
 	// ReasonCopyLost means that the copy is gone, and the fleet did not remove it.
 	ReasonCopyLost = "CopyLost"
 	// ReasonWorkerLost means that the worker cannot be reached. It is also a reason of RemoteClusterDrained.

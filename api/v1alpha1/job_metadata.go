@@ -56,6 +56,8 @@ const (
 const (
 	// KueueQueueLabel stands for [QueueLabel] in a namespace that has [AcceptKueueLabel].
 	KueueQueueLabel = "kueue.x-k8s.io/queue-name"
+	// KueuePriorityLabel stands for [PriorityLabel] there.
+	KueuePriorityLabel = "kueue.x-k8s.io/priority-class"
 	// AcceptKueueLabel is "true" on a namespace whose Jobs may name their queue as they would for Kueue.
 	AcceptKueueLabel = "shardfleet.dev/accept-kueue-label"
 )

@@ -47,7 +47,7 @@ func (r *round) stopPods(ctx context.Context) error {
 func (r *round) podsLeft() attempt.Pods {
 	hasCopy := r.workerCopy != nil && r.workerCopy.Object().GetUID() == r.workload.Status.Assignment.CopyUID
 	switch {
-	case hasCopy && r.kind.EndsAfterPods:
+	case hasCopy && r.kind.EndsAfterPods && !workload.Overran(r.workload):
 		return attempt.PodsGone
 	case r.pods == nil:
 		return attempt.PodsUnread

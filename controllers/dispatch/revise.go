@@ -12,6 +12,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
+	"github.com/shardfleet/shardfleet/controllers/dispatch/internal/attempt"
 	"github.com/shardfleet/shardfleet/internal/jobkind"
 	"github.com/shardfleet/shardfleet/internal/kube/events"
 	"github.com/shardfleet/shardfleet/internal/workload"
@@ -112,6 +113,16 @@ func (r *round) resume(ctx context.Context) error {
 	r.warn(ctx, events.ReasonCopyChanged, fmt.Sprintf("someone suspended the Job on worker %q; it is resumed, "+
 		"or else taken back after its queue's start.timeout: to stop it, suspend it on the hub", r.workerName))
 	return r.update(ctx, func(w *v1alpha1.QueuedWorkload) { workload.RestartTimeout(w, r.replica.HubTime()) })
+}
+
+func (r *round) suspend(ctx context.Context) (*attempt.Step, error) {
+	suspended := jobkind.Clone(r.workerCopy)
+	suspended.SetSuspended(true)
+	r.pods = nil // Its controller may make more until it has seen this.
+	if err := r.patchCopy(ctx, suspended); refusalOf(err) == passing && (err != nil || r.workerCopy.Suspended()) {
+		return nil, explainUnlessChanged("suspend the copy", err)
+	}
+	return &attempt.Step{Action: attempt.TakeBack}, nil
 }
 
 // patchCopy turns the copy into job, at the resourceVersion that was read. It fails with errChanged or

@@ -177,7 +177,7 @@ func (r *round) state() attempt.State {
 			Untouched: untouched(r.workerCopy),
 			Deleting:  obj.GetDeletionTimestamp() != nil,
 			Ready:     r.ready(), Unsaved: r.unsaved(),
-			Suspended: r.workerCopy.Suspended(), Needs: jobkind.Needs(r.workerCopy),
+			Suspended: r.workerCopy.Suspended(), Stopped: r.workerCopy.Stopped(), Needs: jobkind.Needs(r.workerCopy),
 			Outdated: r.job != nil && r.outdated(), Unapplied: r.revision.unapplied,
 			Strange: r.strange(obj), Adoptable: r.adoptable(),
 		}
@@ -198,7 +198,7 @@ func (r *round) state() attempt.State {
 		s.Job = &attempt.Job{
 			Progress: progressOf(r.job), Suspended: jobkind.Held(r.job),
 			Edited:  err != nil || hash != r.workload.Spec.SpecHash,
-			RanHere: r.ranHere(), OutlivedByPods: !r.kind.EndsAfterPods,
+			RanHere: r.ranHere(), Deadline: jobkind.OwnDeadline(r.job), OutlivedByPods: !r.kind.EndsAfterPods,
 			Behind: r.workerCopy != nil && !r.reported && !equality.Semantic.DeepEqual(r.job.Object(), r.showingCopy().Object()),
 		}
 		if lingering, ok := r.job.(jobkind.Lingering); ok {
@@ -239,6 +239,8 @@ func (r *round) take(ctx context.Context, step attempt.Step) (*attempt.Step, err
 		return nil, r.revise(ctx)
 	case attempt.Resume:
 		return nil, r.resume(ctx)
+	case attempt.Suspend:
+		return r.suspend(ctx)
 	case attempt.SaveProgress:
 		return nil, r.saveProgress(ctx)
 	case attempt.Hold:

@@ -28,6 +28,12 @@ type Shrinking interface {
 	Need(set PodSet) Need
 }
 
+// Limited Jobs can have a deadline of their own.
+type Limited interface {
+	// ActiveDeadlineSeconds returns how long the Job's controller lets it run, or nil.
+	ActiveDeadlineSeconds() *int64
+}
+
 // Resumable Jobs keep their progress in their status, from which another copy can go on.
 type Resumable interface {
 	// Progress returns the completions of a copy on a worker, or nil if there are none to go on from.

@@ -3,6 +3,7 @@ package jobkind
 import (
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -23,6 +24,8 @@ type Choices struct {
 	ClusterSelector string
 	// LostWorker is nil if the queue's policy holds.
 	LostWorker *v1alpha1.LostWorker
+	// MaxRunTime is zero if the user sets none.
+	MaxRunTime time.Duration
 }
 
 // ChoicesOf reads a Job's annotations. Its error names each one that is not valid.
@@ -65,6 +68,18 @@ func ChoicesOf(job metav1.Object) (Choices, error) {
 		}
 	}
 
+	if text, ok := annotations[v1alpha1.MaxRunTimeAnnotation]; ok {
+		var err error
+		if choices.MaxRunTime, err = time.ParseDuration(text); err != nil || choices.MaxRunTime < time.Second {
+			invalid(v1alpha1.MaxRunTimeAnnotation, "it must be a duration of at least 1s, in hours, minutes and seconds, such as 90m or 72h")
+		}
+	}
+	for _, key := range topologyAnnotations {
+		if _, ok := annotations[key]; ok {
+			invalid(key, "it belongs on a pod template, and not in the Job's own metadata")
+		}
+	}
+
 	if text, ok := annotations[v1alpha1.SuspendAnnotation]; ok && text != "true" && text != "false" {
 		invalid(v1alpha1.SuspendAnnotation, `it must be "true" or "false"`)
 	}
@@ -72,6 +87,15 @@ func ChoicesOf(job metav1.Object) (Choices, error) {
 		return Choices{}, errors.Join(errs...)
 	}
 	return choices, nil
+}
+
+// OwnDeadline returns how long a Job's own controller lets it run, or zero if for ever.
+func OwnDeadline(job Job) time.Duration {
+	limited, ok := job.(Limited)
+	if !ok || limited.ActiveDeadlineSeconds() == nil {
+		return 0
+	}
+	return time.Duration(min(max(*limited.ActiveDeadlineSeconds(), 1), math.MaxInt32)) * time.Second
 }
 
 // usersOwn leaves out the fleet's annotations, which must not take a running Job past the limit.

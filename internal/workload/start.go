@@ -12,6 +12,10 @@ import (
 // maxDoublings caps the backoff at 64 times its first value.
 const maxDoublings = 6
 
+// ownDeadlineGrace covers the time from an assignment to the start, from which a Job's controller counts.
+// Longer lets one that starts late delay a Job for which room is held.
+const ownDeadlineGrace = 30 * time.Second
+
 // StartPolicy limits how long and how often a Job tries to start, on the hub and on workers alike.
 type StartPolicy struct {
 	StartTimeout time.Duration
@@ -57,4 +61,30 @@ func DeadlineFrom(w *v1alpha1.QueuedWorkload, assigned time.Time) time.Time {
 	}
 	// An assignment's time is stored in whole seconds, which must not shorten the run.
 	return assigned.Add(w.Spec.MaxRunTime.Duration).Truncate(time.Second).Add(time.Second)
+}
+
+// StopTime returns when the fleet stops an assigned Workload, or zero if never. own is the deadline that the Job
+// has now, or zero. If that is its limit, its controller is left to end it, as it would without a queue.
+func StopTime(w *v1alpha1.QueuedWorkload, own time.Duration) time.Time {
+	if w.Spec.MaxRunTime != nil && own == w.Spec.MaxRunTime.Duration {
+		return Deadline(w).Add(ownDeadlineGrace)
+	}
+	return Deadline(w)
+}
+
+// Overdue reports whether the [StopTime] has come.
+func Overdue(w *v1alpha1.QueuedWorkload, own time.Duration, now time.Time) bool {
+	return w.Spec.MaxRunTime != nil && !now.Before(StopTime(w, own))
+}
+
+// OverdueMessage is for the user of a Job that is stopped for that.
+func OverdueMessage(w *v1alpha1.QueuedWorkload) string {
+	return fmt.Sprintf("the %s has had its maximum run time, %s, which is the least of its annotation %s, its activeDeadlineSeconds and its queue's maxRunTime",
+		w.Spec.Job.Kind, w.Spec.MaxRunTime.Duration, v1alpha1.MaxRunTimeAnnotation)
+}
+
+// Overran reports whether an assigned Workload is evicted for its run time, and so is to fail.
+func Overran(w *v1alpha1.QueuedWorkload) bool {
+	e := w.Status.Assignment.Eviction
+	return e != nil && e.Reason == v1alpha1.ReasonDeadlineExceeded
 }

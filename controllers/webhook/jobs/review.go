@@ -103,7 +103,7 @@ func (r *review) create(s surroundings) error {
 		if wantsSuspension {
 			jobkind.Annotate(job, v1alpha1.SuspendAnnotation, "true")
 		}
-		return nil
+		return r.check()
 	}
 
 	jobkind.Dispatch(job)
@@ -159,9 +159,9 @@ func (r *review) check() error {
 	if name := r.queueName(); len(validation.IsDNS1123Subdomain(name)) > 0 {
 		return fmt.Errorf("the label %s is %q, which no LocalQueue can be named: use lower-case letters, digits, '-' and '.'", r.label(), name)
 	}
-	_, errPodSets := r.job.PodSets()
+	sets, errPodSets := r.job.PodSets()
 	_, errChoices := jobkind.ChoicesOf(r.job.Object())
-	return errors.Join(errPodSets, errChoices)
+	return errors.Join(errPodSets, errChoices, jobkind.CheckTopology(sets, jobkind.OnHub(r.job)))
 }
 
 func (r *review) update(old jobkind.Job) error {

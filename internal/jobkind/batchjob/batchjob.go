@@ -36,6 +36,7 @@ var _ interface {
 	jobkind.SelfLabelling
 	jobkind.Selecting
 	jobkind.Shrinking
+	jobkind.Limited
 	jobkind.Resumable
 	jobkind.Restartable
 } = batchJob{}
@@ -90,6 +91,8 @@ func (b batchJob) SetManagedBy(controller string) {
 		b.job.Spec.ManagedBy = nil
 	}
 }
+
+func (b batchJob) ActiveDeadlineSeconds() *int64 { return b.job.Spec.ActiveDeadlineSeconds }
 
 func (b batchJob) PodsReady() bool {
 	// Without completions, no pod is replaced after the first success.

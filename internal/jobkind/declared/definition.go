@@ -37,6 +37,8 @@ type Definition struct {
 	// Dispatcher is the managedBy of a Job for workers, if the kind refuses the fleet's own.
 	Dispatcher string `json:"dispatcher,omitempty"`
 	TTL        Path   `json:"ttl,omitempty"`
+	// Deadline is the field, if any, that limits its run in seconds.
+	Deadline Path `json:"deadline,omitempty"`
 
 	PodSets []PodSet `json:"podSets"`
 	// A kind reports through one of these two.
@@ -132,6 +134,7 @@ func (d *Definition) validate(at *field.Path) field.ErrorList {
 	errs = slices.Concat(errs,
 		d.Suspend.validate(at.Child("suspend"), required|inSpec),
 		d.ManagedBy.validate(at.Child("managedBy"), required|inSpec),
+		d.Deadline.validate(at.Child("deadline"), inSpec),
 		d.TTL.validate(at.Child("ttl"), inSpec))
 	if d.Dispatcher != "" && d.Dispatcher == d.OwnController {
 		errs = append(errs, field.Invalid(at.Child("dispatcher"), d.Dispatcher, "must differ from ownController"))

@@ -108,6 +108,14 @@ func (g Job) Expiry() time.Time {
 	return ended.Add(time.Duration(min(seconds, math.MaxInt32)) * time.Second)
 }
 
+// ActiveDeadlineSeconds implements [jobkind.Limited].
+func (g Job) ActiveDeadlineSeconds() *int64 {
+	if seconds, _ := g.def.Deadline.Get(g.obj.Object).(int64); seconds > 0 {
+		return &seconds
+	}
+	return nil
+}
+
 // ShowCopy implements [jobkind.Status].
 func (g Job) ShowCopy(workerCopy jobkind.Job, _ time.Time) {
 	status, ok := runtime.DeepCopyJSONValue(workerCopy.Object().(*unstructured.Unstructured).Object["status"]).(Object)

@@ -12,7 +12,8 @@ import (
 // Kind describes it. It has no TTL: its ttlSecondsAfterFinished removes only its launcher's Job.
 var Kind = (&declared.Definition{
 	APIVersion: "kubeflow.org/v2beta1", Kind: "MPIJob", Resource: "mpijobs",
-	Suspend: "spec.runPolicy.suspend", ManagedBy: "spec.runPolicy.managedBy", OwnController: "kubeflow.org/mpi-operator",
+	Deadline: "spec.runPolicy.activeDeadlineSeconds",
+	Suspend:  "spec.runPolicy.suspend", ManagedBy: "spec.runPolicy.managedBy", OwnController: "kubeflow.org/mpi-operator",
 	PodSets:    []declared.PodSet{{Each: "spec.mpiReplicaSpecs", Template: "template", Replicas: replicas}},
 	Conditions: declared.Conditions{Succeeded: "Succeeded", Failed: "Failed", Ready: "Running", Suspended: "Suspended"},
 }).Describe(func(job declared.Job) jobkind.Job { return mpiJob{job} })

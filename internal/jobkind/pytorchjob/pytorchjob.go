@@ -15,7 +15,8 @@ import (
 // Kind describes it.
 var Kind = (&declared.Definition{
 	APIVersion: "kubeflow.org/v1", Kind: "PyTorchJob", Resource: "pytorchjobs",
-	Suspend: "spec.runPolicy.suspend", TTL: "spec.runPolicy.ttlSecondsAfterFinished",
+	Deadline: "spec.runPolicy.activeDeadlineSeconds",
+	Suspend:  "spec.runPolicy.suspend", TTL: "spec.runPolicy.ttlSecondsAfterFinished",
 	ManagedBy: "spec.runPolicy.managedBy", OwnController: "kubeflow.org/training-operator", Dispatcher: jobkind.MultiKueue,
 	PodSets:    []declared.PodSet{{Each: "spec.pytorchReplicaSpecs", Template: "template", Replicas: replicas}},
 	Conditions: declared.Conditions{Succeeded: "Succeeded", Failed: "Failed", Ready: "Running", Suspended: "Suspended"},

@@ -14,7 +14,8 @@ import (
 // Kind describes it. It has no TTL: its ttlSecondsAfterFinished is that of its cluster.
 var Kind = (&declared.Definition{
 	APIVersion: "ray.io/v1", Kind: "RayJob", Resource: "rayjobs",
-	Suspend: "spec.suspend", ManagedBy: "spec.managedBy", OwnController: "ray.io/kuberay-operator", Dispatcher: jobkind.MultiKueue,
+	Deadline: "spec.activeDeadlineSeconds",
+	Suspend:  "spec.suspend", ManagedBy: "spec.managedBy", OwnController: "ray.io/kuberay-operator", Dispatcher: jobkind.MultiKueue,
 	PodSets: []declared.PodSet{
 		{Name: head, Template: headGroup + ".template"},
 		{Each: workerGroups, NameFrom: "groupName", Template: "template"},

@@ -23,7 +23,8 @@ var Kind = describe()
 func describe() *jobkind.Kind {
 	definition := &declared.Definition{
 		APIVersion: "trainer.kubeflow.org/v1alpha1", Kind: "TrainJob", Resource: "trainjobs",
-		Suspend: "spec.suspend", ManagedBy: "spec.managedBy", OwnController: "trainer.kubeflow.org/trainjob-controller", Dispatcher: jobkind.MultiKueue,
+		Deadline: "spec.activeDeadlineSeconds",
+		Suspend:  "spec.suspend", ManagedBy: "spec.managedBy", OwnController: "trainer.kubeflow.org/trainjob-controller", Dispatcher: jobkind.MultiKueue,
 		Conditions: declared.Conditions{Succeeded: "Complete", Failed: "Failed", Suspended: "Suspended"},
 	}
 	kind := definition.Describe(func(job declared.Job) jobkind.Job { return trainJob{job} })

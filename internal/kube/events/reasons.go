@@ -5,6 +5,7 @@ const (
 	ReasonNotQueued       = "NotQueued"
 	ReasonNoLocalQueue    = "LocalQueueDoesNotExist"
 	ReasonNoPriorityClass = "PriorityClassDoesNotExist"
+	ReasonNoPriority      = "PriorityNotAvailable"
 	ReasonRunsElsewhere   = "QueueRunsElsewhere"
 	ReasonInvalidJob      = "InvalidJob"
 	ReasonKindDisabled    = "KindDisabled"

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/internal/kube/control"
 	"github.com/shardfleet/shardfleet/internal/kube/events"
 	"github.com/shardfleet/shardfleet/internal/workload"
 )
@@ -17,6 +18,14 @@ const (
 
 // Decide returns the next step.
 func Decide(s State) Step {
+	step := s.next()
+	if s.Job != nil && s.Workload.Status.Outcome == nil && (step.Action == Wait || step.Action == Diagnose) {
+		step.After = control.Sooner(step.After, s.stopTime().Sub(s.Now))
+	}
+	return step
+}
+
+func (s State) next() Step {
 	offline := s.Worker.Lost() || s.Worker.Abandoned()
 	switch a := s.assignment(); {
 	case s.hasCopy() && !s.Copy.Deleting && (s.Copy.Strange || s.Restored):
@@ -27,7 +36,7 @@ func Decide(s State) Step {
 		return Step{Action: Wait}
 	case s.Job != nil && s.Job.Finished:
 		return s.finish(s.Job.Result)
-	case a.CopyUID == "" && (offline || s.unwanted() || s.Worker.Leaving != "" || s.Worker.UID != a.Cluster.UID):
+	case a.CopyUID == "" && (offline || s.unwanted() || s.overdue() || s.Worker.Leaving != "" || s.Worker.UID != a.Cluster.UID):
 		// A copy that is not recorded has not started and never will, so it is left to collection.
 		return s.release()
 	case a.CopyUID == "":
@@ -101,6 +110,10 @@ func (s State) withCopy() Step {
 		return Step{Action: Wait}
 	case s.Job == nil:
 		return Step{Action: TakeBack}
+	case workload.Overran(s.Workload) && c.Result != v1alpha1.ResultSucceeded && !s.deleted():
+		return s.stopOverrun()
+	case c.Result == "" && s.overdue() && !s.recalled():
+		return s.evictOverdue()
 	case c.Result == "" && s.recalled() && c.Unsaved && !s.deleted():
 		return Step{Action: SaveProgress}
 	case c.Result == "" && s.recalled():

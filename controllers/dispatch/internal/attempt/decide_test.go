@@ -91,6 +91,20 @@ func needing(toRun, present int32) edit {
 	}
 }
 
+// limited is for a Job whose run time is up after so long, or has been.
+func limited(left time.Duration) edit {
+	return func(s *State) {
+		s.Workload.Spec.MaxRunTime = &metav1.Duration{Duration: now.Sub(s.assignment().Time.Time) + left - time.Second}
+	}
+}
+
+func overran(s *State) {
+	limited(0)(s)
+	evicted(v1alpha1.ReasonDeadlineExceeded)(s)
+}
+
+func stopped(s *State) { s.Copy.Suspended, s.Copy.Stopped = true, true }
+
 func told(s *State) { s.assignment().Problem = Decide(*s).Message }
 
 func leaving(policy v1alpha1.DeletionPolicy) edit {
@@ -112,8 +126,23 @@ func TestDecide(t *testing.T) {
 		state State
 		want  Step
 	}{
-		"nothing starts uncharged":        {running(unrecorded, noCopy, func(s *State) { s.assignment().Charged = false }), Step{Action: Wait}},
-		"a copy waits for the finalizer":  {running(unrecorded, noCopy, func(s *State) { s.Worker.Protected = false }), Step{Action: Wait, After: poll}},
+		"nothing starts uncharged":       {running(unrecorded, noCopy, func(s *State) { s.assignment().Charged = false }), Step{Action: Wait}},
+		"a copy waits for the finalizer": {running(unrecorded, noCopy, func(s *State) { s.Worker.Protected = false }), Step{Action: Wait, After: poll}},
+		"a run time is waited for":       {running(limited(time.Hour)), Step{Action: Wait, After: time.Hour}},
+		"and enforced":                   {running(limited(0)), Step{Action: Evict, Reason: v1alpha1.ReasonDeadlineExceeded}},
+		"by the Job's own controller first": {running(limited(0), func(s *State) { s.Job.Deadline = s.Workload.Spec.MaxRunTime.Duration }),
+			Step{Action: Wait, After: 30 * time.Second}},
+		"unless that deadline is raised": {running(limited(0), func(s *State) { s.Job.Deadline = 48 * time.Hour }),
+			Step{Action: Evict, Reason: v1alpha1.ReasonDeadlineExceeded}},
+		"but not before a start":          {running(limited(0), untouched), Step{Action: Evict, Reason: reasonLate}},
+		"nor after an end":                {running(limited(0), over(succeeded, PodsGone)), Step{Action: Finish, Result: succeeded}},
+		"an overrun's pods stop first":    {running(overran, pods(PodsStaying)), Step{Action: StopPods, After: stoppingPoll}},
+		"then its copy":                   {running(overran), Step{Action: Suspend}},
+		"even if pods keep coming":        {running(overran, limited(-logsGrace), pods(PodsStaying)), Step{Action: Suspend}},
+		"and then it fails":               {running(overran, stopped), Step{Action: Finish, Result: failed, Reason: v1alpha1.ReasonDeadlineExceeded}},
+		"as it does without a copy":       {running(overran, noCopy), Step{Action: Finish, Result: failed, Reason: v1alpha1.ReasonDeadlineExceeded}},
+		"its copy is kept":                {running(overran, ended(failed, time.Hour), stopped, func(s *State) { s.Copy.Progress = Progress{} }), Step{Action: Wait, After: 23 * time.Hour}},
+		"unless someone resumes it":       {running(overran, ended(failed, time.Hour), func(s *State) { s.Copy.Progress = Progress{} }), Step{Action: TakeBack}},
 		"a charged Job is copied":         {running(unrecorded, noCopy), Step{Action: Create}},
 		"an edited Job is not":            {running(unrecorded, noCopy, func(s *State) { s.Job.Edited = true }), Step{Action: Release}},
 		"a copy is recorded first":        {running(unrecorded, untouched), Step{Action: Record}},

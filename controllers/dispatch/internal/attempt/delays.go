@@ -11,6 +11,9 @@ const (
 	// A copy that is not ready is diagnosed ever less often between these, trading a fresh reason against lists.
 	firstDiagnosis    = 5 * time.Second
 	maxDiagnosisDelay = 2 * time.Minute
+	// logsGrace is how long past a Job's run time its pods may take to end and keep their logs. It covers the
+	// default grace period. Longer lets a controller that replaces them hold the room.
+	logsGrace = 40 * time.Second
 	// patience is how long a passing fault is waited out. Longer keeps the Job from a worker that would take it.
 	patience = 30 * time.Second
 	// A Job that every worker has declined rests for a tenth of its age, between one backoff and maxRests of them.

@@ -80,7 +80,7 @@ func (s State) afterOutcome() Step {
 		return Step{Action: Release}
 	case c.Deleting:
 		return Step{Action: Wait}
-	case !c.Finished:
+	case !c.Finished && (!c.Suspended || !workload.Overran(s.Workload)):
 		// Someone else has ended the hub's Job, and its quota is free.
 		return Step{Action: TakeBack}
 	case keep:
@@ -109,7 +109,7 @@ func (s State) requeue(reason, message string) Step {
 	switch {
 	case s.Job == nil && s.Workload.DeletionTimestamp == nil:
 		return s.end(reasonJobDeleted, "the Job was deleted")
-	case s.Job != nil && s.Job.Result != "":
+	case s.Job != nil && (s.Job.Result != "" || workload.Overran(s.Workload)):
 		return s.end(reason, message)
 	default:
 		return Step{Action: Release, Reason: reason, Message: message}

@@ -34,7 +34,7 @@ type State struct {
 	// Copy is whatever the worker has under the Job's name, or nil. It is not read while the worker is
 	// lost or abandoned.
 	Copy *Copy
-	// Pods is what is left of the attempt's pods. It matters once the copy has finished or gone.
+	// Pods is what is left of the attempt's pods. It matters once the copy has finished, overrun or gone.
 	Pods Pods
 	// Disabled means that the Job's kind is not enabled. Job and Copy then tell only that they exist.
 	Disabled bool
@@ -61,6 +61,8 @@ type Job struct {
 	Behind bool
 	// OutlivedByPods means that its kind can finish while pods still run.
 	OutlivedByPods bool
+	// Deadline is how long its own controller lets it run, or zero if for ever.
+	Deadline time.Duration
 	// Ended is when it finished, by its worker's clock.
 	Ended time.Time
 	// RanHere means that it comes from a backup, which was taken after it had started on this worker.
@@ -95,6 +97,8 @@ type Copy struct {
 	Ready bool
 	// Suspended means that it is, whether by the fleet or by someone on the worker.
 	Suspended bool
+	// Stopped means that its controller has obeyed that.
+	Stopped bool
 	// Outdated means that it lacks an edit of the hub's Job, or that someone has changed it.
 	Outdated bool
 	// Unapplied says why it goes on without an edit, if it does.
@@ -164,6 +168,8 @@ const (
 	Revise Action = "Revise"
 	// Resume undoes a suspension on the worker, if the copy has not changed, and restarts the start timeout.
 	Resume Action = "Resume"
+	// Suspend stops a copy for good, if it has not changed. One that the worker will not suspend is taken back.
+	Suspend Action = "Suspend"
 	// Delete removes the copy and then its pods, if it has not changed.
 	Delete Action = "Delete"
 	// TakeBack removes the pods and then the copy, if it has not changed.

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/internal/kube/control"
 	"github.com/shardfleet/shardfleet/internal/kube/events"
 	"github.com/shardfleet/shardfleet/internal/workload"
 )
@@ -17,6 +18,7 @@ import (
 const (
 	reasonSuspended = "Suspended"
 	reasonEdited    = "Edited"
+	reasonLate      = "Late"
 )
 
 // state is all that a decision about one Job depends on.
@@ -99,7 +101,11 @@ func (s state) nextStep() step {
 	case w.Status.Assignment == nil:
 		return s.unassigned()
 	case w.Status.Assignment.Cluster == nil:
-		return s.assignedToHub()
+		next := s.assignedToHub()
+		if s.job != nil {
+			next.after = control.Sooner(next.after, workload.StopTime(w, s.job.deadline).Sub(s.now))
+		}
+		return next
 	default:
 		return s.assignedToWorker()
 	}

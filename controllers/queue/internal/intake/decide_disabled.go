@@ -17,7 +17,7 @@ func decideDisabled(s state) step {
 	case a == nil || !a.Charged:
 		next := s.change(func(w *v1alpha1.QueuedWorkload) {
 			spec := w.Spec
-			spec.ClusterQueue, spec.Obstacle = "", &v1alpha1.Obstacle{Reason: told.reason, Message: told.message}
+			spec.ClusterQueue, spec.Cohort, spec.Obstacle = "", "", &v1alpha1.Obstacle{Reason: told.reason, Message: told.message}
 			workload.Release(w)
 			setSpec(w, spec)
 		})

@@ -40,6 +40,8 @@ func (s state) assignedToHub() step {
 	started := job.attempt == w.Status.Attempt
 	eviction := s.objection(v1alpha1.RunOnHub, s.paidFor(started))
 	switch {
+	case workload.Overdue(w, job.deadline, s.now):
+		return s.follow(s.overdue(started))
 	case eviction != nil:
 		return s.follow(eviction)
 	case started && (job.suspended || job.released):
@@ -55,6 +57,17 @@ func (s state) assignedToHub() step {
 		})
 	}
 	return s.whileStarting()
+}
+
+// overdue ends an attempt whose run time is up. That fails no Job which has only waited.
+func (s state) overdue(started bool) *v1alpha1.Eviction {
+	switch a := s.workload.Status.Assignment; {
+	case !started:
+		return &v1alpha1.Eviction{Reason: reasonLate, Message: "its run time had passed before it could be started, so it is queued again"}
+	case !a.Started && a.Problem != "":
+		return &v1alpha1.Eviction{Reason: events.ReasonWaitingForQuota, Message: "its pods have waited for a quota for all its run time, so it waits until that has room for all"}
+	}
+	return &v1alpha1.Eviction{Reason: v1alpha1.ReasonDeadlineExceeded, Message: workload.OverdueMessage(s.workload)}
 }
 
 // paidFor reports whether the Job needs no more than it was assigned for. The templates of one that has
@@ -147,17 +160,23 @@ func (s state) startPolicy() workload.StartPolicy {
 	return workload.StartPolicyOf(cmp.Or(s.cluster, &v1alpha1.ClusterQueue{}).Spec.Start, s.backoff)
 }
 
-// afterAttempt is [workload.StartPolicy.AfterFailure] if the attempt is a failed start, and otherwise zero.
-func (s state) afterAttempt() (backoff time.Duration, exhausted string) {
-	if e := s.workload.Status.Assignment.Eviction; workload.FailsStart(e) {
-		return s.startPolicy().AfterFailure(s.workload, e.Message)
+// afterAttempt returns how long the Job waits once it is taken back, or why it fails instead.
+func (s state) afterAttempt() (backoff time.Duration, failure *note) {
+	switch e := s.workload.Status.Assignment.Eviction; {
+	case workload.Overran(s.workload):
+		return 0, warning(e.Reason, e.Message)
+	case workload.FailsStart(e):
+		var exhausted string
+		if backoff, exhausted = s.startPolicy().AfterFailure(s.workload, e.Message); exhausted != "" {
+			return 0, warning(v1alpha1.ReasonAttemptsExhausted, exhausted)
+		}
 	}
-	return 0, ""
+	return backoff, nil
 }
 
 func (s state) takeBack() step {
 	job, status := s.job, &s.workload.Status
-	backoff, exhausted := s.afterAttempt()
+	backoff, failure := s.afterAttempt()
 	switch {
 	case !job.suspended:
 		return step{action: suspendJob, doubtful: true}
@@ -167,8 +186,8 @@ func (s state) takeBack() step {
 		return s.oncePodsEnd(step{action: releaseJob, doubtful: true}, false)
 	case job.attempt != status.Attempt || !job.released:
 		return step{action: releaseJob, doubtful: true}
-	case exhausted != "":
-		return step{action: abortJob, doubtful: true, news: warning(v1alpha1.ReasonAttemptsExhausted, exhausted)}
+	case failure != nil:
+		return step{action: abortJob, doubtful: true, news: failure}
 	}
 
 	next := s.change(func(w *v1alpha1.QueuedWorkload) {
@@ -189,8 +208,8 @@ func (s state) takeBack() step {
 }
 
 func (s state) finish(w *v1alpha1.QueuedWorkload) {
-	if _, exhausted := s.afterAttempt(); exhausted != "" && s.job.result == v1alpha1.ResultFailed {
-		workload.Finish(w, v1alpha1.Outcome{Result: s.job.result, Time: metav1.NewTime(s.now), Reason: v1alpha1.ReasonAttemptsExhausted, Message: exhausted})
+	if _, failure := s.afterAttempt(); failure != nil && s.job.result == v1alpha1.ResultFailed {
+		workload.Finish(w, v1alpha1.Outcome{Result: s.job.result, Time: metav1.NewTime(s.now), Reason: failure.reason, Message: failure.message})
 	}
 	s.rest(w)
 }

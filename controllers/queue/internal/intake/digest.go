@@ -41,6 +41,11 @@ type digest struct {
 	// invalid says why the three fields above cannot be relied on.
 	invalid error
 
+	// deadline is zero unless the Job has one of its own.
+	deadline time.Duration
+	// priority and kueuePriority are what its two labels name.
+	priority, kueuePriority string
+
 	// revision and lastWorker are for a Job for workers, and needs for one on the hub.
 	revision   string
 	lastWorker *v1alpha1.ClusterReference
@@ -97,7 +102,9 @@ func digestOf(job jobkind.Job) *digest {
 	d.hash, errHash = jobkind.SpecHash(job)
 	d.podSets, errPodSets = ownPodSets(job)
 	d.choices, errChoices = jobkind.ChoicesOf(obj)
-	d.invalid = cmp.Or(errPodSets, errHash, errChoices)
+	d.deadline = jobkind.OwnDeadline(job)
+	d.invalid = cmp.Or(errPodSets, errHash, errChoices, jobkind.CheckTopology(d.podSets, d.runOn == v1alpha1.RunOnHub))
+	d.priority, d.kueuePriority = obj.GetLabels()[v1alpha1.PriorityLabel], obj.GetLabels()[v1alpha1.KueuePriorityLabel]
 	return d
 }
 

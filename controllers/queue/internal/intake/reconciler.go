@@ -202,10 +202,12 @@ func (r *jobReconciler) complete(ctx context.Context, s *state, sub subject, job
 	var limitRanges corev1.LimitRangeList
 	var priorityClasses schedulingv1.PriorityClassList
 	var runtimeClasses nodev1.RuntimeClassList
+	namespace := control.MetadataOf("Namespace")
 	err = errors.Join(
+		r.shared.Get(ctx, client.ObjectKey{Name: job.Namespace}, namespace, client.UnsafeDisableDeepCopy),
 		r.shared.List(ctx, &limitRanges, client.InNamespace(job.Namespace), client.UnsafeDisableDeepCopy),
 		r.shared.List(ctx, &priorityClasses, client.UnsafeDisableDeepCopy),
 		r.shared.List(ctx, &runtimeClasses, client.UnsafeDisableDeepCopy))
-	s.defaults = defaults{limitRanges.Items, priorityClasses.Items, runtimeClasses.Items}
+	s.defaults, s.namespace = defaults{limitRanges.Items, priorityClasses.Items, runtimeClasses.Items}, namespace.Labels
 	return err
 }

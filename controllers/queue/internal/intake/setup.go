@@ -82,6 +82,9 @@ func setupJobs(mgr manager.Manager, c *caches, backoff time.Duration) error {
 		Watches(&v1alpha1.ClusterQueue{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, obj client.Object) []reconcile.Request {
 			return c.jobsBehind(ctx, c.localQueues(ctx, "", obj.GetName()))
 		}), builder.WithPredicates(respecified)).
+		Watches(control.MetadataOf("Namespace"), handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, obj client.Object) []reconcile.Request {
+			return c.jobsBehind(ctx, c.localQueues(ctx, obj.GetName(), ""))
+		}), builder.WithPredicates(predicate.LabelChangedPredicate{})).
 		Watches(&corev1.LimitRange{}, reprice).
 		Watches(&schedulingv1.PriorityClass{}, reprice).
 		Watches(&nodev1.RuntimeClass{}, reprice)

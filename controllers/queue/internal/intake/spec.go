@@ -5,9 +5,11 @@ import (
 	"strconv"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/keyof"
+	"github.com/shardfleet/shardfleet/internal/kube/control"
 	"github.com/shardfleet/shardfleet/internal/kube/events"
 	"github.com/shardfleet/shardfleet/internal/workload"
 	"github.com/shardfleet/shardfleet/shard"
@@ -19,6 +21,8 @@ type surroundings struct {
 	// local and cluster are the Job's queues, or nil where there is none.
 	local   *v1alpha1.LocalQueue
 	cluster *v1alpha1.ClusterQueue
+	// namespace is the labels of the Job's.
+	namespace labels.Set
 }
 
 // specFor returns the spec that a Workload without an assignment should have.
@@ -31,6 +35,10 @@ func (s surroundings) specFor(job *digest) v1alpha1.QueuedWorkloadSpec {
 	var errPriority error
 	if spec.PodSets, spec.Priority, errPriority = s.price(job.podSets); spec.PodSets == nil {
 		spec.PodSets = []v1alpha1.PodSet{}
+	}
+	var errOwn error
+	if s.cluster != nil && len(s.cluster.Spec.Priorities) > 0 {
+		spec.Priority, errOwn = s.ownPriority(job)
 	}
 	block := func(reason, format string, args ...any) {
 		spec.Obstacle = &v1alpha1.Obstacle{Reason: reason, Message: brief(fmt.Sprintf(format, args...))}
@@ -48,8 +56,14 @@ func (s surroundings) specFor(job *digest) v1alpha1.QueuedWorkloadSpec {
 			s.cluster.Name, s.cluster.Spec.RunOn, job.Kind, place(job.runOn))
 	case errPriority != nil:
 		block(events.ReasonNoPriorityClass, "%v", errPriority)
+	case errOwn != nil:
+		block(events.ReasonNoPriority, "%v", errOwn)
 	default:
 		spec.ClusterQueue, spec.Cohort = s.cluster.Name, s.cluster.Spec.Cohort
+		own := control.Sooner(job.choices.MaxRunTime, job.deadline)
+		if limit := control.Sooner(own, control.DurationOr(s.cluster.Spec.MaxRunTime, 0)); limit > 0 {
+			spec.MaxRunTime = &metav1.Duration{Duration: limit}
+		}
 	}
 	return spec
 }
