@@ -23,8 +23,12 @@ log:
 origin: ""
 
 workers:
-  createNamespaces: false
-  checkSecrets: false
+  createNamespaces: true
+  checkSecrets: true
+
+exportSecrets:
+  enabled: false
+  namespaces: []
 
 kubeconfig:
   dir: ""

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -62,23 +61,13 @@ func (r *round) create(ctx context.Context) (*attempt.Step, error) {
 	if err != nil {
 		return new(attempt.Rejected(r.state(), err.Error())), nil //nolint:nilerr // The step tells the user.
 	}
-	if step, err := r.checkSource(ctx); step != nil || err != nil {
+	if step, err := r.checkDependencies(ctx, job); step != nil || err != nil {
 		return step, err
 	}
 	if !r.kind.Native {
 		jobkind.Annotate(job, v1alpha1.UnstartedAnnotation, "true")
 	}
 	err = r.session.Client.Create(ctx, job.Object(), client.FieldOwner(workload.ClusterManager), client.FieldValidation(r.validation()))
-	if r.opts.CreateNamespaces && workload.Absent(err, r.workload.Namespace) {
-		var onHub corev1.Namespace
-		if err := r.hub.Get(ctx, client.ObjectKey{Name: r.workload.Namespace}, &onHub); err != nil {
-			return nil, hubError("reading the namespace", err)
-		}
-		namespace := namespaceLike(&onHub, r.session.Origin)
-		if err = client.IgnoreAlreadyExists(r.session.Client.Create(ctx, namespace, client.FieldOwner(workload.ClusterManager))); err == nil {
-			return nil, nil
-		}
-	}
 	switch {
 	case err == nil:
 		r.workerCopy = job
@@ -87,24 +76,13 @@ func (r *round) create(ctx context.Context) (*attempt.Step, error) {
 		if err := r.readCopy(ctx); err != nil || r.workerCopy != nil {
 			return nil, err
 		}
-	case apierrors.IsNotFound(err) && !workload.Absent(err, r.workload.Namespace):
+	case workload.Absent(err, r.workload.Namespace):
+		return r.makeNamespace(ctx)
+	case apierrors.IsNotFound(err):
 		ref := r.workload.Spec.Job
 		return new(attempt.Declined(r.state(), fmt.Sprintf("it does not serve %s %s; install that kind's CRD and controller there", ref.APIVersion, ref.Kind))), nil
 	}
 	return r.afterFailure("create the copy", err)
-}
-
-// namespaceLike keeps the hub's Pod Security level. That is enforced on pods alone, which the hub
-// never makes for a dispatched Job.
-func namespaceLike(onHub *corev1.Namespace, origin string) *corev1.Namespace {
-	const podSecurity = "pod-security.kubernetes.io/"
-	labels := map[string]string{v1alpha1.OriginLabel: origin, podSecurity + "enforce": "baseline"}
-	for key, value := range onHub.Labels {
-		if strings.HasPrefix(key, podSecurity) {
-			labels[key] = value
-		}
-	}
-	return &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: onHub.Name, Labels: labels}}
 }
 
 // validation makes a worker with an older CRD refuse a copy, and not run it without the fields that
@@ -178,6 +156,9 @@ func (r *round) stillUntouched(ctx context.Context) bool {
 }
 
 func (r *round) start(ctx context.Context) (*attempt.Step, error) {
+	if step, err := r.provide(ctx); step != nil || err != nil {
+		return step, err
+	}
 	if err := r.carryProgress(ctx); err != nil {
 		return nil, err
 	}
@@ -201,8 +182,7 @@ func (r *round) start(ctx context.Context) (*attempt.Step, error) {
 	}
 	r.metrics.started(r.workerName, r.replica.HubTime().Sub(r.workload.Spec.Created.Time))
 	// The copy's controller is about to write a status, which will bring the next round.
-	next := &attempt.Step{Action: attempt.Wait, After: firstReport}
-	return next, r.checkReferences(ctx)
+	return &attempt.Step{Action: attempt.Wait, After: firstReport}, nil
 }
 
 func (r *round) deleteCopy(ctx context.Context, policy metav1.DeletionPropagation) error {

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -22,46 +20,26 @@ import (
 	"github.com/shardfleet/shardfleet/internal/workload"
 )
 
-const (
-	// These bound what one diagnosis costs a worker.
-	maxReferences = 32
-	maxWarnings   = 500
-)
+// maxWarnings bounds what one diagnosis costs a worker.
+const maxWarnings = 500
 
-// checkReferences tells the user of the objects that the copy's pods need and the worker lacks.
-func (r *round) checkReferences(ctx context.Context) error {
-	if problem := r.missing(ctx); problem != "" {
-		return r.tell(ctx, events.ReasonMissingReference, problem)
-	}
-	return nil
-}
-
-// diagnose tells the user why the copy's pods are not ready, as far as the worker will say.
+// diagnose tells the user why the copy's pods are not ready, as far as the worker will say. It first makes
+// again any dependency that has gone since the start.
 func (r *round) diagnose(ctx context.Context) error {
-	if problem := r.missing(ctx); problem != "" {
-		return r.tell(ctx, events.ReasonMissingReference, problem)
+	var doubt string
+	switch report, err := r.dependencies.On(r.session).Provide(ctx, r.job, r.workerCopy); {
+	case err != nil:
+		log.FromContext(ctx).V(1).Info("Cannot diagnose a Job", "job", r.name().String(), "err", err)
+	case report.Lacking() != "":
+		return r.tell(ctx, events.ReasonMissingReference, fmt.Sprintf("worker %q lacks %s", r.workerName, report.Lacking()))
+	case report.Unchecked() != "":
+		doubt = r.mayLack(report.Unchecked())
 	}
-	return r.tell(ctx, events.ReasonNotReady, r.warning(ctx))
-}
-
-// missing asks for metadata alone, and takes an object that it may not read to be there.
-func (r *round) missing(ctx context.Context) string {
-	podSets, err := r.workerCopy.PodSets()
-	if err != nil {
-		return ""
+	problem := r.warning(ctx)
+	if problem != "" && doubt != "" {
+		problem = fmt.Sprintf("%.600s; ", problem)
 	}
-	needed := slices.DeleteFunc(referencesOf(podSets), func(ref reference) bool { return ref.kind == kindSecret && !r.opts.CheckSecrets })
-	var lacking []string
-	for _, ref := range needed[:min(len(needed), maxReferences)] {
-		obj := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: ref.kind}}
-		if err := r.session.Client.Get(ctx, client.ObjectKey{Namespace: r.workload.Namespace, Name: ref.name}, obj); workload.Absent(err, ref.name) {
-			lacking = append(lacking, fmt.Sprintf("%s %q", ref.kind, ref.name))
-		}
-	}
-	if len(lacking) == 0 {
-		return ""
-	}
-	return fmt.Sprintf("worker %q lacks %s in namespace %q; such objects are not copied from the hub", r.workerName, strings.Join(lacking, ", "), r.workload.Namespace)
+	return r.tell(ctx, events.ReasonNotReady, problem+doubt)
 }
 
 // warning repeats the worker's latest warning about the copy, such as a kubelet's about a Secret.

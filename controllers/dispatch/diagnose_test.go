@@ -5,38 +5,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"sigs.k8s.io/yaml"
-
-	"github.com/shardfleet/shardfleet/internal/jobkind"
 )
-
-func TestReferencesAreThoseThatAPodCannotDoWithout(t *testing.T) {
-	var template corev1.PodTemplateSpec
-	if err := yaml.UnmarshalStrict([]byte(`
-spec:
-  imagePullSecrets: [{name: registry}]
-  volumes:
-  - {name: a, secret: {secretName: spare, optional: true}}
-  - {name: b, persistentVolumeClaim: {claimName: data}}
-  - {name: c, projected: {sources: [{secret: {name: key}}, {configMap: {name: settings}}]}}
-  - {name: d, emptyDir: {}}
-  initContainers:
-  - {name: init, envFrom: [{secretRef: {name: early}}, {configMapRef: {name: spare, optional: true}}]}
-  containers:
-  - {name: main, env: [{name: A, value: a}, {name: B, valueFrom: {secretKeyRef: {name: key, key: k}}}]}
-`), &template); err != nil {
-		t.Fatal(err)
-	}
-	want := []reference{{kindConfigMap, "settings"}, {kindClaim, "data"}, {kindSecret, "early"}, {kindSecret, "key"}, {kindSecret, "registry"}}
-	if diff := cmp.Diff(want, referencesOf([]jobkind.PodSet{{Template: &template}, {Template: &template}}), cmp.AllowUnexported(reference{})); diff != "" {
-		t.Error(diff)
-	}
-}
 
 func TestLatestWarning(t *testing.T) {
 	event := func(name string, uid types.UID, last int64) corev1.Event {

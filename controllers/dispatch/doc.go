@@ -6,4 +6,5 @@
 // must be done without a connection, for a lost or deleted worker, calls only the hub.
 //
 // Packages collect and brake subscribe to the same workers, and deal with the copies that no Job wants.
+// Package dependency gives a worker what a Job names.
 package dispatch

@@ -20,8 +20,10 @@ type Options struct {
 	Backoff time.Duration
 	// CreateNamespaces has a Job's namespace made on a worker that lacks it.
 	CreateNamespaces bool
-	// CheckSecrets has a Job's Secrets looked for on its worker, which takes the right to read them.
+	// CheckSecrets has a Job's Secrets looked for on its worker. Without it, none follows a Job.
 	CheckSecrets bool
+	// ConfigNamespace is where workers get their configuration. Nothing follows a Job there.
+	ConfigNamespace string
 
 	// CollectInterval is how often every copy is checked against the hub. Zero leaves it to events.
 	CollectInterval time.Duration

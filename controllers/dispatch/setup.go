@@ -13,6 +13,7 @@ import (
 	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
 	"github.com/shardfleet/shardfleet/controllers/dispatch/internal/brake"
 	"github.com/shardfleet/shardfleet/controllers/dispatch/internal/collect"
+	"github.com/shardfleet/shardfleet/controllers/dispatch/internal/dependency"
 	"github.com/shardfleet/shardfleet/controllers/internal/syncmap"
 	"github.com/shardfleet/shardfleet/controllers/internal/workloadcache"
 	"github.com/shardfleet/shardfleet/controllers/keyof"
@@ -33,6 +34,8 @@ type controller struct {
 	shared    client.Reader
 	workloads *workloadcache.Cache
 	metrics   metrics
+	// dependencies gives workers what Jobs name.
+	dependencies *dependency.Controller
 	// dispatchers has one for each connected worker.
 	dispatchers syncmap.Map[string, *dispatcher]
 }
@@ -50,6 +53,13 @@ func Setup(mgr manager.Manager, replica *shard.Replica, workers worker.Connectio
 	c := &controller{
 		opts: opts, replica: replica, hub: client.WithFieldOwner(replica.Client(), workload.ClusterManager),
 		shared: mgr.GetCache(), workloads: workloads,
+	}
+	c.dependencies, err = dependency.Setup(mgr, replica, workers, workloads, dependency.Options{
+		CreateNamespaces: opts.CreateNamespaces, CheckSecrets: opts.CheckSecrets, Interval: opts.CollectInterval,
+		Reserved: []string{replica.Namespace(), opts.ConfigNamespace},
+	})
+	if err != nil {
+		return err
 	}
 	workers.Subscribe(c.serve)
 	collection := &collect.Controller{Replica: replica, Workloads: workloads, Interval: opts.CollectInterval, MaxWatches: opts.CollectWatches}

@@ -115,6 +115,22 @@ func TestLogsCanBeTurnedOff(t *testing.T) {
 	expectFlags(t, parse(t, args), map[string]string{"max-log-streams": "9", "max-log-streams-per-namespace": "3"})
 }
 
+func TestSecretsAreReadOnlyWhereAllowed(t *testing.T) {
+	const everywhere, inOne = "ClusterRoleBinding/shardfleet-export-secrets", "RoleBinding/shardfleet-export-secrets"
+	for set, want := range map[string]string{
+		"exportSecrets.namespaces={team-a}":                            "",
+		"exportSecrets.enabled=true":                                   everywhere,
+		"exportSecrets.enabled=true,exportSecrets.namespaces={team-a}": inOne,
+	} {
+		m := render(t, "--set="+set)
+		for _, binding := range []string{everywhere, inOne} {
+			if _, has := m[binding]; has != (binding == want) {
+				t.Errorf("with %s, it is %t that there is a %s", set, has, binding)
+			}
+		}
+	}
+}
+
 func TestCRDsAreAsGeneratedAndKept(t *testing.T) {
 	paths, err := filepath.Glob(filepath.Join(chartDir, "manifests", "hub", "shardfleet.dev_*.yaml"))
 	if must(t, err); len(paths) == 0 {
@@ -157,7 +173,7 @@ func TestValuesBecomeFlags(t *testing.T) {
 	m := render(t, builtInOptions, "--set=metrics.secure=false")
 	container := get[appsv1.StatefulSet](t, m, replicas).Spec.Template.Spec.Containers[0]
 	expectFlags(t, parse(t, container.Args), map[string]string{
-		"log-level": "debug", "log-format": "text", "origin": "hub-1", "create-worker-namespaces": "true", "check-worker-secrets": "true",
+		"log-level": "debug", "log-format": "text", "origin": "hub-1", "create-worker-namespaces": "false", "check-worker-secrets": "false",
 		"kubeconfig-dir": "/kubeconfigs", "kubeconfig-allow-exec": "[/tools/login,cloud-auth,other_auth.v2]", "kubeconfig-allow-auth-provider": "[oidc]",
 		"kubeconfig-allow-token-file": "true", "kubeconfig-allow-key-file": "true", "kubeconfig-allow-ca-file": "true",
 		"kubeconfig-allow-plain-http": "true", "kubeconfig-allow-skip-tls-verify": "true",

@@ -210,6 +210,11 @@ func drift(f *fixture) {
 
 	role := &rbacv1.Role{ObjectMeta: metav1.ObjectMeta{Namespace: fleet.Namespace, Name: "shardfleet-config"}}
 	f.patch(worker, role, `rules: [{apiGroups: [""], resources: [configmaps], verbs: [get, list, watch]}]`)
+	// The right to copy Jobs' ConfigMaps would cover these too.
+	var account rbacv1.ClusterRole
+	must(f.t, worker.Get(ctx, client.ObjectKey{Name: "shardfleet-worker"}, &account))
+	account.Rules = slices.DeleteFunc(account.Rules, func(rule rbacv1.PolicyRule) bool { return slices.Equal(rule.Resources, []string{"configmaps"}) })
+	must(f.t, worker.Update(ctx, &account))
 	f.awaitRefusal(1, "create")
 	everywhere := f.log("default", "config: {level: info}")
 	f.eventually("the missing permission", f.fails("worker-2", logType, "Role shardfleet-config"), f.says(everywhere, "RolledOut", "Progressing", `"worker-2"`))

@@ -9,7 +9,6 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -51,16 +50,6 @@ func (f *fixture) awaitStart(job client.Object, worker *controlplane.Cluster) {
 	if f.workerOf(w) != worker || w.Status.FailedStarts > 0 || len(w.Status.Refusals) > 0 {
 		f.t.Errorf("want a start on %s at no cost, got %s", worker.Name, dump(w.Status))
 	}
-}
-
-func testMissingNamespace(f *fixture) {
-	f.tenantOnHub(attempts(1))
-	job := f.submit("homeless")
-	for _, worker := range f.Workers {
-		f.awaitEvent(job, v1alpha1.ReasonDeclined, worker.Name, `namespaces "`+f.name+`" not found`)
-	}
-	f.Create(f.Workers[1], namespace(f.name))
-	f.awaitStart(job, f.Workers[1])
 }
 
 // No controller counts the worker's quotas, so the test writes the status that one would.
@@ -151,24 +140,13 @@ func testStartTimeout(f *fixture) {
 	f.expectKept(second, workerCopy)
 }
 
-func needs(job *batchv1.Job) {
-	spec := &job.Spec.Template.Spec
-	spec.Volumes = []corev1.Volume{
-		{Name: "data", VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}}},
-		{Name: "key", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: "key"}}},
-	}
-	spec.Containers[0].EnvFrom = []corev1.EnvFromSource{{ConfigMapRef: &corev1.ConfigMapEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: "settings"}}}}
-}
-
-func testMissingReferences(f *fixture) {
+func testWarnings(f *fixture) {
 	f.tenant(attempts(1))
 	worker := f.Workers[1]
-	job := f.submit("needy", on(worker), gated, needs)
-	f.awaitEvent(job, "MissingReference", `lacks ConfigMap "settings", PersistentVolumeClaim "data" in`)
 
-	// The fleet may not read Secrets, so that news comes from the kubelet, which the test plays.
-	other := f.submit("secretive", on(worker), gated)
-	pod := f.awaitPod(worker, f.copyOn(worker, other), corev1.PodPending)
+	// The test plays the kubelet.
+	job := f.submit("secretive", on(worker), gated)
+	pod := f.awaitPod(worker, f.copyOn(worker, job), corev1.PodPending)
 	f.Create(worker, &corev1.Event{
 		ObjectMeta:     metav1.ObjectMeta{Namespace: f.name, Name: "mount"},
 		InvolvedObject: corev1.ObjectReference{Kind: "Pod", Namespace: f.name, Name: pod.Name, UID: pod.UID},
@@ -180,10 +158,10 @@ func testMissingReferences(f *fixture) {
 		InvolvedObject: corev1.ObjectReference{Kind: "Pod", Namespace: f.name, Name: "secretive-2-abcde", UID: "another"},
 		Type:           corev1.EventTypeWarning, Reason: "Failed", LastTimestamp: metav1.NewTime(time.Now().Add(time.Hour)),
 	})
-	f.awaitEvent(other, "NotReady", pod.Name, `secret "key" not found`)
+	f.awaitEvent(job, "NotReady", pod.Name, `secret "key" not found`)
 
 	f.editQueue(`{"start":{"timeout":"1s"}}`)
-	f.expectExhausted(job, 1, `ConfigMap "settings"`)
+	f.expectExhausted(job, 1, `secret "key" not found`)
 }
 
 func testVanishedCopy(f *fixture) {
@@ -198,14 +176,13 @@ func testVanishedCopy(f *fixture) {
 
 func testOptions(f *fixture) {
 	worker := f.Workers[1]
-	f.grant(worker, "options",
-		rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"namespaces"}, Verbs: []string{"create"}},
-		rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"secrets"}, Verbs: []string{"get"}})
-	f.replaceReplica(func() {}, "--create-worker-namespaces", "--check-worker-secrets")
+	f.replaceReplica(func() {}, "--create-worker-namespaces=false", "--check-worker-secrets=false")
 
-	f.tenantOnHub()
-	// The scheduler would hold the pod back for its claim.
-	job := f.submit("pioneer", on(worker), needs, func(job *batchv1.Job) { job.Spec.Template.Spec.Volumes = job.Spec.Template.Spec.Volumes[1:] })
-	f.awaitRunning(job, 1)
-	f.awaitEvent(job, "MissingReference", `Secret "key"`)
+	f.tenantOnHub(attempts(1))
+	job := f.submit("homeless", on(worker), func(job *batchv1.Job) {
+		job.Spec.Template.Spec.ImagePullSecrets = []corev1.LocalObjectReference{{Name: "absent"}}
+	})
+	f.awaitEvent(job, v1alpha1.ReasonDeclined, `lacks Namespace "`+f.name+`"`)
+	f.Create(worker, namespace(f.name))
+	f.awaitStart(job, worker)
 }

@@ -2,6 +2,7 @@ package join
 
 import (
 	"encoding/json"
+	"maps"
 	"strings"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -90,10 +91,18 @@ func testLeaveWithoutFleet(f *fixture) {
 	labels := map[string]string{v1alpha1.OriginLabel: origin, v1alpha1.RemoteClusterUIDLabel: string(get(f, f.Hub, remoteCluster()).UID)}
 	unstarted, started := newJob("unstarted", labels), newJob("started", labels)
 	unstarted.Spec.Suspend = new(true)
-	f.Create(f.worker, unstarted, started)
+	dependency := func(name string) *corev1.Secret {
+		meta := named(started.Namespace, name)
+		meta.Labels = map[string]string{v1alpha1.OriginLabel: origin, v1alpha1.DependencyLabel: v1alpha1.DependencyID("Secret", name)}
+		return &corev1.Secret{ObjectMeta: meta}
+	}
+	used, unused := dependency("used"), dependency("unused")
+	started.Labels = maps.Clone(labels)
+	started.Labels[v1alpha1.UsesLabelPrefix+used.Labels[v1alpha1.DependencyLabel]] = "true"
+	f.Create(f.worker, unstarted, started, used, unused)
 
-	f.run(leaveLine, "Job team-a/started kept")
-	f.expectAbsent(f.worker, unstarted, tuning())
+	f.run(leaveLine, "Job team-a/started kept", "Secret team-a/used kept")
+	f.expectAbsent(f.worker, unstarted, unused, tuning())
 	f.expectNoAccount(f.Hub)
 	get(f, f.worker, started)
 	if get(f, f.worker, &corev1.Namespace{ObjectMeta: named("", fleet.Namespace)}).DeletionTimestamp != nil {

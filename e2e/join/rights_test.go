@@ -43,20 +43,24 @@ func (f *fixture) expectRights(want bool, requests ...string) {
 func testRights(f *fixture) {
 	f.expectRights(true,
 		"create jobs.batch team-b", "watch nodes", "create namespaces", "delete tfjobs.kubeflow.org team-b",
-		"update configmaps shardfleet-system", "create serviceaccounts/token shardfleet-system "+f.account(f.Hub).Name)
+		"get secrets team-b", "create secrets team-b", "update configmaps team-b", "delete services team-b", "create serviceaccounts team-b",
+		"watch configmaps shardfleet-system", "create serviceaccounts/token shardfleet-system "+f.account(f.Hub).Name)
 	f.expectRights(false,
-		"get secrets team-b", "list secrets shardfleet-system", "create pods team-b", "create pods/exec team-b", "update configmaps team-b",
-		"delete namespaces", "list namespaces", "patch nodes", "create clusterrolebindings.rbac.authorization.k8s.io", "impersonate users",
+		"watch secrets team-b", "create pods team-b", "create pods/exec team-b", "create rolebindings.rbac.authorization.k8s.io team-b",
+		"delete namespaces", "create priorityclasses.scheduling.k8s.io", "create persistentvolumeclaims team-b",
+		"patch nodes", "create clusterrolebindings.rbac.authorization.k8s.io", "impersonate users",
 		"create serviceaccounts/token shardfleet-system "+f.account(f.otherHub).Name,
 		"create serviceaccounts/token kube-system "+f.account(f.Hub).Name)
 }
 
 func testChangeOfRights(f *fixture) {
-	f.run(joinLine+" --check-worker-secrets --create-worker-namespaces=false --config-namespace=elsewhere", "Namespace elsewhere created")
+	f.run(joinLine+" --copy-secrets=false --copy-configmaps=false --create-worker-namespaces=false --config-namespace=elsewhere", "Namespace elsewhere created")
 	f.expectRights(true, "get secrets team-b", "update configmaps elsewhere", "create tfjobs.kubeflow.org team-b")
-	f.expectRights(false, "create namespaces", "update configmaps shardfleet-system")
+	f.expectRights(false, "create namespaces", "patch namespaces", "list secrets", "create secrets team-b", "update configmaps shardfleet-system")
+	f.expectRights(true, "get configmaps team-b", "create services team-b", "create serviceaccounts team-b")
 
-	f.run(joinLine + " --job-resources=")
+	f.run(joinLine + " --job-resources= --check-worker-secrets=false --copy-secrets --copy-services=false --copy-service-accounts=false")
 	f.expectRights(false, "create tfjobs.kubeflow.org team-b")
-	f.expectRights(true, "get secrets team-b", "update configmaps elsewhere")
+	f.expectRights(false, "get secrets team-b", "create secrets team-b", "create services team-b", "create serviceaccounts team-b", "create configmaps team-b")
+	f.expectRights(true, "update configmaps elsewhere")
 }

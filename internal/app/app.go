@@ -58,6 +58,7 @@ type Options struct {
 func Run(ctx context.Context, hub *rest.Config, opts Options) error {
 	opts.Cluster.Kinds, opts.Dispatch.Kinds, opts.Queue.Kinds, opts.Webhook.Kinds = opts.Kinds, opts.Kinds, opts.Kinds, opts.Kinds
 	opts.Queue.Backoff = opts.Dispatch.Backoff
+	opts.Dispatch.ConfigNamespace = opts.Config.Namespace
 	opts.Webhook.Stopping = ctx.Done()
 
 	member, err := lease.New(hub, opts.Lease)

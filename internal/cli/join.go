@@ -61,8 +61,12 @@ Run it again to repair the account or its token, or to change a setting. What yo
 
 	flags.StringToStringVar(&c.opts.Labels, "labels", nil, "Labels of the RemoteCluster, by which queues and configs select it: region=eu,tier=gold.")
 	optionalBool(flags, &c.opts.VirtualNode, "virtual-node", "Show the worker as a Node on the hub.")
-	optionalBool(flags, &rights.CreateNamespaces, "create-worker-namespaces", "Let the account create namespaces, for replicas with the flag of this name.")
-	optionalBool(flags, &rights.CheckSecrets, "check-worker-secrets", "Let the account get Secrets, for replicas with the flag of this name.")
+	optionalBool(flags, &rights.CreateNamespaces, "create-worker-namespaces", "Let the account make Jobs' namespaces. On unless set to false.")
+	optionalBool(flags, &rights.CopyConfigMaps, "copy-configmaps", "Let the account make the ConfigMaps that Jobs name. On unless set to false.")
+	optionalBool(flags, &rights.CopyServiceAccounts, "copy-service-accounts", "Let the account make the ServiceAccounts that Jobs name. On unless set to false.")
+	optionalBool(flags, &rights.CopyServices, "copy-services", "Let the account make the Services that select Jobs' pods. On unless set to false.")
+	optionalBool(flags, &rights.CopySecrets, "copy-secrets", "Let the account make the exported Secrets that Jobs name. On unless set to false.")
+	optionalBool(flags, &rights.CheckSecrets, "check-worker-secrets", "Let the account get Secrets. On unless set to false, which leaves it no right to Secrets at all.")
 	optionalString(flags, &rights.ConfigNamespace, "config-namespace", "Namespace in which the account may write ConfigMaps, for replicas with the flag of this name.")
 	flags.StringSliceVar(&rights.JobResources, "job-resources", nil, "Kinds of job that the account may run beside the built-in ones, such as tfjobs.kubeflow.org.")
 
@@ -71,7 +75,10 @@ Run it again to repair the account or its token, or to change a setting. What yo
 	flags.BoolVar(&c.opts.CredentialsOnly, "credentials-only", false, "Write only the Secret, for a worker whose manifests have been applied.")
 	flags.BoolVar(&c.opts.Wait, "wait", true, "Wait until the worker is Active.")
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("only", cobra.FixedCompletions([]cobra.Completion{forHub, forWorker}, cobra.ShellCompDirectiveNoFileComp)))
-	for _, name := range []string{"labels", "virtual-node", "create-worker-namespaces", "check-worker-secrets", "config-namespace", "job-resources"} {
+	for _, name := range []string{
+		"labels", "virtual-node", "config-namespace", "job-resources", "create-worker-namespaces", "check-worker-secrets",
+		"copy-configmaps", "copy-service-accounts", "copy-services", "copy-secrets",
+	} {
 		cmd.MarkFlagsMutuallyExclusive("credentials-only", name)
 	}
 	return cmd

@@ -10,8 +10,8 @@
   "log-level" .Values.log.level
   "log-format" .Values.log.format
   "origin" .Values.origin
-  "create-worker-namespaces" .Values.workers.createNamespaces
-  "check-worker-secrets" .Values.workers.checkSecrets
+  "create-worker-namespaces" (ternary "" "false" .Values.workers.createNamespaces)
+  "check-worker-secrets" (ternary "" "false" .Values.workers.checkSecrets)
   "kubeconfig-dir" .Values.kubeconfig.dir
   "kubeconfig-allow-exec" ($commands | uniq | join ",")
   "kubeconfig-allow-auth-provider" ($allow.authProviders | join ",")

@@ -21,8 +21,14 @@ func kinds(jobs ...*jobkind.Kind) meta.RESTMapper {
 	mapper := meta.NewDefaultRESTMapper(nil)
 	mapper.Add(corev1.SchemeGroupVersion.WithKind("Node"), meta.RESTScopeRoot)
 	mapper.Add(corev1.SchemeGroupVersion.WithKind("Namespace"), meta.RESTScopeRoot)
-	for _, kind := range []string{"ConfigMap", "Event", "PersistentVolumeClaim", "Pod", "Secret", "ServiceAccount"} {
+	for _, kind := range []string{"ConfigMap", "Event", "PersistentVolumeClaim", "Pod", "Secret", "Service", "ServiceAccount"} {
 		mapper.Add(corev1.SchemeGroupVersion.WithKind(kind), meta.RESTScopeNamespace)
+	}
+	for _, kind := range []string{"ResourceClaim", "ResourceClaimTemplate"} {
+		mapper.Add(schema.GroupVersionKind{Group: "resource.k8s.io", Version: "v1", Kind: kind}, meta.RESTScopeNamespace)
+	}
+	for group, kind := range map[string]string{"node.k8s.io": "RuntimeClass", "scheduling.k8s.io": "PriorityClass", "storage.k8s.io": "StorageClass"} {
+		mapper.Add(schema.GroupVersionKind{Group: group, Version: "v1", Kind: kind}, meta.RESTScopeRoot)
 	}
 	for _, kind := range jobs {
 		mapper.AddSpecific(kind.GroupVersionKind, kind.GroupVersionResource(), kind.GroupVersionResource(), meta.RESTScopeNamespace)

@@ -3,7 +3,7 @@ image: {repository: registry.example.com/shardfleet, digest: "sha256:00000000000
 imagePullSecrets: [{name: registry}]
 log: {level: debug, format: text}
 origin: hub-1
-workers: {createNamespaces: true, checkSecrets: true}
+workers: {createNamespaces: false, checkSecrets: false}
 kubeconfig:
   dir: /kubeconfigs
   allow: {exec: [/tools/login], authProviders: [oidc], tokenFile: true, keyFile: true, caFile: true, plainHTTP: true, skipTLSVerify: true}

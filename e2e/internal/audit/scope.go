@@ -58,6 +58,9 @@ func (e *Evidence) scope(r Request) (scope, error) {
 	if s, ok := e.dispatchScope(r); ok {
 		return s, nil
 	}
+	if s, ok := e.dependencyScope(r); ok {
+		return s, nil
+	}
 	if s, ok := e.configScope(r); ok {
 		return s, nil
 	}

@@ -33,7 +33,14 @@ func (l *leaver) cleanWorker(ctx context.Context, worker *cluster) error {
 	if err := l.removeCopies(ctx, worker, ours); err != nil {
 		return err
 	}
-	if err := tellOtherCopies(ctx, worker, ours, a.rights.JobResources); err != nil {
+	kinds, err := jobKinds(worker, a.rights.JobResources)
+	if err != nil {
+		return err
+	}
+	if err := tellOtherCopies(ctx, worker, ours, kinds); err != nil {
+		return err
+	}
+	if err := removeDependencies(ctx, worker, ours, kinds); err != nil {
 		return err
 	}
 	for _, name := range a.namespaces() {
@@ -100,18 +107,29 @@ func reasonToKeep(job *batchv1.Job, cluster *v1alpha1.RemoteCluster) string {
 	return ""
 }
 
-// tellOtherCopies only names copies of other kinds, whose state is known to the replicas alone.
-func tellOtherCopies(ctx context.Context, worker *cluster, ours client.ListOption, resources []string) error {
+// jobKinds returns the kinds of job that the worker serves, among those built in and the given resources.
+func jobKinds(worker *cluster, resources []string) ([]schema.GroupVersionKind, error) {
 	resources = slices.Clone(resources)
 	for _, kind := range catalog.BuiltIn {
 		resources = append(resources, kind.GroupVersionResource().GroupResource().String())
 	}
+	var kinds []schema.GroupVersionKind
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(resources))) {
-		kind, err := worker.RESTMapper().KindFor(schema.ParseGroupResource(name).WithVersion(""))
-		if meta.IsNoMatchError(err) || kind == batchjob.Kind.GroupVersionKind {
+		switch kind, err := worker.RESTMapper().KindFor(schema.ParseGroupResource(name).WithVersion("")); {
+		case err == nil:
+			kinds = append(kinds, kind)
+		case !meta.IsNoMatchError(err):
+			return nil, fmt.Errorf("cannot look for %s on the worker: %w", name, err)
+		}
+	}
+	return kinds, nil
+}
+
+// tellOtherCopies only names copies of other kinds, whose state is known to the replicas alone.
+func tellOtherCopies(ctx context.Context, worker *cluster, ours client.ListOption, kinds []schema.GroupVersionKind) error {
+	for _, kind := range kinds {
+		if kind == batchjob.Kind.GroupVersionKind {
 			continue
-		} else if err != nil {
-			return fmt.Errorf("cannot look for %s on the worker: %w", name, err)
 		}
 		copies, err := listMetadata(ctx, worker, kind, ours)
 		if err != nil {
@@ -124,4 +142,40 @@ func tellOtherCopies(ctx context.Context, worker *cluster, ours client.ListOptio
 		}
 	}
 	return nil
+}
+
+// removeDependencies removes what followed this hub's Jobs, unless a copy that is still there uses it.
+func removeDependencies(ctx context.Context, worker *cluster, ours client.ListOption, kinds []schema.GroupVersionKind) error {
+	for _, name := range []string{"ConfigMap", "Secret", "Service", "ServiceAccount"} {
+		made, err := listMetadata(ctx, worker, corev1.SchemeGroupVersion.WithKind(name), ours, client.HasLabels{v1alpha1.DependencyLabel})
+		if err != nil {
+			return err
+		}
+		for _, obj := range made {
+			if len(obj.OwnerReferences) > 0 || obj.Labels[v1alpha1.DependencyLabel] != v1alpha1.DependencyID(name, obj.Name) {
+				continue
+			}
+			if user, err := userOf(ctx, worker, obj, kinds); err != nil {
+				return err
+			} else if user != nil {
+				worker.tell(obj, "kept, as "+describe(user)+" uses it")
+			} else if err := worker.remove(ctx, obj); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// userOf returns a copy that uses a dependency, or nil.
+func userOf(ctx context.Context, worker *cluster, dependency client.Object, kinds []schema.GroupVersionKind) (client.Object, error) {
+	uses := client.HasLabels{v1alpha1.UsesLabelPrefix + dependency.GetLabels()[v1alpha1.DependencyLabel]}
+	for _, kind := range kinds {
+		if users, err := listMetadata(ctx, worker, kind, client.InNamespace(dependency.GetNamespace()), uses); err != nil {
+			return nil, err
+		} else if len(users) > 0 {
+			return users[0], nil
+		}
+	}
+	return nil, nil
 }

@@ -181,7 +181,7 @@ func (l *leaver) removeSecrets(ctx context.Context) error {
 func (l *leaver) tellLeftovers(cause error) {
 	fmt.Fprintf(l.Out, `worker: untouched: %v
   It may still have the ServiceAccount %s and its roles and bindings, labelled %s=%s,
-  and ConfigMaps and Jobs labelled %s=%s.
+  and Jobs, ConfigMaps, Secrets, Services and ServiceAccounts labelled %s=%s.
   To finish: %s
 `, cause, account{hub: l.hub.id}.key(), hubLabel, l.hub.id, v1alpha1.OriginLabel, l.Origin, l.finishCommand())
 }

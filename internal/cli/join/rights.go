@@ -13,11 +13,16 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// Rights are what the account may do beyond the manifest's rules. A nil field keeps what an earlier
-// join gave.
+// Rights are how the account differs from the manifest's. A nil field keeps what an earlier join chose.
 type Rights struct {
-	CreateNamespaces *bool `json:"createNamespaces,omitempty"`
-	CheckSecrets     *bool `json:"checkSecrets,omitempty"`
+	// Each of these is in the manifest, and is withheld if false.
+	CreateNamespaces    *bool `json:"createNamespaces,omitempty"`
+	CheckSecrets        *bool `json:"checkSecrets,omitempty"`
+	CopyConfigMaps      *bool `json:"copyConfigMaps,omitempty"`
+	CopySecrets         *bool `json:"copySecrets,omitempty"`
+	CopyServiceAccounts *bool `json:"copyServiceAccounts,omitempty"`
+	CopyServices        *bool `json:"copyServices,omitempty"`
+
 	// JobResources are further kinds of job, as resource.group.
 	JobResources []string `json:"jobResources,omitempty"`
 	// ConfigNamespace is where the account writes ConfigMaps.
@@ -43,6 +48,10 @@ func (r Rights) over(earlier Rights) Rights {
 	}
 	r.CreateNamespaces = cmp.Or(r.CreateNamespaces, earlier.CreateNamespaces)
 	r.CheckSecrets = cmp.Or(r.CheckSecrets, earlier.CheckSecrets)
+	r.CopyConfigMaps = cmp.Or(r.CopyConfigMaps, earlier.CopyConfigMaps)
+	r.CopySecrets = cmp.Or(r.CopySecrets, earlier.CopySecrets)
+	r.CopyServiceAccounts = cmp.Or(r.CopyServiceAccounts, earlier.CopyServiceAccounts)
+	r.CopyServices = cmp.Or(r.CopyServices, earlier.CopyServices)
 	r.ConfigNamespace = cmp.Or(r.ConfigNamespace, earlier.ConfigNamespace)
 	return r
 }
@@ -51,17 +60,22 @@ func (r Rights) configNamespace() string {
 	return cmp.Or(ptr.Deref(r.ConfigNamespace, ""), accountNamespace)
 }
 
-// grant adds the rights to role, which holds the manifest's rules, and records them there.
+// withholds relies on the manifest to give each of those rights a rule of its own.
+func (r Rights) withholds(rule rbacv1.PolicyRule) bool {
+	resource := rule.Resources[0]
+	mayCreate := map[string]*bool{
+		"namespaces": r.CreateNamespaces, "configmaps": r.CopyConfigMaps, "secrets": r.CopySecrets,
+		"serviceaccounts": r.CopyServiceAccounts, "services": r.CopyServices,
+	}
+	return resource == "secrets" && !ptr.Deref(r.CheckSecrets, true) || slices.Contains(rule.Verbs, "create") && !ptr.Deref(mayCreate[resource], true)
+}
+
+// grant applies the rights to role, which holds the manifest's rules, and records them there.
 func (r Rights) grant(role *rbacv1.ClusterRole) error {
 	allow := func(resource schema.GroupResource, verbs ...string) {
 		role.Rules = append(role.Rules, rbacv1.PolicyRule{APIGroups: []string{resource.Group}, Resources: []string{resource.Resource}, Verbs: verbs})
 	}
-	if ptr.Deref(r.CreateNamespaces, false) {
-		allow(schema.GroupResource{Resource: "namespaces"}, "create")
-	}
-	if ptr.Deref(r.CheckSecrets, false) {
-		allow(schema.GroupResource{Resource: "secrets"}, "get")
-	}
+	role.Rules = slices.DeleteFunc(role.Rules, r.withholds)
 	jobs := role.Rules[slices.IndexFunc(role.Rules, func(rule rbacv1.PolicyRule) bool { return slices.Contains(rule.Resources, "jobs") })]
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(r.JobResources))) {
 		allow(schema.ParseGroupResource(name), jobs.Verbs...)

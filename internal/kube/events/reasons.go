@@ -46,6 +46,8 @@ const (
 	ReasonEditNotApplied = "EditNotApplied"
 	// ReasonCopyChanged means that someone changed the copy on its worker, and that this was undone.
 	ReasonCopyChanged = "CopyChanged"
+	// ReasonNotCopied means that the copy runs without something that the Job has on the hub.
+	ReasonNotCopied = "NotCopied"
 	// ReasonProgressLost means that a new copy cannot go on from the completions of an earlier one.
 	ReasonProgressLost = "ProgressLost"
 	// ReasonPodsRemain means that a Job has ended or is gone, and holds room for pods that have not.

@@ -32,7 +32,7 @@ var advice = map[string]string{
 	events.ReasonNoWorker:                   "Check its cluster selector and the size of its pods, or have an administrator bring a worker back.",
 	events.ReasonRecovering:                 "Wait for that worker, or have an administrator do what the message says.",
 	workload.ReasonBackoff:                  "Fix the cause before its attempts run out.",
-	events.ReasonMissingReference:           "Create what is missing on the worker. The Job then starts by itself.",
+	events.ReasonMissingReference:           "Create what is missing, as the message says. The Job then starts by itself.",
 	events.ReasonNotReady:                   "Fix what the worker reports, or the Job is taken back after its queue's start.timeout.",
 	v1alpha1.ReasonDeclined:                 "Have an administrator give a worker what the message names. The Job then starts by itself.",
 	events.ReasonEditNotApplied:             "Undo the edit, or suspend and resume the Job, which runs it from the start.",
