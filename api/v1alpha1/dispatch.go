@@ -18,6 +18,10 @@ const (
 	TemplatesHashAnnotation = "shardfleet.dev/templates-hash"
 )
 
+// TopologyGroupLabel is on the pods of a set that requires a topology and was given no domain, as on a worker
+// that has yet to add its nodes. They keep together by pod affinity on it.
+const TopologyGroupLabel = "shardfleet.dev/topology-group"
+
 // WorkerAnnotation names the RemoteCluster on which a hub Job runs or has finished.
 const WorkerAnnotation = "shardfleet.dev/worker"
 
@@ -44,6 +48,8 @@ const (
 	ReasonDeclined = "Declined"
 	// ReasonStartTimeout means that the pods were not all ready in time.
 	ReasonStartTimeout = "StartTimeout"
+	// ReasonDisplaced means that a started Job has a pod for which its worker has no node.
+	ReasonDisplaced = "Displaced"
 	// ReasonAttemptsExhausted means that as many attempts have failed as the queue allows.
 	ReasonAttemptsExhausted = "AttemptsExhausted"
 	// ReasonDeadlineExceeded means that the Job's run time is up. It is Kubernetes' word for a Job's own deadline.

@@ -1,6 +1,7 @@
 package v1alpha1
 
 import (
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 )
@@ -84,6 +85,13 @@ const (
 	// ReasonNoneRefused means that this is no longer so.
 	ReasonNoneRefused = "NoneRefused"
 )
+
+// RemoteClusterPodsCounted is the condition that is true while the worker's Pods are watched. Otherwise only the
+// fleet's own Jobs count against its nodes, and the reason is one of Active's, such as PermissionDenied.
+const RemoteClusterPodsCounted = "PodsCounted"
+
+// ReasonPodsWatched is the reason of a true PodsCounted condition.
+const ReasonPodsWatched = "PodsWatched"
 
 // RemoteCluster joins a worker to the fleet. The worker runs no agent: a kubeconfig is enough.
 //
@@ -191,6 +199,10 @@ type RemoteClusterStatus struct {
 	// +optional
 	Summary *NodeSummary `json:"summary,omitempty"`
 
+	// Usage is what is used and free there. It lags by up to 5 seconds for devices, and 30 for the rest.
+	// +optional
+	Usage *WorkerUsage `json:"usage,omitempty"`
+
 	// Collection is absent unless the worker has copies that the hub has no record of.
 	// +optional
 	Collection CollectionStatus `json:"collection,omitzero"`
@@ -210,12 +222,27 @@ type RemoteClusterStatus struct {
 	// CredentialsRefused, PermissionDenied, Unreachable, DuplicateCluster or HubCluster.
 	// Summarized says whether the worker's Nodes can be read, and NodePublished whether the hub has the
 	// virtual node that the spec asks for. TokenRenewed says whether the last renewal of the token succeeded.
-	// DeletionsAccepted is false while the worker refuses a deletion.
+	// DeletionsAccepted is false while the worker refuses a deletion. PodsCounted says whether its Pods can be watched.
 	// +listType=map
 	// +listMapKey=type
 	// +kubebuilder:validation:MaxItems=16
 	// +optional
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// WorkerUsage divides what a worker's Ready and schedulable nodes can allocate. Amounts of zero are left out.
+type WorkerUsage struct {
+	// Used is what pods request, whoever made them, and what accepted Jobs are about to.
+	// +optional
+	Used corev1.ResourceList `json:"used,omitempty"`
+
+	// Held is idle, and kept for waiting Jobs.
+	// +optional
+	Held corev1.ResourceList `json:"held,omitempty"`
+
+	// Free is the rest.
+	// +optional
+	Free corev1.ResourceList `json:"free,omitempty"`
 }
 
 // RemoteClusterList is a list of RemoteClusters.

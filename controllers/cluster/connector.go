@@ -136,7 +136,8 @@ func (c *connector) serve(ctx context.Context, conn *worker.Connection, id types
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 
-	session := worker.Session{Connection: conn, Name: c.key.Name, UID: c.cluster.UID, ClusterID: id, Origin: origin}
+	session := worker.Session{Connection: conn, Name: c.key.Name, UID: c.cluster.UID, ClusterID: id, Origin: origin, Nodes: &worker.Nodes{}}
+	running.Go(func() { session.Nodes.Follow(ctx, worker.NodeSource(conn)) })
 	watching := notify.New()
 	session.Copies = c.watchCopies(ctx, &running, session, watching.Raise, fail)
 	_, tuned := conn.Tuning() // Before any service can tune it.

@@ -57,7 +57,11 @@ func (r *round) kindIsGone(ctx context.Context) bool {
 }
 
 func (r *round) create(ctx context.Context) (*attempt.Step, error) {
-	job, err := r.newCopy()
+	steering, refused := r.admit()
+	if refused != nil {
+		return refused, nil
+	}
+	job, err := r.steeredCopy(steering)
 	if err != nil {
 		return new(attempt.Rejected(r.state(), err.Error())), nil //nolint:nilerr // The step tells the user.
 	}

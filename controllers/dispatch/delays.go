@@ -14,6 +14,8 @@ const (
 	roundTimeout = time.Minute
 	// firstReport is when a started copy is read if its controller says nothing. Sooner would read most copies twice.
 	firstReport = time.Second
+	// noHoldRest trades planning a hold that cannot be served again and again against noticing late that it can.
+	noHoldRest = 10 * time.Second
 	// retentionCheck trades sorting a worker's Workloads against how far it can pass maxRetained.
 	retentionCheck = 30 * time.Second
 )

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	"github.com/shardfleet/shardfleet/controllers/dispatch/internal/attempt"
 	"github.com/shardfleet/shardfleet/controllers/dispatch/internal/dependency"
 	"github.com/shardfleet/shardfleet/internal/jobkind"
@@ -36,8 +38,8 @@ func (r *round) checkDependencies(ctx context.Context, newCopy jobkind.Job) (*at
 }
 
 // makeNamespace is for a worker that has refused the copy for want of it.
-func (r *round) makeNamespace(ctx context.Context) (*attempt.Step, error) {
-	report, err := r.dependencies.On(r.session).MakeNamespace(ctx, r.workload.Namespace)
+func (r *round) makeNamespace(ctx context.Context, opts ...client.CreateOption) (*attempt.Step, error) {
+	report, err := r.dependencies.On(r.session).MakeNamespace(ctx, r.workload.Namespace, opts...)
 	if err != nil {
 		return r.unprovided(err)
 	}

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/controllers/cluster/room"
 	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
 	"github.com/shardfleet/shardfleet/controllers/keyof"
 	"github.com/shardfleet/shardfleet/internal/kube/control"
@@ -29,6 +30,7 @@ const concurrency = 8
 type dispatcher struct {
 	*controller
 	session worker.Session
+	arbiter *room.Arbiter
 	// opened is when the connection was made, by the hub's clock.
 	opened  time.Time
 	queue   workqueue.TypedRateLimitingInterface[client.ObjectKey]
@@ -40,6 +42,8 @@ type dispatcher struct {
 // serve is the controller's [worker.Service].
 func (c *controller) serve(ctx context.Context, session worker.Session) {
 	d := &dispatcher{controller: c, session: session, opened: c.replica.HubTime(), queue: fair.Keys(retryLimiter[client.ObjectKey]())}
+	var running sync.WaitGroup
+	d.arbiter = c.rooms.Start(ctx, &running, session, d.queue.Add)
 	c.dispatchers.Store(session.Name, d)
 	defer c.dispatchers.Delete(session.Name)
 
@@ -49,7 +53,6 @@ func (c *controller) serve(ctx context.Context, session worker.Session) {
 	}
 
 	fenced := c.replica.Reconciler(func(reconcile.Request) shard.Key { return keyof.Cluster(session.Name) }, d)
-	var running sync.WaitGroup
 	running.Go(func() { d.limitRetention(ctx) })
 	for range concurrency {
 		running.Go(func() {
@@ -125,7 +128,7 @@ func (d *dispatcher) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		return reconcile.Result{}, nil
 	}
 
-	r.session, r.connected = &d.session, d.opened
+	r.session, r.arbiter, r.connected = &d.session, d.arbiter, d.opened
 	r.worker.ClusterID, r.worker.LostSince = d.session.ClusterID, time.Time{}
 	r.policy.KeepAfter = ptr.Deref(d.keepAfter.Load(), time.Time{})
 	read := r.workload.ResourceVersion

@@ -65,6 +65,7 @@ func (c *controller) reconcileFinalizer(ctx context.Context, req reconcile.Reque
 	if err != nil {
 		return reconcile.Result{}, err
 	}
+	placed = slices.DeleteFunc(placed, func(w *v1alpha1.QueuedWorkload) bool { return w.Status.Assignment == nil }) // Holds leave nothing there.
 
 	updated, patch := cluster.DeepCopy(), client.MergeFromWithOptions(&cluster, client.MergeFromWithOptimisticLock{})
 	switch {

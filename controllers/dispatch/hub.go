@@ -111,17 +111,24 @@ func (r *round) release(ctx context.Context, step attempt.Step) error {
 	if err := r.showWaiting(ctx); err != nil {
 		return err
 	}
+	cause := v1alpha1.RefusedLacking
+	if step.NoRoom {
+		cause = v1alpha1.RefusedNoRoom
+	}
 	err := r.update(ctx, func(w *v1alpha1.QueuedWorkload) {
 		switch step.Action {
 		case attempt.Retry:
 			workload.FailStart(w, r.replica.HubTime(), step.After)
 		case attempt.Decline:
-			workload.Decline(w, v1alpha1.RefusedLacking, clip(step.Message), r.replica.HubTime().Add(step.After))
+			workload.Decline(w, cause, clip(step.Message), r.replica.HubTime().Add(step.After))
 		default:
 			workload.Release(w)
 		}
 	})
-	if err != nil || step.Reason == "" {
+	if err == nil && step.Action == attempt.Decline {
+		r.metrics.declined(r.workerName, cause)
+	}
+	if err != nil || step.Reason == "" || step.NoRoom { // The queue tells a Job why it waits for room.
 		return err
 	}
 	r.metrics.ended(r.workerName, step.Reason)

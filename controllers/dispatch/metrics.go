@@ -24,6 +24,10 @@ var (
 		Name: "shardfleet_dispatch_ended_total",
 		Help: "Attempts on the worker that have ended, by reason: Succeeded, Failed, or what cut them short.",
 	}, []string{clusterLabel, "reason"})
+	declinedTotal = promauto.With(runtimemetrics.Registry).NewCounterVec(prometheus.CounterOpts{
+		Name: "shardfleet_dispatch_declined_total",
+		Help: "Assignments and holds that the worker has turned down at no cost to the Job, by cause: NoRoom, NoHold or Lacking.",
+	}, []string{clusterLabel, "cause"})
 	errorsTotal = promauto.With(runtimemetrics.Registry).NewCounterVec(prometheus.CounterOpts{
 		Name: "shardfleet_dispatch_errors_total",
 		Help: "Failed requests, to the hub or the worker, for Jobs that are placed on the worker.",
@@ -76,6 +80,9 @@ func (m *metrics) keep(ctx context.Context, key shard.Key, warm func()) {
 	for _, reason := range usualEndings {
 		endedTotal.WithLabelValues(key.Name, reason)
 	}
+	for _, cause := range []v1alpha1.RefusalCause{v1alpha1.RefusedNoRoom, v1alpha1.RefusedNoHold, v1alpha1.RefusedLacking} {
+		declinedTotal.WithLabelValues(key.Name, string(cause))
+	}
 	m.mu.Unlock()
 	warm()
 	<-ctx.Done()
@@ -83,7 +90,7 @@ func (m *metrics) keep(ctx context.Context, key shard.Key, warm func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	delete(m.workers, key.Name)
-	for _, vector := range []*prometheus.CounterVec{startedTotal, endedTotal, errorsTotal} {
+	for _, vector := range []*prometheus.CounterVec{startedTotal, endedTotal, declinedTotal, errorsTotal} {
 		vector.DeletePartialMatch(prometheus.Labels{clusterLabel: key.Name})
 	}
 }
@@ -95,6 +102,10 @@ func (m *metrics) started(worker string, waited time.Duration) {
 
 func (m *metrics) ended(worker, reason string) { m.count(endedTotal, worker, reason) }
 func (m *metrics) failed(worker string)        { m.count(errorsTotal, worker) }
+
+func (m *metrics) declined(worker string, cause v1alpha1.RefusalCause) {
+	m.count(declinedTotal, worker, string(cause))
+}
 
 func (m *metrics) count(vector *prometheus.CounterVec, labels ...string) {
 	m.mu.Lock()

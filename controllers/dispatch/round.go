@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/controllers/cluster/room"
 	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
 	"github.com/shardfleet/shardfleet/controllers/dispatch/internal/attempt"
 	"github.com/shardfleet/shardfleet/internal/jobkind"
@@ -31,8 +32,9 @@ var errChanged = errors.New("changed since it was read")
 // round reads the state of one Workload, and takes steps until there is only waiting left.
 type round struct {
 	*controller
-	// session is nil if the worker is lost or abandoned.
+	// session and arbiter are nil if the worker is lost or abandoned.
 	session *worker.Session
+	arbiter *room.Arbiter
 
 	workload *v1alpha1.QueuedWorkload
 	// workerName outlasts the assignment.
@@ -50,17 +52,21 @@ type round struct {
 	// pods is nil until they have been listed.
 	pods     *podList
 	revision revision
+	// unscheduled and podsUnwatched are as in [attempt.State].
+	unscheduled   attempt.Unscheduled
+	podsUnwatched bool
 
 	recovery
 }
 
-// newRound reads caches. It returns nil if the Workload is no longer placed there.
+// newRound reads caches. It returns nil if the Workload is neither placed there nor asks for a hold.
 func (c *controller) newRound(ctx context.Context, p placement) (*round, error) {
 	r := &round{controller: c, workload: &v1alpha1.QueuedWorkload{}, workerName: p.worker}
 	if err := c.workloads.Get(ctx, p.workload, r.workload); err != nil {
 		return nil, client.IgnoreNotFound(err)
 	}
-	if workload.Cluster(r.workload) != p.worker || !r.workload.Status.Assignment.Charged && r.workload.Status.Outcome == nil {
+	placed := workload.Cluster(r.workload) == p.worker && (r.workload.Status.Assignment.Charged || r.workload.Status.Outcome != nil)
+	if !placed && !asksForHold(r.workload, p.worker) {
 		return nil, nil
 	}
 	var queue v1alpha1.ClusterQueue
@@ -86,7 +92,7 @@ func (c *controller) newRound(ctx context.Context, p placement) (*round, error) 
 }
 
 func describe(cluster *v1alpha1.RemoteCluster) attempt.Worker {
-	w := attempt.Worker{UID: cluster.UID, Protected: controllerutil.ContainsFinalizer(cluster, v1alpha1.JobsFinalizer)}
+	w := attempt.Worker{UID: cluster.UID, Autoscaling: cluster.Spec.Autoscaling, Protected: controllerutil.ContainsFinalizer(cluster, v1alpha1.JobsFinalizer)}
 	if cluster.DeletionTimestamp != nil {
 		w.Leaving = cluster.Spec.DeletionPolicy
 	}
@@ -101,12 +107,16 @@ func describe(cluster *v1alpha1.RemoteCluster) attempt.Worker {
 func (r *round) run(ctx context.Context) (time.Duration, error) {
 	ctx, cancel := context.WithTimeout(ctx, roundTimeout)
 	defer cancel()
+	if r.workload.Status.Assignment == nil {
+		return r.answerHold(ctx)
+	}
 	if left := attempt.Retained(r.workload, r.worker, r.policy, r.replica.HubTime()); left > 0 {
 		return left, nil
 	}
 	if err := r.read(ctx); err != nil {
 		return 0, err
 	}
+	r.readUnscheduled(ctx)
 	step := attempt.Decide(r.state())
 	for range maxSteps {
 		next, err := r.take(ctx, step)
@@ -170,6 +180,7 @@ func (r *round) name() client.ObjectKey {
 
 func (r *round) state() attempt.State {
 	s := attempt.State{Workload: r.workload, Worker: r.worker, Policy: r.policy, Now: r.replica.HubTime(), Pods: r.podsLeft(), Disabled: r.disabled}
+	s.Unscheduled, s.PodsUnwatched = r.unscheduled, r.podsUnwatched
 	if r.workerCopy != nil {
 		obj := r.workerCopy.Object()
 		s.Copy = &attempt.Copy{
@@ -268,9 +279,7 @@ func (r *round) take(ctx context.Context, step attempt.Step) (*attempt.Step, err
 	case attempt.Finish:
 		return nil, r.finish(ctx, step)
 	case attempt.Record:
-		return nil, r.update(ctx, func(w *v1alpha1.QueuedWorkload) {
-			workload.RecordCopy(w, r.workerCopy.Object().GetUID(), r.worker.ClusterID, 0, r.replica.HubTime())
-		})
+		return r.record(ctx)
 	case attempt.MarkStarted:
 		return nil, r.update(ctx, workload.MarkStarted)
 	case attempt.Evict:

@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -36,7 +37,7 @@ type placement struct {
 func requestsFor(workloads ...*v1alpha1.QueuedWorkload) []reconcile.Request {
 	requests := make([]reconcile.Request, len(workloads))
 	for i, w := range workloads {
-		requests[i].Namespace, requests[i].Name = w.Namespace, workload.Cluster(w)+"/"+w.Name
+		requests[i].Namespace, requests[i].Name = w.Namespace, cmp.Or(workload.Cluster(w), workload.HeldCluster(w))+"/"+w.Name
 	}
 	return requests
 }
@@ -103,9 +104,12 @@ func (c *controller) route(ctx context.Context, req reconcile.Request) (reconcil
 	p := placementOf(req)
 	r, err := c.newRound(ctx, p)
 	d := c.dispatchers.Get(p.worker)
-	if r == nil {
+	if d != nil {
+		d.arbiter.Changed()
+	}
+	if r == nil || r.workload.Status.Assignment == nil {
 		if d != nil && err == nil {
-			d.queue.Add(p.workload) // The dispatcher may have something to forget.
+			d.queue.Add(p.workload) // The dispatcher has a hold to answer, or may have something to forget.
 		}
 		return reconcile.Result{}, err
 	}

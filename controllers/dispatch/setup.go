@@ -10,6 +10,7 @@ import (
 	runtimemetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/controllers/cluster/room"
 	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
 	"github.com/shardfleet/shardfleet/controllers/dispatch/internal/brake"
 	"github.com/shardfleet/shardfleet/controllers/dispatch/internal/collect"
@@ -33,6 +34,7 @@ type controller struct {
 	// shared holds every RemoteCluster and ClusterQueue.
 	shared    client.Reader
 	workloads *workloadcache.Cache
+	rooms     *room.Controller
 	metrics   metrics
 	// dependencies gives workers what Jobs name.
 	dependencies *dependency.Controller
@@ -61,6 +63,7 @@ func Setup(mgr manager.Manager, replica *shard.Replica, workers worker.Connectio
 	if err != nil {
 		return err
 	}
+	c.rooms = &room.Controller{Replica: replica, Hub: c.hub, Shared: c.shared, Workloads: workloads, Kinds: opts.Kinds}
 	workers.Subscribe(c.serve)
 	collection := &collect.Controller{Replica: replica, Workloads: workloads, Interval: opts.CollectInterval, MaxWatches: opts.CollectWatches}
 	collection.Setup(workers)
@@ -69,8 +72,8 @@ func Setup(mgr manager.Manager, replica *shard.Replica, workers worker.Connectio
 	return errors.Join(err, runtimemetrics.Registry.Register(backlogCollector{c}), c.setupRouter(mgr, collection), c.setupDrain(mgr))
 }
 
-// placedOn returns the cached Workloads of a worker, or none if they have yet to be listed. They then
-// arrive as events.
+// placedOn returns the cached Workloads that are placed on a worker or hold room there, or none if they have
+// yet to be listed. They then arrive as events.
 func (c *controller) placedOn(ctx context.Context, worker string) []*v1alpha1.QueuedWorkload {
 	workloads, _, _ := c.workloads.Snapshot(ctx, keyof.Cluster(worker))
 	return workloads

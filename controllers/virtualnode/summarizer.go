@@ -38,7 +38,7 @@ type survey struct {
 
 // serve runs on each connection to a worker, and leaves the writing to Reconcile.
 func (s *summarizer) serve(ctx context.Context, session worker.Session) {
-	summary.Follow(ctx, session.Connection, s.interval, func(nodes *v1alpha1.NodeSummary, failure *worker.Error) {
+	summary.Follow(ctx, session.Nodes, s.interval, func(nodes *v1alpha1.NodeSummary, failure *worker.Error) {
 		s.surveys.Store(session.Name, &survey{session.UID, nodes, failure})
 		s.trigger.Enqueue(session.Name)
 	})

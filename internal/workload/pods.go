@@ -24,7 +24,8 @@ import (
 // stopAfter is the least activeDeadlineSeconds that a pod may have.
 const stopAfter = 1
 
-var unfinished = client.MatchingFieldsSelector{Selector: fields.AndSelectors(
+// Unfinished selects the pods that take room.
+var Unfinished = client.MatchingFieldsSelector{Selector: fields.AndSelectors(
 	fields.OneTermNotEqualSelector("status.phase", string(corev1.PodSucceeded)),
 	fields.OneTermNotEqualSelector("status.phase", string(corev1.PodFailed)),
 )}
@@ -46,7 +47,7 @@ func Descendants(w *v1alpha1.QueuedWorkload) ([]client.ListOption, error) {
 // UnfinishedPods selects the pods among the [Descendants] that take room.
 func UnfinishedPods(w *v1alpha1.QueuedWorkload) ([]client.ListOption, error) {
 	opts, err := Descendants(w)
-	return append(opts, unfinished), err
+	return append(opts, Unfinished), err
 }
 
 // TrimPod returns what is needed to tell whether a pod runs or waits, and to stop it.
@@ -67,10 +68,13 @@ func Staying(pods []*corev1.Pod) []*corev1.Pod {
 // StuckMessage is for the user of a Job whose pods are [Stuck].
 const StuckMessage = "some of its pods are stuck terminating, and it holds its room until they have gone: check their nodes"
 
+// StuckAfter is how long past its grace period a pod may last before it counts as stuck.
+const StuckAfter = time.Minute
+
 // Stuck reports whether a pod is still there well after its grace period, as when its node has died.
 func Stuck(pods []*corev1.Pod, now time.Time) bool {
 	return slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
-		return pod.DeletionTimestamp != nil && now.Sub(pod.DeletionTimestamp.Time) > time.Minute
+		return pod.DeletionTimestamp != nil && now.Sub(pod.DeletionTimestamp.Time) > StuckAfter
 	})
 }
 

@@ -80,6 +80,34 @@ func Collection[T Object](c *Connection, plural string, kind T, trim func(T) T, 
 	return source
 }
 
+// Each lists a collection that its caller keeps in a form of its own. visit returns how many bytes it keeps
+// so far, and the list fails at the same bound as a [Collection]'s.
+func Each[T client.Object](ctx context.Context, c *Connection, plural string, kind T, visit func(T) int, opts ...client.ListOption) (version string, err error) {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	version, err = listwatch.Each(ctx, &pager{c.Client, firstPageSize}, kind, opts, func(obj T) {
+		if visit(obj) > maxKeptBytes {
+			stop(errTooMany)
+		}
+	})
+	if cause := context.Cause(ctx); is[excessError](cause) {
+		c.noteExcess("list "+plural, cause)
+		return "", cause
+	}
+	return version, err
+}
+
+// Bounded ends a watch on such a collection once the bytes that are kept of it have passed that bound.
+func (c *Connection) Bounded(inner watch.Interface, plural string, kept func() int) watch.Interface {
+	return listwatch.Checked(inner, func(watch.Event) *apierrors.StatusError {
+		if kept() <= maxKeptBytes {
+			return nil
+		}
+		c.noteExcess("watch "+plural, errTooMany)
+		return apierrors.NewRequestEntityTooLargeError(errTooMany.Error())
+	})
+}
+
 var errTooMany = excessError(fmt.Sprintf("they would take over %d MiB of a replica's memory, or have impossible names", maxKeptBytes>>20))
 
 // pager asks for smaller pages while they are too large, since tenants decide how large a Job is.
@@ -137,7 +165,7 @@ func weigh(obj Object) int {
 	entries := len(obj.GetLabels()) + len(obj.GetAnnotations()) + len(obj.GetOwnerReferences()) + len(obj.GetFinalizers())
 	switch obj := obj.(type) {
 	case *corev1.Node:
-		entries += len(obj.Status.Capacity) + len(obj.Status.Allocatable)
+		entries += len(obj.Status.Capacity) + len(obj.Status.Allocatable) + len(obj.Spec.Taints)
 	case *corev1.ConfigMap:
 		entries += len(obj.Data) + len(obj.BinaryData)
 	}

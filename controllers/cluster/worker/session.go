@@ -38,4 +38,6 @@ type Session struct {
 	Origin string
 	// Copies has a watch for each kind of job that is enabled.
 	Copies []*Copies
+	// Nodes has the watch on the worker's Nodes.
+	Nodes *Nodes
 }

@@ -65,5 +65,14 @@ func (a Amounts) Add(more Amounts, times int) {
 	}
 }
 
+// Holds returns how many times each fits in a.
+func (a Amounts) Holds(each Amounts) int {
+	times := int64(math.MaxInt32)
+	for name, amount := range each {
+		times = min(times, a[name]/amount)
+	}
+	return int(max(times, 0))
+}
+
 // IsDevice tells extended resources, such as GPUs, from those that Kubernetes itself defines.
 func IsDevice(name corev1.ResourceName) bool { return strings.Contains(string(name), "/") }

@@ -98,8 +98,8 @@ func (j Job) UsesDevices() bool {
 	return slices.ContainsFunc(j.PodSets, func(s PodSet) bool { return s.devices() > 0 })
 }
 
-// passes reports whether the Job, started now, may use held room.
-func (j Job) passes(h Held, now time.Time) bool {
+// Passes reports whether the Job, started now, may use held room.
+func (j Job) Passes(h Held, now time.Time) bool {
 	return h.For == j.Holder || slices.Contains(j.Outranks, h.For) || j.RunTime > 0 && !now.Add(j.RunTime).After(h.Until)
 }
 
@@ -112,7 +112,10 @@ func (s *PodSet) devices() (count int64) {
 	return count
 }
 
-// matcher returns a test of whether the pods may run on a node. What they ask of hidden labels is taken to hold.
+// Matcher returns a test of whether the pods may run on a real node, if it has room.
+func (s *PodSet) Matcher() func(*corev1.Node) bool { return s.matcher(nil) }
+
+// matcher is that for any node. What the pods ask of hidden labels is taken to hold.
 func (s *PodSet) matcher(hidden func(string) bool) func(*corev1.Node) bool {
 	selector, affinity := s.Selector, s.Affinity
 	if hidden != nil {

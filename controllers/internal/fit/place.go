@@ -72,7 +72,7 @@ func newPacker(room Room, job Job, now time.Time) *packer {
 		n := &room.Nodes[i]
 		b := bin{Part: Part{Node: i, Nodes: n.Count}, free: n.Free}
 		for _, held := range n.Held {
-			if job.passes(held, now) {
+			if job.Passes(held, now) {
 				b.lent = b.lent || held.For == job.Holder || !slices.Contains(job.Outranks, held.For)
 			} else {
 				b.free = plus(b.free, held.Amounts, -1)

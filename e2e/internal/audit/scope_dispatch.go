@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 
@@ -10,12 +11,19 @@ import (
 	"github.com/shardfleet/shardfleet/controllers/keyof"
 	"github.com/shardfleet/shardfleet/internal/jobkind"
 	"github.com/shardfleet/shardfleet/internal/jobkind/catalog"
+	"github.com/shardfleet/shardfleet/internal/workload"
 	"github.com/shardfleet/shardfleet/shard"
 )
 
 // dispatchScope covers what a worker's owner asks of the hub: a Job or Workload that was placed on that
-// worker, by its name.
+// worker or holds room there, by its name, and the worker's offer. Any replica may list and watch offers.
 func (e *Evidence) dispatchScope(r Request) (s scope, ok bool) {
+	if r.Worker == "" && r.Resource == "workeroffers" {
+		if r.Verb == "list" || r.Verb == "watch" {
+			return scope{}, true
+		}
+		return anyOf(keyof.Cluster(r.Name)), true
+	}
 	if r.Worker != "" || r.Resource != "queuedworkloads" && jobKindOf(r) == nil {
 		return scope{}, false
 	}
@@ -39,11 +47,11 @@ func (e *Evidence) placements() map[types.NamespacedName][]shard.Key {
 		if r.Resource != "queuedworkloads" || r.Query.Get("fieldManager") != "shardfleet-queue" || json.Unmarshal(r.Body, &w) != nil {
 			continue
 		}
-		if a := w.Status.Assignment; a != nil && a.Cluster != nil {
+		if worker := cmp.Or(workload.Cluster(&w), workload.HeldCluster(&w)); worker != "" {
 			own, job := types.NamespacedName{Namespace: r.Namespace, Name: r.Name}, types.NamespacedName{Namespace: r.Namespace, Name: w.Spec.Job.Name}
 			e.queues[own] = append(e.queues[own], keyof.Queue(w.Spec.ClusterQueue))
-			e.workers[own] = append(e.workers[own], keyof.Cluster(a.Cluster.Name))
-			e.workers[job] = append(e.workers[job], keyof.Cluster(a.Cluster.Name))
+			e.workers[own] = append(e.workers[own], keyof.Cluster(worker))
+			e.workers[job] = append(e.workers[job], keyof.Cluster(worker))
 		}
 	}
 	return e.workers

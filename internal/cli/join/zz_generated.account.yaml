@@ -56,10 +56,11 @@ rules:
 - apiGroups: [batch]
   resources: [jobs/status]
   verbs: [patch]
-# A Job holds its room until its pods have gone, and the pods that a failed Job leaves running are stopped.
+# The hub counts all pods, to place Jobs where room is really free. A Job holds its room until its pods have
+# gone, and the pods that a failed Job leaves running are stopped.
 - apiGroups: [""]
   resources: [pods]
-  verbs: [list, patch, delete]
+  verbs: [list, watch, patch, delete]
 # Tenants read their Jobs' logs through the hub. Without this rule they need credentials for this worker.
 - apiGroups: [""]
   resources: [pods/log]

@@ -325,6 +325,14 @@ rules:
   - update
   - watch
 - apiGroups:
+  - shardfleet.dev
+  resources:
+  - workeroffers
+  verbs:
+  - create
+  - get
+  - update
+- apiGroups:
   - trainer.kubeflow.org
   resources:
   - clustertrainingruntimes

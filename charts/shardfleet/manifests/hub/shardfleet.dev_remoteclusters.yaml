@@ -174,7 +174,7 @@ spec:
                   CredentialsRefused, PermissionDenied, Unreachable, DuplicateCluster or HubCluster.
                   Summarized says whether the worker's Nodes can be read, and NodePublished whether the hub has the
                   virtual node that the spec asks for. TokenRenewed says whether the last renewal of the token succeeded.
-                  DeletionsAccepted is false while the worker refuses a deletion.
+                  DeletionsAccepted is false while the worker refuses a deletion. PodsCounted says whether its Pods can be watched.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -345,6 +345,39 @@ spec:
                 required:
                 - nodes
                 - schedulableNodes
+                type: object
+              usage:
+                description: Usage is what is used and free there. It lags by up to
+                  5 seconds for devices, and 30 for the rest.
+                properties:
+                  free:
+                    additionalProperties:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                      x-kubernetes-int-or-string: true
+                    description: Free is the rest.
+                    type: object
+                  held:
+                    additionalProperties:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                      x-kubernetes-int-or-string: true
+                    description: Held is idle, and kept for waiting Jobs.
+                    type: object
+                  used:
+                    additionalProperties:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                      x-kubernetes-int-or-string: true
+                    description: Used is what pods request, whoever made them, and
+                      what accepted Jobs are about to.
+                    type: object
                 type: object
               virtualNode:
                 description: VirtualNode is the worker's Node on the hub, once it

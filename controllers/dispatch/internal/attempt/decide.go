@@ -150,9 +150,11 @@ func (s State) whileRunning() Step {
 	case !a.Started && c.Ready && !c.Suspended:
 		return Step{Action: MarkStarted}
 	case !a.Started:
-		return s.whileStarting()
+		return s.unlessUnscheduled(s.whileStarting())
 	case !maps.Equal(counts, workload.Held(s.Workload)):
 		return Step{Action: Hold, Counts: counts}
+	case s.Unscheduled.Why != "":
+		return s.whileDisplaced()
 	default:
 		return s.telling(events.ReasonEditNotApplied, c.Unapplied, 0)
 	}

@@ -26,6 +26,15 @@ func Declined(s State, why string) Step {
 	return s.decline(message)
 }
 
+// NoRoom returns the step to take when the arbiter finds that the Job does not fit.
+func NoRoom(s State, why string) Step {
+	step := s.decline(why)
+	if step.Action == Decline {
+		step.NoRoom, step.After = true, noRoomRest
+	}
+	return step
+}
+
 // Stalled returns the step to take when the copy cannot be created or started just now.
 func Stalled(s State, why string) Step { return s.stalled(min(patience, s.Policy.StartTimeout), why) }
 
@@ -42,6 +51,11 @@ func (s State) decline(message string) Step {
 	if step.Action != Release {
 		return step
 	}
-	step.Action, step.After = Decline, min(max(s.Now.Sub(s.Workload.Spec.Created.Time)/restsPerAge, s.Policy.Backoff), maxRests*s.Policy.Backoff)
+	step.Action, step.After = Decline, Rest(s.Workload, s.Policy, s.Now)
 	return step
+}
+
+// Rest returns how long a worker that lacks something for w is not asked again.
+func Rest(w *v1alpha1.QueuedWorkload, policy Policy, now time.Time) time.Duration {
+	return min(max(now.Sub(w.Spec.Created.Time)/restsPerAge, policy.Backoff), maxRests*policy.Backoff)
 }

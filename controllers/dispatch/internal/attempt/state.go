@@ -36,6 +36,9 @@ type State struct {
 	Copy *Copy
 	// Pods is what is left of the attempt's pods. It matters once the copy has finished, overrun or gone.
 	Pods Pods
+	// Unscheduled is of the recorded copy's pods. If PodsUnwatched, it is known at most before the start.
+	Unscheduled   Unscheduled
+	PodsUnwatched bool
 	// Disabled means that the Job's kind is not enabled. Job and Copy then tell only that they exist.
 	Disabled bool
 	Worker   Worker
@@ -133,6 +136,8 @@ type Worker struct {
 	ClusterID types.UID
 	// Protected means that its finalizer is in place.
 	Protected bool
+	// Autoscaling means that it adds nodes for pods that do not fit.
+	Autoscaling bool
 	// Leaving is its deletion policy, once it is deleted. A RemoteCluster that is gone counts as Orphan.
 	Leaving v1alpha1.DeletionPolicy
 	// LostSince is zero unless it is reported unreachable.
@@ -160,7 +165,7 @@ const (
 	// StopPods ends those that were found.
 	StopPods Action = "StopPods"
 
-	// Create makes a suspended copy.
+	// Create makes a suspended copy, if the arbiter finds room for it.
 	Create Action = "Create"
 	// Start gives the copy the saved progress and resumes it, if it still has its UID and first generation.
 	Start Action = "Start"
@@ -215,4 +220,6 @@ type Step struct {
 	Result          v1alpha1.Result
 	After           time.Duration
 	Counts          workload.Counts
+	// NoRoom means that a Decline is only for want of room just now.
+	NoRoom bool
 }

@@ -45,9 +45,9 @@ func (p Provider) CheckNamespace(ctx context.Context, name string, report *Repor
 }
 
 // MakeNamespace gives the worker a namespace that it is known to lack.
-func (p Provider) MakeNamespace(ctx context.Context, name string) (*Report, error) {
+func (p Provider) MakeNamespace(ctx context.Context, name string, opts ...client.CreateOption) (*Report, error) {
 	report := &Report{}
-	return report, p.createNamespace(ctx, name, report)
+	return report, p.createNamespace(ctx, name, report, opts...)
 }
 
 func (p Provider) createNamespace(ctx context.Context, name string, report *Report, opts ...client.CreateOption) error {

@@ -20,7 +20,11 @@ import (
 	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 )
 
-const interval = 5 * time.Second
+const (
+	interval = 5 * time.Second
+	// These are as in package worker.
+	requestTimeout, failureGrace = time.Minute, 30 * time.Second
+)
 
 func TestMain(m *testing.M) {
 	// The default handlers sleep until a time on the real clock, which is decades ahead of synctest's.
@@ -47,7 +51,9 @@ func followScripted(t *testing.T, answer func(ctx context.Context, verb string) 
 			return s.events, s.ask(ctx, "watch")
 		},
 	}
-	go follow(t.Context(), source, interval, func(summary *v1alpha1.NodeSummary, failure *worker.Error) {
+	nodes := &worker.Nodes{}
+	go nodes.Follow(t.Context(), source)
+	go Follow(t.Context(), nodes, interval, func(summary *v1alpha1.NodeSummary, failure *worker.Error) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if failure == nil {

@@ -8,24 +8,10 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/internal/kube/resources"
 )
-
-// trim keeps what a summary depends on, and so nothing that a heartbeat changes. It marks a node
-// that is not Ready as unschedulable, since a summary treats the two alike.
-func trim(node *corev1.Node) *corev1.Node {
-	ready := slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-	})
-	return &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: node.Labels},
-		Spec:       corev1.NodeSpec{Unschedulable: node.Spec.Unschedulable || !ready},
-		Status:     corev1.NodeStatus{Capacity: resources.Clamp(node.Status.Capacity), Allocatable: resources.Clamp(node.Status.Allocatable)},
-	}
-}
 
 // summarize describes trimmed nodes. Their order does not matter.
 func summarize(nodes []*corev1.Node) *v1alpha1.NodeSummary {

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
 	"github.com/shardfleet/shardfleet/controllers/queue/scheduler/place"
 	"github.com/shardfleet/shardfleet/internal/kube/resources"
 )
@@ -36,7 +37,7 @@ func readyNode(size string, edits ...func(*corev1.Node)) *corev1.Node {
 	for _, edit := range edits {
 		edit(node)
 	}
-	return trim(node)
+	return worker.TrimNode(node)
 }
 
 func labelled(pairs ...string) func(*corev1.Node) {
