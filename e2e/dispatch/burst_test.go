@@ -291,7 +291,7 @@ func startsOf(evidence *audit.Evidence) map[string][]audit.Request {
 }
 
 // writesBeforeStart counts the fleet's writes up to the last start, failed ones included. It leaves out
-// only Leases, and the writes to a Job, its Workload or its copy that came after that Job's start.
+// only Leases and offers, which are paced by time, and the writes to a Job, its Workload or its copy that came after that Job's start.
 func writesBeforeStart(evidence *audit.Evidence, from time.Time, workloads []v1alpha1.QueuedWorkload) (byResource map[string]int, total int) {
 	starts := startsOf(evidence)
 	started := map[string]time.Time{}
@@ -307,7 +307,7 @@ func writesBeforeStart(evidence *audit.Evidence, from time.Time, workloads []v1a
 	}
 	byResource = map[string]int{}
 	for _, r := range evidence.Between(from, last) {
-		if at, own := started[r.Namespace+"/"+r.Name]; !r.IsWrite() || r.Resource == "leases" || own && r.Start.After(at) {
+		if at, own := started[r.Namespace+"/"+r.Name]; !r.IsWrite() || r.Resource == "leases" || r.Resource == "workeroffers" || own && r.Start.After(at) {
 			continue
 		}
 		where, _, _ := strings.Cut(cmp.Or(r.Worker, "hub"), "-")

@@ -15,8 +15,8 @@ import (
 	"github.com/shardfleet/shardfleet/controllers/internal/fit"
 )
 
-// roundUp keeps devices exact, two digits of CPU, and five bits of the rest. So a nearly full node is shown
-// almost exactly, and a small pod on an emptier one changes nothing.
+// roundUp keeps devices exact, two digits of CPU, three bits of pods, and five of the rest. So a nearly full
+// node is shown almost exactly, and a small pod on an emptier one changes nothing.
 func roundUp(name corev1.ResourceName, amount int64) int64 {
 	unit := int64(1)
 	switch {
@@ -26,6 +26,8 @@ func roundUp(name corev1.ResourceName, amount int64) int64 {
 		for amount/unit >= 100 {
 			unit *= 10
 		}
+	case name == corev1.ResourcePods:
+		unit <<= max(0, bits.Len64(uint64(amount))-3)
 	case !fit.IsDevice(name):
 		unit <<= max(0, bits.Len64(uint64(amount))-5)
 	}

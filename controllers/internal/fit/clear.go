@@ -44,12 +44,27 @@ func (r Room) Clear(job Job, now time.Time, occupants []Occupant, borrowed map[s
 	var bestPlan Plan
 	found := false
 	for _, domains := range c.domainChoices(emptiest) {
-		if plan, victims, ok := c.within(domains).search(); ok && (!found || c.compare(victims, 1, best, 1) < 0) {
-			bestPlan, best, found = plan, victims, true
+		if victims, ok := c.within(domains).search(); ok {
+			// The Job will be placed with no domain given, so it is judged that way.
+			if plan, spared, ok := c.spare(victims); ok && (!found || c.compare(spared, 1, best, 1) < 0) {
+				bestPlan, best, found = plan, spared, true
+			}
 		}
 	}
-	return bestPlan, best, found
+	if found {
+		return bestPlan, best, true
+	}
+	// Clearing for one pod set at a time can lead nowhere, when the others take what was cleared.
+	slices.SortStableFunc(all, byTier)
+	for _, o := range all {
+		if c.affordable(o, best) {
+			best = append(best, o)
+		}
+	}
+	return c.spare(best)
 }
+
+func byTier(a, b *Occupant) int { return cmp.Compare(a.Tier, b.Tier) }
 
 type clearing struct {
 	*packer
@@ -108,17 +123,24 @@ func (c *clearing) placeWithout(gone []*Occupant) (Plan, *Shortage) {
 }
 
 // search clears the cheapest node for the pods that have no place, until all have one.
-func (c *clearing) search() (plan Plan, victims []*Occupant, found bool) {
-	plan, short := c.placeWithout(nil)
-	for short != nil {
+func (c *clearing) search() (victims []*Occupant, found bool) {
+	for _, short := c.placeWithout(nil); short != nil; _, short = c.placeWithout(victims) {
 		more := c.cheapestNode(short, victims)
 		if more == nil {
-			return Plan{}, nil, false
+			return nil, false
 		}
 		victims = append(victims, more...)
-		plan, short = c.placeWithout(victims)
 	}
-	slices.SortStableFunc(victims, func(a, b *Occupant) int { return cmp.Compare(a.Tier, b.Tier) })
+	return victims, true
+}
+
+// spare leaves out the victims that the Job can do without, the dearest first. It fails if they are not enough.
+func (c *clearing) spare(victims []*Occupant) (Plan, []*Occupant, bool) {
+	plan, short := c.placeWithout(victims)
+	if short != nil {
+		return Plan{}, nil, false
+	}
+	slices.SortStableFunc(victims, byTier)
 	for i := len(victims) - 1; i >= 0; i-- {
 		fewer := slices.Delete(slices.Clone(victims), i, i+1)
 		if spared, short := c.placeWithout(fewer); short == nil {
