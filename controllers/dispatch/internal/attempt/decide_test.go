@@ -211,7 +211,7 @@ func TestDecide(t *testing.T) {
 		"and keep the next attempt waiting":    {running(noCopy, pods(PodsStopping), preempted), Step{Action: Wait, After: stoppingPoll}},
 		"a forged end frees nothing that runs": {running(func(s *State) { s.Job.Progress = Progress{failed, true} }), Step{Action: TakeBack}},
 
-		"a disabled kind is not copied":        {running(unrecorded, noCopy, disabled), Step{Action: Decline, Reason: v1alpha1.ReasonDeclined}},
+		"a disabled kind is not copied":        {running(unrecorded, noCopy, disabled), Step{Action: Decline, Reason: v1alpha1.ReasonDeclined, After: 6 * time.Second}},
 		"nor taken back, as it may have ended": {running(noCopy, disabled, needing(3, 3), preempted, pods(PodsStaying)), Step{Action: Tell, Reason: events.ReasonKindDisabled}},
 		"it frees its room without pods":       {running(noCopy, disabled, needing(3, 3)), Step{Action: Hold, Counts: workload.Counts{"main": 0}}},
 		"its copy goes with its Job":           {running(disabled, noJob, deleted), Step{Action: TakeBack}},
@@ -256,5 +256,40 @@ func TestWhatAWorkerLacksFailsNoJob(t *testing.T) {
 	expect("a first lack", Declined(s, "no namespace"), Decline, time.Second)
 	s.Now = now.Add(time.Hour)
 	expect("a lasting fault", Stalled(s, "no answer"), Decline, 6*time.Second)
-	expect("a decline of a recorded copy", Decide(running(noCopy, evicted(v1alpha1.ReasonDeclined))), Decline, time.Second)
+	expect("a decline of a recorded copy", Decide(running(noCopy, evicted(v1alpha1.ReasonDeclined))), Decline, 6*time.Second)
+	expect("a lack of room", NoRoom(s, "needs a node"), Decline, noRoomRest)
+}
+
+func TestPodsThatFindNoNode(t *testing.T) {
+	const timeout = v1alpha1.DefaultStartTimeout
+	pending := func(d time.Duration) edit {
+		return func(s *State) { s.Unscheduled = Unscheduled{Why: "Insufficient", Since: ago(d).Time} }
+	}
+	partial := func(s *State) { s.Unscheduled.HoldsDevices = true }
+	autoscaling := func(s *State) { s.Worker.Autoscaling = true }
+	unwatched := func(s *State) {
+		s.PodsUnwatched, s.assignment().Problem = true, `worker "w" reports FailedScheduling for Pod p: Insufficient`
+	}
+	sentBack := Step{Action: Evict, Reason: v1alpha1.ReasonDeclined}
+	for name, c := range map[string]struct {
+		state State
+		want  Step
+	}{
+		"the scheduler may try again":           {running(starting(time.Minute), pending(time.Second)), Step{Action: Diagnose, After: 4 * time.Second}},
+		"but not for long":                      {running(starting(time.Minute), pending(5*time.Second)), sentBack},
+		"a partial gang goes sooner":            {running(starting(2*time.Second), pending(2*time.Second), partial), sentBack},
+		"an autoscaler gets the start timeout":  {running(starting(time.Minute), pending(time.Minute), partial, autoscaling), Step{Action: Diagnose, After: time.Minute}},
+		"whose end costs no attempt":            {running(starting(timeout), pending(timeout), autoscaling), sentBack},
+		"nor where only Events tell":            {running(starting(timeout), unwatched), sentBack},
+		"a started Job may lose a pod briefly":  {running(pending(time.Second)), Step{Action: Wait, After: 4 * time.Second}},
+		"then says so":                          {running(pending(time.Minute)), Step{Action: Tell, Reason: v1alpha1.ReasonDisplaced}},
+		"and goes back after the start timeout": {running(pending(timeout)), Step{Action: Evict, Reason: v1alpha1.ReasonDisplaced}},
+		"at no cost":                            {running(noCopy, evicted(v1alpha1.ReasonDisplaced)), Step{Action: Release, Reason: v1alpha1.ReasonDisplaced}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			if diff := cmp.Diff(c.want, Decide(c.state), cmpopts.IgnoreFields(Step{}, "Message")); diff != "" {
+				t.Error(diff)
+			}
+		})
+	}
 }
