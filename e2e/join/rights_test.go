@@ -42,7 +42,7 @@ func (f *fixture) expectRights(want bool, requests ...string) {
 
 func testRights(f *fixture) {
 	f.expectRights(true,
-		"create jobs.batch team-b", "watch nodes", "create namespaces", "delete tfjobs.kubeflow.org team-b",
+		"create jobs.batch team-b", "watch nodes", "watch pods", "create namespaces", "delete tfjobs.kubeflow.org team-b",
 		"get secrets team-b", "create secrets team-b", "update configmaps team-b", "delete services team-b", "create serviceaccounts team-b",
 		"watch configmaps shardfleet-system", "create serviceaccounts/token shardfleet-system "+f.account(f.Hub).Name)
 	f.expectRights(false,

@@ -3,6 +3,9 @@ package monitoring
 import (
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
 	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
@@ -13,7 +16,8 @@ import (
 func TestABusyFleet(t *testing.T) {
 	t.Parallel()
 	p := startPrometheus(t)
-	f := &fixture{t: t, prometheus: p, Env: fleettest.Start(t, fleet.Options{Workers: 1, Worker: controlplane.Options{Nodes: 1}})}
+	worker := controlplane.Options{Nodes: 1, NodeSize: corev1.ResourceList{"example.com/gpu": resource.MustParse("8")}}
+	f := &fixture{t: t, prometheus: p, Env: fleettest.Start(t, fleet.Options{Workers: 1, Worker: worker})}
 	first := f.launch(0)
 	f.authorizePrometheus()
 	f.joinWorkers()
