@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// QueueFinalizer keeps a deleted ClusterQueue until no Job holds room in it.
+// QueueFinalizer keeps a deleted ClusterQueue until no Job holds room in it, and a deleted Cohort until nothing is set aside in it.
 const QueueFinalizer = "shardfleet.dev/queue-in-use"
 
 // QueueActive is the condition that is true while a ClusterQueue or LocalQueue admits Jobs.

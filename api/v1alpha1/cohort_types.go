@@ -62,6 +62,7 @@ type CohortFlavor struct {
 	Name string `json:"name"`
 	// Quota is at most 64 resources, named as in a queue's. None may be negative.
 	// +kubebuilder:validation:MaxProperties=64
+	// +kubebuilder:validation:XValidation:rule="self.all(k, type(self[k]) == int ? self[k] >= 0 : !self[k].startsWith('-'))",message="no amount may be negative"
 	// +optional
 	Quota map[corev1.ResourceName]resource.Quantity `json:"quota,omitempty"`
 }
@@ -85,12 +86,6 @@ type CohortStatus struct {
 	// +kubebuilder:validation:MaxItems=64
 	// +optional
 	SetAside []AssignmentSetAside `json:"setAside,omitempty"`
-
-	// Conditions holds Active, whose reason is Ready, InvalidSpec or Terminating.
-	// +listType=map
-	// +listMapKey=type
-	// +optional
-	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
 
 // CohortMember is a ClusterQueue as its cohort last counted it.

@@ -96,6 +96,9 @@ type Refusal struct {
 	Cluster string `json:"cluster"`
 	// Cause is NoRoom, NoHold or Lacking.
 	Cause RefusalCause `json:"cause"`
+	// Preempting means that it answers a hold that was.
+	// +optional
+	Preempting bool `json:"preempting,omitempty"`
 	// Message is for the Job's user.
 	// +optional
 	Message string `json:"message,omitempty"`

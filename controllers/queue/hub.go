@@ -7,11 +7,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
-	"github.com/shardfleet/shardfleet/controllers/keyof"
 	"github.com/shardfleet/shardfleet/internal/kube/control"
 	"github.com/shardfleet/shardfleet/internal/kube/events"
 	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 	"github.com/shardfleet/shardfleet/internal/workload"
+	"github.com/shardfleet/shardfleet/shard"
 )
 
 const fieldOwner = client.FieldOwner(workload.QueueManager)
@@ -22,16 +22,32 @@ type hub struct {
 	events events.Writer
 }
 
-// NewestWorkload may answer with another queue's, of the same partition: a cache's version is the partition's.
-func (h hub) NewestWorkload(ctx context.Context, queue string) (string, error) {
+// NewestWorkload may answer with another pool's, of the same partition: a cache's version is the partition's.
+func (h hub) NewestWorkload(ctx context.Context, pool shard.Key) (string, error) {
 	return listwatch.Newest(ctx, h.client, v1alpha1.GroupVersion.WithKind("QueuedWorkload"),
-		client.MatchingLabels{v1alpha1.QueuePartitionLabel: strconv.Itoa(keyof.Queue(queue).Partition())})
+		client.MatchingLabels{v1alpha1.QueuePartitionLabel: strconv.Itoa(pool.Partition())})
 }
 
-func (h hub) SaveStatus(ctx context.Context, queue *v1alpha1.ClusterQueue) error {
-	// The answer is decoded into queue, whose maps may be shared with a cache until they are copied.
-	*queue = *queue.DeepCopy()
-	return h.client.Status().Update(ctx, queue, fieldOwner)
+func (h hub) Queue(ctx context.Context, name string) (*v1alpha1.ClusterQueue, error) {
+	q := &v1alpha1.ClusterQueue{}
+	switch err := h.client.Get(ctx, client.ObjectKey{Name: name}, q); {
+	case workload.Absent(err, name):
+		return nil, nil
+	case err != nil:
+		return nil, err
+	}
+	return q, nil
+}
+
+func (h hub) SaveStatus(ctx context.Context, obj client.Object) error {
+	// The answer is decoded into obj, whose maps may be shared with a cache until they are copied.
+	switch obj := obj.(type) {
+	case *v1alpha1.ClusterQueue:
+		*obj = *obj.DeepCopy()
+	case *v1alpha1.Cohort:
+		*obj = *obj.DeepCopy()
+	}
+	return h.client.Status().Update(ctx, obj, fieldOwner)
 }
 
 func (h hub) SaveWorkloads(ctx context.Context, workloads []*v1alpha1.QueuedWorkload) []error {
@@ -44,8 +60,16 @@ func (h hub) SaveWorkloads(ctx context.Context, workloads []*v1alpha1.QueuedWork
 func (h hub) WriteEvent(ctx context.Context, e events.Event) error { return h.events.Write(ctx, e) }
 
 // SetFinalizers patches, since an update would reformat the administrator's durations and quantities.
-func (h hub) SetFinalizers(ctx context.Context, queue *v1alpha1.ClusterQueue, finalizers []string) error {
-	next := queue.DeepCopy()
-	next.Finalizers = finalizers
-	return client.IgnoreNotFound(h.client.Patch(ctx, next, client.MergeFromWithOptions(queue, client.MergeFromWithOptimisticLock{}), fieldOwner))
+func (h hub) SetFinalizers(ctx context.Context, obj client.Object, finalizers []string) error {
+	next := obj.DeepCopyObject().(client.Object)
+	next.SetFinalizers(finalizers)
+	return client.IgnoreNotFound(h.client.Patch(ctx, next, client.MergeFromWithOptions(obj, client.MergeFromWithOptimisticLock{}), fieldOwner))
+}
+
+func (h hub) CreateCohort(ctx context.Context, cohort *v1alpha1.Cohort) error {
+	return client.IgnoreAlreadyExists(h.client.Create(ctx, cohort, fieldOwner))
+}
+
+func (h hub) DeleteCohort(ctx context.Context, cohort *v1alpha1.Cohort) error {
+	return client.IgnoreNotFound(h.client.Delete(ctx, cohort.DeepCopy(), client.Preconditions{UID: &cohort.UID, ResourceVersion: &cohort.ResourceVersion}))
 }

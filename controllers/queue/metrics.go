@@ -2,6 +2,7 @@ package queue
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -10,6 +11,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/controllers/queue/scheduler/order"
+	"github.com/shardfleet/shardfleet/internal/kube/control"
+	"github.com/shardfleet/shardfleet/internal/kube/resources"
 )
 
 var (
@@ -23,42 +27,17 @@ var (
 	reservingDesc = prometheus.NewDesc("shardfleet_queue_reserving_workloads", "Jobs that hold room in a ClusterQueue, the admitted included.", byQueue, nil)
 	admittedDesc  = prometheus.NewDesc("shardfleet_queue_admitted_workloads", "Jobs that a ClusterQueue has admitted.", byQueue, nil)
 	activeDesc    = prometheus.NewDesc("shardfleet_queue_active", "1 if a ClusterQueue is Active, else 0.", byQueue, nil)
+
+	cohortDesc      = prometheus.NewDesc("shardfleet_queue_cohort", "1 for the cohort that a ClusterQueue is in.", []string{"queue", "cohort"}, nil)
+	borrowedDesc    = prometheus.NewDesc("shardfleet_queue_borrowed", "What a ClusterQueue in a cohort holds beyond its quota, in base units.", bySlot, nil)
+	lentDesc        = prometheus.NewDesc("shardfleet_queue_lent", "What other queues of its cohort hold of a ClusterQueue's quota, in base units.", bySlot, nil)
+	recentUseDesc   = prometheus.NewDesc("shardfleet_queue_recent_use", "The share of its cohort's room that a ClusterQueue has lately borrowed, from 0 to 1.", byQueue, nil)
+	weightDesc      = prometheus.NewDesc("shardfleet_queue_weight", "A ClusterQueue's weight in its cohort.", byQueue, nil)
+	cohortQuotaDesc = prometheus.NewDesc("shardfleet_cohort_quota", "A Cohort's own room in a flavor, in base units.", []string{"cohort", "flavor", "resource"}, nil)
 )
 
-// counters counts one queue's events. It lives in the queue's memory, and so goes when the queue moves.
-type counters struct {
-	wait        prometheus.Histogram
-	assignments prometheus.Counter
-	evictions   *prometheus.CounterVec
-}
-
-func newCounters(queue string) *counters {
-	t := &counters{
-		wait: prometheus.NewHistogram(prometheus.HistogramOpts{
-			Name:        "shardfleet_queue_wait_seconds",
-			Help:        "Time from a Job's creation, which is known to the second, to its first assignment.",
-			Buckets:     []float64{1, 2, 5, 15, 60, 300, 900, 3600, 4 * 3600, 24 * 3600},
-			ConstLabels: prometheus.Labels{"queue": queue},
-		}),
-		assignments: prometheus.NewCounter(prometheus.CounterOpts{
-			Name:        "shardfleet_queue_assignments_total",
-			Help:        "Assignments that a ClusterQueue has made.",
-			ConstLabels: prometheus.Labels{"queue": queue},
-		}),
-		evictions: prometheus.NewCounterVec(prometheus.CounterOpts{
-			Name:        "shardfleet_queue_evictions_total",
-			Help:        "Evictions that a ClusterQueue has asked for. The reason is Preempted or QueueStopped.",
-			ConstLabels: prometheus.Labels{"queue": queue},
-		}, []string{"reason"}),
-	}
-	// A counter that starts at zero lets rate see its first event.
-	t.evictions.WithLabelValues(v1alpha1.EvictionPreempted)
-	t.evictions.WithLabelValues(v1alpha1.EvictionQueueStopped)
-	return t
-}
-
-// collector reads the owned queues at each scrape, so that their series move with them.
-type collector struct{ *reconciler }
+// collector reads the owned pools at each scrape, so that their series move with them.
+type collector struct{ queues, cohorts *reconciler }
 
 // Describe says nothing, as each queue's counters have descriptors of its own.
 func (collector) Describe(chan<- *prometheus.Desc) {}
@@ -66,42 +45,83 @@ func (collector) Describe(chan<- *prometheus.Desc) {}
 func (c collector) Collect(out chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
+	// These fail only before the cache has synced, when nothing is owned.
 	var queues v1alpha1.ClusterQueueList
-	_ = c.shared.List(ctx, &queues, client.UnsafeDisableDeepCopy) // This fails only before the cache has synced, when nothing is owned.
-	owned := c.memory.Owned()
-	for _, q := range queues.Items {
-		m := owned[q.Name]
+	var cohorts v1alpha1.CohortList
+	_ = c.queues.shared.List(ctx, &queues, client.UnsafeDisableDeepCopy)
+	_ = c.queues.shared.List(ctx, &cohorts, client.UnsafeDisableDeepCopy)
+
+	ownedQueues, ownedCohorts, halfLives := c.queues.memory.Owned(), c.cohorts.memory.Owned(), map[string]time.Duration{}
+	for _, cohort := range cohorts.Items {
+		if ownedCohorts[cohort.Name] == nil {
+			continue
+		}
+		halfLives[cohort.Name] = control.DurationOr(cohort.Spec.HalfLife, v1alpha1.DefaultHalfLife)
+		for _, f := range cohort.Spec.Flavors {
+			gauges{out, cohort.Name}.amounts(cohortQuotaDesc, f.Name, f.Quota)
+		}
+	}
+	for i := range queues.Items {
+		q := &queues.Items[i]
+		m, g := ownedQueues[q.Name], gauges{out, q.Name}
+		if q.Status.Cohort != "" {
+			m = ownedCohorts[q.Status.Cohort]
+		}
 		if m == nil {
 			continue
 		}
-		m.counters.wait.Collect(out)
-		m.counters.assignments.Collect(out)
-		m.counters.evictions.Collect(out)
-
-		gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
-			out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, append([]string{q.Name}, labels...)...)
-		}
-		gauges := func(desc *prometheus.Desc, flavor string, list corev1.ResourceList) {
-			for name, amount := range list {
-				gauge(desc, amount.AsApproximateFloat64(), flavor, string(name))
-			}
-		}
-		for _, f := range q.Spec.Flavors {
-			gauges(quotaDesc, f.Name, f.Quota)
-		}
-		for _, f := range q.Status.FlavorsReservation {
-			gauges(reservedDesc, f.Name, f.Resources)
-		}
-		for _, f := range q.Status.FlavorsUsage {
-			gauges(usedDesc, f.Name, f.Resources)
-		}
-		gauge(pendingDesc, float64(q.Status.PendingWorkloads))
-		gauge(reservingDesc, float64(q.Status.ReservingWorkloads))
-		gauge(admittedDesc, float64(q.Status.AdmittedWorkloads))
-		if meta.IsStatusConditionTrue(q.Status.Conditions, v1alpha1.QueueActive) {
-			gauge(activeDesc, 1)
-		} else {
-			gauge(activeDesc, 0)
+		m.counters.of(q.Name).collect(out)
+		g.totals(q)
+		if halfLife, inCohort := halfLives[q.Status.Cohort]; inCohort {
+			g.sharing(q, order.Average(q.Status.RecentUse, halfLife, c.queues.replica.HubTime()))
 		}
 	}
+}
+
+// gauges sends the gauges whose first label is one name.
+type gauges struct {
+	out  chan<- prometheus.Metric
+	name string
+}
+
+func (g gauges) one(desc *prometheus.Desc, value float64, labels ...string) {
+	g.out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, append([]string{g.name}, labels...)...)
+}
+
+func (g gauges) amounts(desc *prometheus.Desc, flavor string, list corev1.ResourceList) {
+	for name, amount := range list {
+		g.one(desc, amount.AsApproximateFloat64(), flavor, string(name))
+	}
+}
+
+func (g gauges) totals(q *v1alpha1.ClusterQueue) {
+	for _, f := range q.Spec.Flavors {
+		g.amounts(quotaDesc, f.Name, f.Quota)
+	}
+	for _, f := range q.Status.FlavorsReservation {
+		g.amounts(reservedDesc, f.Name, f.Resources)
+	}
+	for _, f := range q.Status.FlavorsUsage {
+		g.amounts(usedDesc, f.Name, f.Resources)
+	}
+	g.one(pendingDesc, float64(q.Status.PendingWorkloads))
+	g.one(reservingDesc, float64(q.Status.ReservingWorkloads))
+	g.one(admittedDesc, float64(q.Status.AdmittedWorkloads))
+	g.one(activeDesc, control.OneIf(meta.IsStatusConditionTrue(q.Status.Conditions, v1alpha1.QueueActive)))
+}
+
+// sharing sends a zero where the status is silent, so that a series does not come and go.
+func (g gauges) sharing(q *v1alpha1.ClusterQueue, recentUse float64) {
+	for desc, usage := range map[*prometheus.Desc][]v1alpha1.FlavorUsage{borrowedDesc: q.Status.FlavorsBorrowed, lentDesc: q.Status.FlavorsLent} {
+		for _, f := range q.Spec.Flavors {
+			var list corev1.ResourceList
+			if i := slices.IndexFunc(usage, func(u v1alpha1.FlavorUsage) bool { return u.Name == f.Name }); i >= 0 {
+				list = usage[i].Resources
+			}
+			g.amounts(desc, f.Name, resources.Only(list, f.Quota))
+		}
+	}
+	g.one(cohortDesc, 1, q.Status.Cohort)
+	g.one(recentUseDesc, recentUse)
+	g.one(weightDesc, float64(q.Spec.Weight))
 }

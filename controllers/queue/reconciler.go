@@ -3,40 +3,55 @@ package queue
 import (
 	"context"
 	"errors"
+	"slices"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/controllers/internal/remotecluster"
 	"github.com/shardfleet/shardfleet/controllers/internal/workloadcache"
-	"github.com/shardfleet/shardfleet/controllers/keyof"
 	"github.com/shardfleet/shardfleet/controllers/queue/internal/assign"
-	"github.com/shardfleet/shardfleet/controllers/queue/scheduler"
+	"github.com/shardfleet/shardfleet/controllers/queue/scheduler/order"
+	"github.com/shardfleet/shardfleet/controllers/quota/quotaspec"
 	"github.com/shardfleet/shardfleet/internal/kube/control"
 	"github.com/shardfleet/shardfleet/shard"
 )
 
-// reconciler does the work of a queue's owner.
-type reconciler struct {
+// caches is what the owners of both kinds of pool read.
+type caches struct {
 	replica *shard.Replica
-	// shared holds every ClusterQueue, LocalQueue and RemoteCluster, and every namespace's metadata.
+	// shared holds every Cohort, ClusterQueue, LocalQueue, RemoteCluster and ClusterQuota, and every namespace's metadata.
 	shared    client.Reader
 	workloads *workloadcache.Cache
-	memory    *control.Memory[queueMemory]
+	quotas    *quotaspec.Catalog
+	offers    *offers
 }
 
-// queueMemory only saves requests and holds metrics: a new owner does without.
-type queueMemory struct {
-	assigner *assign.Assigner
-	counters *counters
+// reconciler does the work of the owners of one kind of pool: Cohorts, or ClusterQueues.
+type reconciler struct {
+	*caches
+	key func(name string) shard.Key
+	// readPool fills in a view's Cohort and Queues. It fails with NotFound if there is no such pool.
+	readPool func(ctx context.Context, name string, v *assign.View) error
+	memory   *control.Memory[poolMemory]
+	trigger  remotecluster.Trigger
+}
+
+// poolMemory only saves work and holds metrics: a new owner does without.
+type poolMemory struct {
+	assigner assign.Assigner
+	backlog  order.Backlog
+	counters counters
 	// pauseUntil is when the next step may begin. The pause lets one step handle many events.
 	pauseUntil time.Time
+	// waiting means that Jobs wait, and placing that some of them are for workers.
+	waiting, placing atomic.Bool
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
@@ -44,17 +59,20 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	if pause := time.Until(m.pauseUntil); pause > 0 {
 		return reconcile.Result{RequeueAfter: pause}, nil
 	}
-	s, version, err := r.read(ctx, req.Name)
-	if apierrors.IsNotFound(err) {
+	v, err := r.read(ctx, req.Name, m)
+	switch {
+	case apierrors.IsNotFound(err):
 		r.memory.Forget(req.Name) // The owners of its Jobs' namespaces tell their users.
 		return reconcile.Result{}, nil
-	} else if err != nil {
+	case err != nil:
 		return reconcile.Result{}, err
+	case v.Offers == nil && m.placing.Load():
+		return reconcile.Result{}, nil // Their list brings the next step.
 	}
-	out, err := m.assigner.Step(ctx, s, version)
-	m.pauseUntil = time.Now().Add(max(control.BatchDelay, time.Duration(len(out.Waiting))*pausePerWaiter))
-	observe(ctx, m.counters, s.Now, &out)
-	recheck := m.assigner.Explain(ctx, s, &out, err == nil)
+	out, err := m.assigner.Step(ctx, v)
+	m.pauseUntil = time.Now().Add(max(control.BatchDelay, time.Duration(out.Totals.PendingWorkloads+out.Totals.ReservingWorkloads)*pausePerWorkload))
+	m.counters.observe(ctx, v.Now, &out)
+	recheck := m.assigner.Explain(ctx, v, &out, err == nil)
 
 	switch {
 	case errors.Is(err, assign.ErrBehind):
@@ -67,53 +85,114 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	return reconcile.Result{RequeueAfter: recheck}, nil
 }
 
-// read reads the caches. It fails with NotFound if there is no such queue.
-func (r *reconciler) read(ctx context.Context, name string) (s scheduler.Snapshot, version string, err error) {
-	s = scheduler.Snapshot{
-		Queue: &v1alpha1.ClusterQueue{}, Now: r.replica.HubTime(),
-		Namespaces: map[string]labels.Set{}, LocalQueues: map[types.NamespacedName]*v1alpha1.LocalQueue{},
+func (r *reconciler) read(ctx context.Context, name string, m *poolMemory) (v assign.View, err error) {
+	v.Now, v.Backlog = r.replica.HubTime(), &m.backlog
+	v.Tenants = &tenants{ctx: ctx, shared: r.shared, catalog: r.quotas, quotas: map[string][]quotaspec.Entry{}}
+	if err := r.readPool(ctx, name, &v); err != nil {
+		return v, err
 	}
-	if err := r.shared.Get(ctx, client.ObjectKey{Name: name}, s.Queue); err != nil {
-		return s, version, err
+	workloads, version, err := r.workloads.Snapshot(ctx, r.key(name))
+	if err != nil {
+		return v, err
 	}
-	if s.Workloads, version, err = r.workloads.Snapshot(ctx, keyof.Queue(name)); err != nil {
-		return s, version, err
+	v.Version = version
+	m.backlog.Sync(workloads)
+
+	var waiting []*v1alpha1.QueuedWorkload
+	for _, run := range m.backlog.Runs() {
+		waiting = append(waiting, run.Head())
 	}
-	for _, w := range s.Workloads {
-		key := types.NamespacedName{Namespace: w.Namespace, Name: w.Spec.LocalQueue}
-		if _, read := s.LocalQueues[key]; read || w.Status.Outcome != nil {
-			continue
-		}
-		s.LocalQueues[key] = nil
-		local, namespace := &v1alpha1.LocalQueue{}, control.MetadataOf("Namespace")
-		if err = r.shared.Get(ctx, key, local, client.UnsafeDisableDeepCopy); err == nil {
-			s.LocalQueues[key] = local
-			if err = r.shared.Get(ctx, client.ObjectKey{Name: w.Namespace}, namespace, client.UnsafeDisableDeepCopy); err == nil {
-				s.Namespaces[w.Namespace] = namespace.Labels
-			}
-		}
-		if client.IgnoreNotFound(err) != nil {
-			return s, version, err
-		}
+	m.waiting.Store(len(waiting) > 0)
+	m.placing.Store(len(waiting) > 0 && slices.ContainsFunc(v.Queues, func(q *v1alpha1.ClusterQueue) bool { return q.Spec.RunOn != v1alpha1.RunOnHub }))
+	if m.placing.Load() {
+		v.Offers = r.offers.get()
+	}
+	if err := r.readLocalQueues(ctx, &v, slices.Concat(waiting, m.backlog.Holders())); err != nil {
+		return v, err
 	}
 	var clusters v1alpha1.RemoteClusterList
 	err = r.shared.List(ctx, &clusters, client.UnsafeDisableDeepCopy)
-	s.Clusters = clusters.Items
-	return s, version, err
+	v.Clusters = clusters.Items
+	return v, err
 }
 
-// observe logs and counts what a step wrote.
-func observe(ctx context.Context, t *counters, now time.Time, out *assign.Outcome) {
-	for _, w := range out.Assigned {
-		log.FromContext(ctx).V(1).Info("Assigned", "workload", klog.KObj(w), "attempt", w.Status.Attempt, "cluster", w.Status.Assignment.Cluster)
-		t.assignments.Inc()
-		if w.Status.Attempt == 1 {
-			t.wait.Observe(max(0, now.Sub(w.Spec.Created.Time).Seconds()))
+func (c *caches) readLocalQueues(ctx context.Context, v *assign.View, workloads []*v1alpha1.QueuedWorkload) error {
+	v.Namespaces, v.LocalQueues = map[string]labels.Set{}, map[types.NamespacedName]*v1alpha1.LocalQueue{}
+	for _, w := range workloads {
+		key := order.LocalQueueOf(w)
+		if _, read := v.LocalQueues[key]; read {
+			continue
+		}
+		v.LocalQueues[key] = nil
+		local, namespace := &v1alpha1.LocalQueue{}, control.MetadataOf("Namespace")
+		err := c.shared.Get(ctx, key, local, client.UnsafeDisableDeepCopy)
+		if err == nil {
+			v.LocalQueues[key] = local
+			if err = c.shared.Get(ctx, client.ObjectKey{Name: w.Namespace}, namespace, client.UnsafeDisableDeepCopy); err == nil {
+				v.Namespaces[w.Namespace] = namespace.Labels
+			}
+		}
+		if client.IgnoreNotFound(err) != nil {
+			return err
 		}
 	}
-	for _, w := range out.Evicted {
-		reason := w.Status.Assignment.Eviction.Reason
-		log.FromContext(ctx).V(1).Info("Evicting", "workload", klog.KObj(w), "reason", reason)
-		t.evictions.WithLabelValues(reason).Inc()
+	return nil
+}
+
+func (c *caches) readQueue(ctx context.Context, name string, v *assign.View) error {
+	q, cohort := &v1alpha1.ClusterQueue{}, &v1alpha1.Cohort{}
+	if err := c.shared.Get(ctx, client.ObjectKey{Name: name}, q); err != nil {
+		return err
+	}
+	v.Queues = []*v1alpha1.ClusterQueue{q}
+	err := c.shared.Get(ctx, client.ObjectKey{Name: q.Status.Cohort}, cohort, client.UnsafeDisableDeepCopy)
+	if err == nil {
+		v.Cohort = cohort
+	}
+	return client.IgnoreNotFound(err)
+}
+
+func (c *caches) readCohort(ctx context.Context, name string, v *assign.View) (err error) {
+	v.Cohort = &v1alpha1.Cohort{}
+	if err := c.shared.Get(ctx, client.ObjectKey{Name: name}, v.Cohort); err != nil {
+		return err
+	}
+	v.Queues, err = c.queuesOf(ctx, name)
+	return err
+}
+
+// queuesOf returns the cache's own queues that are in a cohort, or on their way there.
+func (c *caches) queuesOf(ctx context.Context, cohort string) (queues []*v1alpha1.ClusterQueue, err error) {
+	var all v1alpha1.ClusterQueueList
+	err = c.shared.List(ctx, &all, client.UnsafeDisableDeepCopy)
+	for i := range all.Items {
+		if slices.Contains(cohortsOf(&all.Items[i]), cohort) {
+			queues = append(queues, &all.Items[i])
+		}
+	}
+	return queues, err
+}
+
+// cohortsOf returns the cohorts that a queue is in or on its way to. Any may be empty.
+func cohortsOf(q *v1alpha1.ClusterQueue) []string {
+	if move := q.Status.Move; move != nil {
+		return []string{q.Spec.Cohort, q.Status.Cohort, move.To}
+	}
+	return []string{q.Spec.Cohort, q.Status.Cohort}
+}
+
+// pools returns the owned pools that pass a test.
+func (r *reconciler) pools(test func(*poolMemory) bool) (names []string) {
+	for name, m := range r.memory.Owned() {
+		if test(m) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func (r *reconciler) wake(test func(*poolMemory) bool) {
+	for _, name := range r.pools(test) {
+		r.trigger.Enqueue(name)
 	}
 }

@@ -32,7 +32,7 @@ var sabotages = []struct {
 	// An owner then counts only the assignments and grants that it sees on Workloads and shares.
 	safeguard: "set-aside",
 	patches: []binaries.Patch{
-		{File: "controllers/queue/scheduler/scheduler.go", Old: "range s.Queue.Status.SetAside {", New: "range s.Queue.Status.SetAside[:0] {"},
+		{File: "controllers/queue/scheduler/scheduler.go", Old: "range s.Promised {", New: "range s.Promised[:0] {"},
 		{File: "controllers/quota/internal/grant/granter.go", Old: "newTally(v, trusted.Status.SetAside)", New: "newTally(v, nil)"},
 	},
 	fault: chaos.LateGrants, breaks: chaos.NeverOverLimit,

@@ -59,8 +59,12 @@ func DeadlineFrom(w *v1alpha1.QueuedWorkload, assigned time.Time) time.Time {
 	if w.Spec.MaxRunTime == nil {
 		return time.Time{}
 	}
-	// An assignment's time is stored in whole seconds, which must not shorten the run.
-	return assigned.Add(w.Spec.MaxRunTime.Duration).Truncate(time.Second).Add(time.Second)
+	return After(assigned, w.Spec.MaxRunTime.Duration)
+}
+
+// After returns when an assignment has surely lasted so long. Its time is stored in whole seconds, which must not shorten that.
+func After(assigned time.Time, lasting time.Duration) time.Time {
+	return assigned.Truncate(time.Second).Add(time.Second + lasting)
 }
 
 // StopTime returns when the fleet stops an assigned Workload, or zero if never. own is the deadline that the Job

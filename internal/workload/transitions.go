@@ -161,8 +161,9 @@ func FailStart(w *v1alpha1.QueuedWorkload, now time.Time, backoff time.Duration)
 // Job. Nodes that are held stay so if the Job was only too early for them.
 func Decline(w *v1alpha1.QueuedWorkload, cause v1alpha1.RefusalCause, why string, until time.Time) {
 	refusal := v1alpha1.Refusal{Cluster: cmp.Or(Cluster(w), HeldCluster(w)), Cause: cause, Message: why, Until: metav1.NewTime(until)}
+	refusal.Preempting = cause == v1alpha1.RefusedNoHold && w.Status.Hold != nil && w.Status.Hold.Preempting
 	refusals := append(slices.DeleteFunc(w.Status.Refusals, func(r v1alpha1.Refusal) bool {
-		return r.Cluster == refusal.Cluster && r.Cause == cause
+		return r.Cluster == refusal.Cluster && r.Cause == cause && r.Preempting == refusal.Preempting
 	}), refusal)
 	w.Status.Refusals = refusals[max(0, len(refusals)-v1alpha1.MaxRefusals):]
 	if cause != v1alpha1.RefusedNoRoom {
@@ -180,6 +181,17 @@ func Decline(w *v1alpha1.QueuedWorkload, cause v1alpha1.RefusalCause, why string
 func HoldRoom(w *v1alpha1.QueuedWorkload, hold *v1alpha1.Hold) {
 	DropHold(w)
 	w.Status.Hold = hold
+}
+
+// MoveToCohort follows the move of an assigned Workload's queue. The caller labels it for the next owner.
+func MoveToCohort(w *v1alpha1.QueuedWorkload, cohort string) {
+	w.Spec.Cohort = cohort
+	DropHold(w)
+}
+
+// FreeQuota records that Jobs are stopping to make room in w's ClusterQuotas, which then hold it for longer.
+func FreeQuota(w *v1alpha1.QueuedWorkload, now time.Time) {
+	w.Status.Hold.QuotaFreed, w.Status.QuotaWait.Preempting = new(metav1.NewTime(now)), true
 }
 
 // PlanHold records the worker owner's answer.

@@ -40,6 +40,7 @@ type Ledger[Pool, Holder metav1.Object] struct {
 	trusted Pool
 	floor   string
 	opened  bool
+	stale   bool
 	wroteAt time.Time
 }
 
@@ -47,15 +48,21 @@ type Ledger[Pool, Holder metav1.Object] struct {
 // whether that view reflects all that any owner did up to [Ledger.Pool]. If not, nothing may be
 // decided from it.
 func (l *Ledger[Pool, Holder]) CatchUp(ctx context.Context, cached Pool, holdersVersion string) (current bool, err error) {
-	if !l.opened || l.trusted.GetUID() != cached.GetUID() || listwatch.Older(l.trusted.GetResourceVersion(), cached.GetResourceVersion()) {
+	newer := !l.opened || l.trusted.GetUID() != cached.GetUID() || listwatch.Older(l.trusted.GetResourceVersion(), cached.GetResourceVersion())
+	if newer || l.stale {
 		floor, err := l.Newest(ctx, cached.GetName())
 		if err != nil {
 			return false, err
 		}
-		l.trusted, l.floor, l.opened = cached, floor, true
+		if l.floor, l.opened, l.stale = floor, true, false; newer {
+			l.trusted = cached
+		}
 	}
 	return !listwatch.Older(holdersVersion, l.floor), nil
 }
+
+// Reopen has the next [Ledger.CatchUp] list the holders again, for when some have come by another way than an entry.
+func (l *Ledger[Pool, Holder]) Reopen() { l.stale = true }
 
 // Pool returns the newest version known, whose entries count. It must not be changed.
 func (l *Ledger[Pool, Holder]) Pool() Pool { return l.trusted }

@@ -3,109 +3,258 @@ package scheduler
 import (
 	"cmp"
 	"fmt"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"maps"
+	"slices"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/queue/scheduler/flavor"
+	"github.com/shardfleet/shardfleet/controllers/queue/scheduler/order"
+	"github.com/shardfleet/shardfleet/controllers/queue/scheduler/place"
 	"github.com/shardfleet/shardfleet/internal/kube/control"
 	"github.com/shardfleet/shardfleet/internal/kube/events"
 	"github.com/shardfleet/shardfleet/internal/workload"
 )
 
-// contends reports whether a Workload waits for this queue, and not for something else.
-func (p *pass) contends(w *v1alpha1.QueuedWorkload) bool {
-	if !w.Pending() || workload.WaitsForQuota(w) && len(w.Status.QuotaWait.FullFlavors) == 0 {
-		return false
-	}
-	if w.Status.NotBefore != nil {
-		if left := w.Status.NotBefore.Sub(p.Now); left > 0 {
-			p.Recheck = control.Sooner(p.Recheck, left)
-			return false
-		}
-	}
-	// If either is missing, then a cache is behind or the Workload is about to leave the queue.
-	_, known := p.Namespaces[w.Namespace]
-	return known && p.localQueue(w) != nil
+// verdict is what becomes of the head of a run.
+type verdict struct {
+	outcome outcome
+	// reason is empty if the Job waits for something other than its queue.
+	reason  string
+	message func() string
 }
 
-// admit goes through the queue in order, until the batch is settled.
-func (p *pass) admit(pending []*v1alpha1.QueuedWorkload) {
-	namespaces, _ := metav1.LabelSelectorAsSelector(p.Queue.Spec.NamespaceSelector) // If this fails, the queue is not Active.
-	name, blocked := p.Queue.Name, false
-	for _, w := range pending {
+type outcome int
+
+const (
+	// waits and secondRound hold for the whole run.
+	waits outcome = iota
+	secondRound
+	admitted
+	// holds means that it waits while room is cleared for it.
+	holds
+)
+
+// admit gives each run its turn, until the batch is settled. In a cohort it goes round twice: first for the
+// Jobs that are within their queues' quotas, and then, by recent use, for those that would borrow.
+func (p *pass) admit(runs []*order.Run) {
+	urgent, runs := p.urgent(runs)
+	for _, run := range urgent {
+		if !p.batch.Settled() {
+			p.turn(run)
+		}
+	}
+	scores := order.Scores{Fair: func(name string) bool { return p.queues[name].fair() }, LocalQueue: p.localScore}
+	if p.Cohort != nil {
+		p.withinQuota = true
+		p.walk(runs, scores)
+		for _, q := range p.queues {
+			maps.DeleteFunc(q.verdicts, func(_ string, v verdict) bool { return v.outcome == secondRound })
+		}
+		p.withinQuota, runs, scores.Queue = false, p.putOff, p.score
+	}
+	p.walk(runs, scores)
+}
+
+// urgent takes out the Jobs that come before any order. First are those that may be running already, as after a restore of
+// the hub. Then come the preemptors, or their victims could get the room back: those that may evict now before the others.
+func (p *pass) urgent(runs []*order.Run) (urgent, rest []*order.Run) {
+	for _, run := range runs {
+		if p.workers.HasCopies() && run.Plain {
+			run.Workloads = slices.DeleteFunc(slices.Clone(run.Workloads), func(w *v1alpha1.QueuedWorkload) bool {
+				if p.workers.HasCopy(w) {
+					urgent = append(urgent, &order.Run{Workloads: []*v1alpha1.QueuedWorkload{w}, Shape: run.Shape})
+				}
+				return p.workers.HasCopy(w)
+			})
+		}
 		switch {
-		case !p.batch.Visit(w):
-			return
-		case p.Active.Reason != v1alpha1.ReasonReady:
-			p.wait(w, events.ReasonQueueInactive, func() string { return fmt.Sprintf("waiting for ClusterQueue %q: %s", name, p.Active.Message) })
-		case p.localQueue(w).Spec.StopPolicy.Holds():
-			p.wait(w, events.ReasonQueueInactive, func() string {
-				return fmt.Sprintf("waiting for LocalQueue %q: its stopPolicy is %s", w.Spec.LocalQueue, p.localQueue(w).Spec.StopPolicy)
-			})
-		case !namespaces.Matches(p.Namespaces[w.Namespace]):
-			p.wait(w, events.ReasonNamespaceNotSelected, func() string {
-				return fmt.Sprintf("ClusterQueue %q cannot admit this Job: its namespaceSelector does not select namespace %q", name, w.Namespace)
-			})
+		case len(run.Workloads) == 0:
+		case p.workers.HasCopy(run.Head()) || isPreempting(run.Head()):
+			urgent = append(urgent, run)
 		default:
-			if lacksRoom := p.try(w, blocked); lacksRoom && p.Queue.Spec.QueueingStrategy == v1alpha1.StrictFIFO {
-				blocked = true
-			}
+			rest = append(rest, run)
 		}
+	}
+	rank := func(w *v1alpha1.QueuedWorkload) float64 {
+		return 2*control.OneIf(!p.workers.HasCopy(w)) + control.OneIf(!isPreempting(w) || !mayEvict(w))
+	}
+	slices.SortFunc(urgent, func(a, b *order.Run) int {
+		return cmp.Or(cmp.Compare(rank(a.Head()), rank(b.Head())), workload.Compare(a.Head(), b.Head()))
+	})
+	return urgent, rest
+}
+
+func (p *pass) walk(runs []*order.Run, scores order.Scores) {
+	for run := range order.Walk(runs, scores) {
+		if p.batch.Settled() {
+			return
+		}
+		p.turn(run)
 	}
 }
 
-// try admits a Workload, or says why not. It reports whether the Workload waits for room alone: one
-// that could not run in an empty queue either must not stand in others' way.
-func (p *pass) try(w *v1alpha1.QueuedWorkload, blocked bool) (lacksRoom bool) {
-	name, quota := p.Queue.Name, p.flavors.Quota
-	job, errSelector := p.workers.For(w)
-	options, errFlavors := p.flavors.Options(w)
-	if err := cmp.Or(errSelector, errFlavors); err != nil {
-		if !workload.WaitsForQuota(w) {
-			p.wait(w, events.ReasonInadmissible, func() string { return fmt.Sprintf("ClusterQueue %q cannot admit this Job: %v", name, err) })
-		}
-		return false
+// turn judges the head of a run, and takes off the Workloads that the verdict is for.
+func (p *pass) turn(run *order.Run) {
+	w, judged := run.Head(), run.Workloads
+	v := p.judge(p.queues[w.Spec.ClusterQueue], run)
+	switch v.outcome {
+	case secondRound:
+		p.putOff, run.Workloads = append(p.putOff, new(*run)), nil
+		return
+	case waits:
+		p.dropHold(w)
+	default:
+		judged = judged[:1]
+	}
+	run.Workloads = run.Workloads[len(judged):]
+	p.workers.Turn(w)
+	p.batch.Seen(w.Namespace, len(judged))
+	if v.reason != "" {
+		p.Waiting = append(p.Waiting, Waiters{judged, v.reason, v.message})
+	}
+}
+
+func because(reason, format string, args ...any) verdict {
+	return verdict{reason: reason, message: func() string { return fmt.Sprintf(format, args...) }}
+}
+
+func (p *pass) judge(q *queue, run *order.Run) verdict {
+	w := run.Head()
+	switch local := p.localQueue(q, w); {
+	case workload.WaitsForQuota(w) && len(w.Status.QuotaWait.FullFlavors) == 0 && w.Status.Hold == nil && !q.preemptsWithin():
+		return verdict{}
+	case q.active.Reason != v1alpha1.ReasonReady:
+		return because(events.ReasonQueueInactive, "waiting for ClusterQueue %q: %s", q.Name, q.active.Message)
+	case p.Cohort != nil && p.Cohort.DeletionTimestamp != nil:
+		return because(events.ReasonQueueInactive, "waiting for ClusterQueue %q: its Cohort is being deleted, and will be made again", q.Name)
+	case local.Spec.StopPolicy.Holds():
+		return because(events.ReasonQueueInactive, "waiting for LocalQueue %q: its stopPolicy is %s", local.Name, local.Spec.StopPolicy)
+	case !q.namespaces.Matches(p.Namespaces[w.Namespace]):
+		return because(events.ReasonNamespaceNotSelected, "ClusterQueue %q cannot admit this Job: its namespaceSelector does not select namespace %q", q.Name, w.Namespace)
+	}
+	v, known := q.verdicts[run.Shape]
+	if known && run.Plain {
+		return v
+	}
+	if v = p.try(q, run); run.Plain && (v.outcome == waits || v.outcome == secondRound) {
+		q.verdicts[run.Shape] = v
+	}
+	return v
+}
+
+// contender is a Job whose turn it is.
+type contender struct {
+	*place.Job
+	queue *queue
+	shape string
+	// options is the flavors that suit it, and open those of them that no earlier Job blocks.
+	options, open flavor.Options
+}
+
+// try admits a Job, or has room cleared for it, or says why not.
+func (p *pass) try(q *queue, run *order.Run) verdict {
+	w := run.Head()
+	parked := workload.WaitsForQuota(w)
+	job, errSelector := p.workers.For(w, q.ClusterQueue)
+	options, errFlavors := q.flavors.Options(w)
+	if err := cmp.Or(errSelector, errFlavors); err != nil && parked {
+		return verdict{}
+	} else if err != nil {
+		return because(events.ReasonInadmissible, "ClusterQueue %q cannot admit this Job: %v", q.Name, err)
 	}
 	if why := job.FindHome(); why != nil {
-		p.wait(w, events.ReasonRecovering, why)
-		return false
+		return verdict{reason: events.ReasonRecovering, message: why}
 	}
-	find := func(rooms ...flavor.Amounts) (flavor.Choice, bool) { return job.Find(options, rooms...) }
-	if !blocked {
-		if chosen, found := find(p.free, p.soon); found {
-			entry := v1alpha1.AssignmentSetAside{
-				Namespace: w.Namespace, Name: w.Name, ResourceVersion: w.ResourceVersion, PodSets: chosen.PodSets(), Cluster: job.Best(chosen),
-			}
-			p.take(w, entry.PodSets, entry.Cluster)
-			p.batch.Offer(entry)
-			return false
-		}
-	}
-	if workload.WaitsForQuota(w) {
-		return false // It only takes what is free in its other flavors.
-	}
-	if _, found := find(quota); !found {
-		if _, found := options.Search(flavor.Any, quota); found {
-			p.wait(w, events.ReasonNoWorker, func() string { return job.WhyNoWorker(options, quota) })
-		} else {
-			p.wait(w, events.ReasonInadmissible, func() string {
-				return fmt.Sprintf("ClusterQueue %q cannot admit this Job: %s", name, options.WhyTooLarge(quota))
-			})
-		}
-		return false
+	c := &contender{job, q, run.Shape, options, options.Keep(func(_, flavor string) bool { return q.blocked[flavor] == "" })}
+	if p.withinQuota && q.ahead.HasAny(c.usable()...) {
+		return c.putOff()
 	}
 
-	why := func() string { return options.WhyNoRoom(quota, p.free, p.soon) }
-	if blocked {
-		why = func() string { return "it is StrictFIFO, and a Job ahead of this one waits for room" }
-	} else if p.preemptFor(w, find) {
-		why = func() string { return "other Jobs are stopping, and their room is held for this one" }
+	if spot, found := c.Find(c.withTenantRoom(), p.roomFor(c)); found {
+		if p.withinQuota && !spot.Need().Within(p.field.Soon.Unused(q.Name)) {
+			return c.putOff()
+		}
+		entry := v1alpha1.AssignmentSetAside{
+			Namespace: w.Namespace, Name: w.Name, ResourceVersion: w.ResourceVersion, PodSets: spot.PodSets(), Cluster: spot.Cluster, Outranks: spot.Outranks,
+		}
+		p.take(w, entry)
+		p.batch.Offer(entry)
+		return verdict{outcome: admitted}
 	}
-	p.wait(w, events.ReasonWaitingForRoom, func() string { return fmt.Sprintf("waiting for ClusterQueue %q: %s", name, why()) })
-	return true
+	switch {
+	case isPreempting(w):
+		return p.pursue(c)
+	case parked && p.withinQuota:
+		return verdict{outcome: secondRound}
+	case parked:
+		v, _ := p.preempt(c)
+		return v
+	}
+	return p.tryWithoutRoom(c)
 }
 
-func (p *pass) wait(w *v1alpha1.QueuedWorkload, reason string, message func() string) {
-	p.Waiting = append(p.Waiting, Waiter{w, reason, message})
+func (p *pass) tryWithoutRoom(c *contender) verdict {
+	q := c.queue
+	chosen, could := c.Could(c.options, q.most, nil)
+	if !could {
+		return c.hopeless()
+	}
+	if p.withinQuota {
+		if _, entitled := c.Could(c.options, p.ownRoom(q), nil); !entitled && p.mayHoldBack(c) {
+			return c.putOff()
+		} else if !entitled {
+			return verdict{outcome: secondRound}
+		}
+	}
+	if v, begun := p.preempt(c); begun {
+		return v
+	}
+
+	why := func() string { return p.whyNoRoom(c) }
+	if _, found := c.open.Search(flavor.Any, q.most); !found {
+		blocked := q.blocked[c.usable()[slices.IndexFunc(c.usable(), func(name string) bool { return q.blocked[name] != "" })]]
+		why = func() string { return blocked }
+	}
+	switch {
+	case q.Spec.QueueingStrategy == v1alpha1.StrictFIFO && !c.Lacks(chosen):
+		q.block(c.usable(), "it is StrictFIFO, and a Job ahead of this one waits for room")
+	case q.Spec.QueueingStrategy == v1alpha1.Backfill && p.reserve(c):
+		return c.waiting(holds, func() string { return "room is held for it as other Jobs end; it " + why() })
+	}
+	return c.waiting(waits, why)
+}
+
+// ownRoom is what a queue could take without borrowing, once any borrowers had gone.
+func (p *pass) ownRoom(q *queue) flavor.Room {
+	return flavor.Least(q.most, p.field.Soon.Unused(q.Name))
+}
+
+// mayHoldBack reports whether a Job that has no room could still keep later Jobs of its queue from theirs.
+func (p *pass) mayHoldBack(c *contender) bool {
+	return c.queue.Spec.QueueingStrategy == v1alpha1.StrictFIFO || p.due(c) || p.outranksSome(c)
+}
+
+// usable returns the flavors that the Job could have in an empty pool.
+func (c *contender) usable() []string { return c.options.Within(c.queue.most).Names() }
+
+// putOff sends a Job to the second round, and with it the later Jobs of its queue that could take its room.
+func (c *contender) putOff() verdict {
+	c.queue.ahead.Insert(c.usable()...)
+	return verdict{outcome: secondRound}
+}
+
+func (q *queue) block(flavors []string, why string) {
+	for _, name := range flavors {
+		q.blocked[name] = cmp.Or(q.blocked[name], why)
+	}
+}
+
+// withTenantRoom leaves out the flavors in which the Job's ClusterQuotas are known to be full.
+func (c *contender) withTenantRoom() flavor.Options {
+	wait := c.Status.QuotaWait
+	if wait == nil {
+		return c.open
+	}
+	allFull := workload.WaitsForQuota(c.QueuedWorkload) && len(wait.FullFlavors) == 0
+	return c.open.Keep(func(_, flavor string) bool { return !allFull && !slices.Contains(wait.FullFlavors, flavor) })
 }

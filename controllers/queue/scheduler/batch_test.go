@@ -30,10 +30,11 @@ func TestABacklogSharesTheBatchButNotTheRoom(t *testing.T) {
 			late := job("late", "cpu=1")
 			late.Namespace = "bystander"
 			v := snapshotOf(flavors(flavorOf("f", fmt.Sprint("cpu=", c.room))), append(all, late)...)
+			v.Clusters[0] = cluster("w", "eu", "cpu=1000 pods=1000")
 			v.Queue.Spec.QueueingStrategy, v.Namespaces[late.Namespace] = c.strategy, nil
 			v.LocalQueues[types.NamespacedName{Namespace: late.Namespace, Name: "local"}] = v.LocalQueues[types.NamespacedName{Namespace: "team", Name: "local"}]
 
-			p := Decide(v)
+			p := v.decide()
 			got := verdicts(p)
 			if got["late"] != c.want || len(p.SetAside) != order.MaxEntries || p.Totals.ReservingWorkloads != order.MaxEntries {
 				t.Errorf("the latecomer got %q, want %q; the batch has %d entries and %d holders", got["late"], c.want, len(p.SetAside), p.Totals.ReservingWorkloads)

@@ -30,7 +30,7 @@ type planCase struct {
 	// flavors defaults to "f", with cpu 4.
 	flavors []v1alpha1.Flavor
 	jobs    []builder
-	edit    func(*Snapshot)
+	edit    func(*scene)
 	want    want
 	// says is part of the last waiter's message.
 	says string
@@ -44,10 +44,18 @@ func runPlans(t *testing.T, cases map[string]planCase) {
 			}
 			v := snapshotOf(c.flavors, c.jobs...)
 			if c.edit != nil {
-				c.edit(&v)
+				c.edit(v)
 			}
-			p := Decide(v)
-			if diff := cmp.Diff(c.want, verdicts(p)); diff != "" {
+			p := v.conclude()
+			got := verdicts(p)
+			for _, w := range v.Workloads {
+				if wait := w.Status.QuotaWait; wait != nil && wait.Preempting && wait.RoomSince == nil && wait.Message == "" {
+					got[w.Name] += "asks for " + wait.Flavors["set0"]
+				} else if hold := w.Status.Hold; hold != nil && !hold.Preempting {
+					got[w.Name] += " holding " + hold.Cluster.Name
+				}
+			}
+			if diff := cmp.Diff(c.want, got); diff != "" {
 				t.Errorf("-want +got:\n%s", diff)
 			}
 			var message string
@@ -61,11 +69,11 @@ func runPlans(t *testing.T, cases map[string]planCase) {
 	}
 }
 
-func strict(v *Snapshot)     { v.Queue.Spec.QueueingStrategy = v1alpha1.StrictFIFO }
-func preempting(v *Snapshot) { v.Queue.Spec.Preemption.WithinQueue = v1alpha1.PreemptLowerPriority }
+func strict(v *scene)     { v.Queue.Spec.QueueingStrategy = v1alpha1.StrictFIFO }
+func preempting(v *scene) { v.Queue.Spec.Preemption.WithinQueue = v1alpha1.PreemptLowerPriority }
 
-func workers(clusters ...v1alpha1.RemoteCluster) func(*Snapshot) {
-	return func(v *Snapshot) { v.Clusters = clusters }
+func workers(clusters ...v1alpha1.RemoteCluster) func(*scene) {
+	return func(v *scene) { v.Clusters = clusters }
 }
 
 func TestOrder(t *testing.T) {
@@ -105,11 +113,11 @@ func TestOrder(t *testing.T) {
 			want: want{"a": "f@w"},
 		},
 		"no namespace selector selects none": {
-			jobs: jobs(job("a", "cpu=1")), edit: func(v *Snapshot) { v.Queue.Spec.NamespaceSelector = nil },
+			jobs: jobs(job("a", "cpu=1")), edit: func(v *scene) { v.Queue.Spec.NamespaceSelector = nil },
 			want: want{"a": events.ReasonNamespaceNotSelected}, says: `does not select namespace "team"`,
 		},
 		"a queue on the hub needs no worker": {
-			jobs: jobs(job("a", "cpu=1")), edit: func(v *Snapshot) { v.Queue.Spec.RunOn, v.Clusters = v1alpha1.RunOnHub, nil },
+			jobs: jobs(job("a", "cpu=1")), edit: func(v *scene) { v.Queue.Spec.RunOn, v.Clusters = v1alpha1.RunOnHub, nil },
 			want: want{"a": "f"},
 		},
 	})
@@ -163,6 +171,14 @@ func TestFlavors(t *testing.T) {
 				job("2", "cpu=1").pod(requiring([]corev1.NodeSelectorRequirement{notA}, []corev1.NodeSelectorRequirement{zoned}))),
 			want: want{"1": "b@w", "2": "a@w"},
 		},
+		"a flavor's taints must be tolerated": {
+			flavors: models, edit: func(v *scene) {
+				v.Queue.Spec.Flavors = flavors(models[0], models[1])
+				v.Queue.Spec.Flavors[0].NodeTaints = []corev1.Taint{{Key: "spot", Effect: corev1.TaintEffectNoSchedule}}
+			},
+			jobs: jobs(job("1", "cpu=1"), job("2", "cpu=1").pod(corev1.PodSpec{Tolerations: []corev1.Toleration{{Key: "spot", Operator: corev1.TolerationOpExists}}})),
+			want: want{"1": "b@w", "2": "a@w"},
+		},
 		"an unlisted resource is free": {jobs: jobs(job("a", "cpu=1 memory=50Gi gpu=0")), want: want{"a": "f@w"}},
 		"unless it is extended": {
 			jobs: jobs(job("a", "cpu=1 gpu=1")), want: want{"a": events.ReasonInadmissible}, says: "example.com/gpu, which no flavor lists",
@@ -187,7 +203,7 @@ func TestFlavors(t *testing.T) {
 func TestPlacement(t *testing.T) {
 	three := workers(cluster("x", "eu", "cpu=10"), cluster("y", "eu", "cpu=40"), cluster("z", "us", "cpu=10"))
 	spoiled := func(spoil func(*v1alpha1.RemoteCluster), says string) planCase {
-		return planCase{jobs: jobs(job("a", "cpu=1")), edit: func(v *Snapshot) { spoil(&v.Clusters[0]) }, want: want{"a": events.ReasonNoWorker}, says: says}
+		return planCase{jobs: jobs(job("a", "cpu=1")), edit: func(v *scene) { spoil(&v.Clusters[0]) }, want: want{"a": events.ReasonNoWorker}, says: says}
 	}
 	runPlans(t, map[string]planCase{
 		"load is relative to size": {
@@ -214,7 +230,7 @@ func TestPlacement(t *testing.T) {
 		},
 		"only a worker with a node that is large enough will do": {
 			flavors: flavors(flavorOf("f", "cpu=100")), edit: three, jobs: jobs(job("a", "cpu=11"), job("b", "cpu=41")),
-			want: want{"a": "f@y", "b": events.ReasonNoWorker}, says: "y: no node is large enough",
+			want: want{"a": "f@y", "b": events.ReasonNoWorker}, says: "y: needs a node with 41 free cpu; even when empty, it has none",
 		},
 		"not an unschedulable one": spoiled(func(c *v1alpha1.RemoteCluster) { c.Spec.Unschedulable = true }, "w: it is unschedulable"),
 		"not an inactive one":      spoiled(func(c *v1alpha1.RemoteCluster) { c.Status.Conditions = nil }, "w: it is not Active"),
@@ -238,7 +254,7 @@ func TestPreemption(t *testing.T) {
 	runPlans(t, map[string]planCase{
 		"it is off by default": {jobs: jobs(on("low", "cpu=4", 0), high("cpu=1")), want: want{"high": noRoom}},
 		"nothing goes before the preemptor has room in its quotas": {
-			edit: preempting, jobs: jobs(on("low", "cpu=4", 0), job("high", "cpu=1").priority(9)), want: want{"high": "asks for f, " + noRoom},
+			edit: preempting, jobs: jobs(on("low", "cpu=4", 0), job("high", "cpu=1").priority(9)), want: want{"high": "asks for f"},
 		},
 		"a Job whose quota is full in one flavor takes free room in another, and preempts nothing": {
 			flavors: flavors(flavorOf("f", "cpu=4"), flavorOf("g", "cpu=2")), edit: preempting,
@@ -272,7 +288,7 @@ func TestPreemption(t *testing.T) {
 			edit: preempting, jobs: jobs(on("leaving", "cpu=2", 0).evicted(), on("low", "cpu=2", 0), high("cpu=2")), want: want{"high": noRoom},
 		},
 		"what is free meanwhile is held, but no more than is needed": {
-			flavors: eight, edit: preempting, jobs: jobs(on("leaving", "cpu=4", 0).evicted(), high("cpu=7"), job("two", "cpu=2"), job("one", "cpu=1")),
+			flavors: eight, edit: preempting, jobs: jobs(on("leaving", "cpu=4", 0).evicted(), high("cpu=7").holding("f", true, v1alpha1.HoldPlan{}), job("two", "cpu=2"), job("one", "cpu=1")),
 			want: want{"high": noRoom, "two": noRoom, "one": "f@w"},
 		},
 		"two preemptors do not count on one victim": {
@@ -295,16 +311,16 @@ func TestChangedQueues(t *testing.T) {
 		return jobs(job("runs", "cpu=1").running("f", "w"), job("waits", "cpu=1"),
 			job("runs2", "cpu=1").running("f", "w").with(other), job("waits2", "cpu=1").with(other))
 	}
-	stop := func(policy v1alpha1.StopPolicy) func(*Snapshot) {
-		return func(v *Snapshot) { v.Queue.Spec.StopPolicy = policy }
+	stop := func(policy v1alpha1.StopPolicy) func(*scene) {
+		return func(v *scene) { v.Queue.Spec.StopPolicy = policy }
 	}
-	stopLocal := func(policy v1alpha1.StopPolicy) func(*Snapshot) {
-		return func(v *Snapshot) {
+	stopLocal := func(policy v1alpha1.StopPolicy) func(*scene) {
+		return func(v *scene) {
 			v.LocalQueues[types.NamespacedName{Namespace: "team", Name: "local"}].Spec.StopPolicy = policy
 		}
 	}
 	invalid := func(spoil func(*v1alpha1.Flavor), says string) planCase {
-		return planCase{jobs: jobs(job("a", "")), edit: func(v *Snapshot) { spoil(&v.Queue.Spec.Flavors[0]) }, want: want{"a": events.ReasonQueueInactive}, says: says}
+		return planCase{jobs: jobs(job("a", "")), edit: func(v *scene) { spoil(&v.Queue.Spec.Flavors[0]) }, want: want{"a": events.ReasonQueueInactive}, says: says}
 	}
 	const inactive, drained = events.ReasonQueueInactive, v1alpha1.EvictionQueueStopped
 	runPlans(t, map[string]planCase{
@@ -317,7 +333,7 @@ func TestChangedQueues(t *testing.T) {
 			jobs: mixed(), edit: stopLocal(v1alpha1.StopHoldAndDrain), want: want{"runs": drained, "waits": inactive, "waits2": "f@w"},
 		},
 		"a deleted queue admits and evicts nothing": {
-			jobs: mixed(), edit: func(v *Snapshot) { v.Queue.DeletionTimestamp = &metav1.Time{} }, want: want{"waits": inactive, "waits2": inactive},
+			jobs: mixed(), edit: func(v *scene) { v.Queue.DeletionTimestamp = &metav1.Time{} }, want: want{"waits": inactive, "waits2": inactive},
 		},
 		"nor does one that has shrunk below its use": {
 			jobs: jobs(job("runs", "cpu=6").running("f", "w"), job("a", "cpu=1")), want: want{"a": noRoom}, says: "0 of 4 free",
@@ -328,9 +344,11 @@ func TestChangedQueues(t *testing.T) {
 				job("a", "memory=1Gi")),
 			want: want{"a": noRoom},
 		},
-		"a negative quota": invalid(func(f *v1alpha1.Flavor) { f.Quota = list("cpu=-1") }, "spec.flavors[0].quota[cpu]"),
-		"a bad node label": invalid(func(f *v1alpha1.Flavor) { f.NodeLabels = map[string]string{"a b": ""} }, "spec.flavors[0].nodeLabels"),
-		"a bad toleration": invalid(func(f *v1alpha1.Flavor) { f.Tolerations = []corev1.Toleration{{Key: "k", Effect: "Never"}} }, "tolerations[0].effect"),
+		"a negative quota":                invalid(func(f *v1alpha1.Flavor) { f.Quota = list("cpu=-1") }, "spec.flavors[0].quota[cpu]"),
+		"a limit on what the quota lacks": invalid(func(f *v1alpha1.Flavor) { f.BorrowingLimit = list("gpu=1") }, "borrowingLimit[example.com/gpu]: Forbidden"),
+		"a bad taint":                     invalid(func(f *v1alpha1.Flavor) { f.NodeTaints = []corev1.Taint{{Key: "k"}} }, "nodeTaints[0].effect"),
+		"a bad node label":                invalid(func(f *v1alpha1.Flavor) { f.NodeLabels = map[string]string{"a b": ""} }, "spec.flavors[0].nodeLabels"),
+		"a bad toleration":                invalid(func(f *v1alpha1.Flavor) { f.Tolerations = []corev1.Toleration{{Key: "k", Effect: "Never"}} }, "tolerations[0].effect"),
 		"a bad selector": invalid(func(f *v1alpha1.Flavor) {
 			f.ClusterSelector = &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: "k", Operator: "Near"}}}
 		}, "spec.flavors[0].clusterSelector"),
@@ -338,15 +356,15 @@ func TestChangedQueues(t *testing.T) {
 }
 
 func TestStatusCountsWhatIsSetAsideAndFlavorsThatAreGone(t *testing.T) {
-	got := Decide(snapshotOf(flavors(flavorOf("f", "cpu=4 memory=1Gi")),
+	got := snapshotOf(flavors(flavorOf("f", "cpu=4 memory=1Gi")),
 		job("runs", "cpu=1").running("f", "w"), job("old", "cpu=7").running("gone", "w"), job("next", "cpu=2"), job("waits", "cpu=2"),
-	))
+	).decide()
 	want := v1alpha1.QueueTotals{
 		PendingWorkloads: 1, ReservingWorkloads: 3, AdmittedWorkloads: 2,
 		FlavorsReservation: []v1alpha1.FlavorUsage{{Name: "f", Resources: list("cpu=3 memory=0")}, {Name: "gone", Resources: list("cpu=7")}},
 		FlavorsUsage:       []v1alpha1.FlavorUsage{{Name: "f", Resources: list("cpu=1 memory=0")}, {Name: "gone", Resources: list("cpu=7")}},
 	}
-	if diff := cmp.Diff(want, got.Totals); diff != "" {
+	if diff := cmp.Diff(want, got.Statuses["q"].QueueTotals); diff != "" {
 		t.Errorf("-want +got:\n%s", diff)
 	}
 }
@@ -355,14 +373,14 @@ func TestTheEarliestBackoffSetsTheRecheck(t *testing.T) {
 	until := func(d time.Duration) func(*wl) {
 		return func(w *wl) { w.Status.NotBefore = &metav1.Time{Time: epoch.Add(time.Hour + d)} }
 	}
-	p := Decide(snapshotOf(flavors(flavorOf("f", "")), job("a", "").with(until(time.Minute)), job("b", "").with(until(time.Second)), job("c", "").with(until(time.Hour))))
+	p := snapshotOf(flavors(flavorOf("f", "")), job("a", "").with(until(time.Minute)), job("b", "").with(until(time.Second)), job("c", "").with(until(time.Hour))).decide()
 	if p.Recheck != time.Second {
 		t.Errorf("the recheck is in %s, want 1s", p.Recheck)
 	}
 }
 
 // backlog is a queue with room for running Jobs, which are there, and more that wait.
-func backlog(running, waiting, workers int) Snapshot {
+func backlog(running, waiting, workers int) *scene {
 	var all []builder
 	for i := range running + waiting {
 		b := job(fmt.Sprint("job-", i), "cpu=1 memory=1Gi")
@@ -383,7 +401,7 @@ func TestABatchIsBoundedAndSpreadsEvenly(t *testing.T) {
 	v := backlog(0, 200, 16)
 	v.Queue.Spec.Flavors[0].Quota = list("cpu=1000")
 	placed := map[string]int{}
-	for _, entry := range Decide(v).SetAside {
+	for _, entry := range v.decide().SetAside {
 		placed[entry.Cluster.Name]++
 	}
 	for _, c := range v.Clusters {
@@ -395,7 +413,9 @@ func TestABatchIsBoundedAndSpreadsEvenly(t *testing.T) {
 
 func BenchmarkDecide(b *testing.B) {
 	v := backlog(1000, 10_000, 100)
+	s := v.snapshot()
 	for b.Loop() {
-		Decide(v)
+		s.Backlog.Sync(v.Workloads)
+		Decide(s)
 	}
 }

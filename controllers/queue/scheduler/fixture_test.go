@@ -1,7 +1,10 @@
 package scheduler
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,6 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/controllers/queue/scheduler/order"
+	"github.com/shardfleet/shardfleet/controllers/queue/scheduler/place"
 )
 
 var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -49,9 +54,7 @@ func cluster(name, region, node string) v1alpha1.RemoteCluster {
 		ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(name), Labels: map[string]string{"region": region}},
 		Status: v1alpha1.RemoteClusterStatus{
 			Conditions: []metav1.Condition{{Type: v1alpha1.RemoteClusterActive, Status: metav1.ConditionTrue}},
-			Summary: &v1alpha1.NodeSummary{
-				SchedulableNodes: 1, Capacity: list(node), Allocatable: list(node), LargestNodes: []v1alpha1.NodeShape{{Allocatable: list(node)}},
-			},
+			Summary:    &v1alpha1.NodeSummary{Allocatable: list("pods=100 " + node)},
 		},
 	}
 }
@@ -84,7 +87,7 @@ func (b builder) pod(spec corev1.PodSpec) builder                  { b.Spec.PodS
 func (b builder) running(flavor, worker string) builder {
 	b.Status.Assignment = &v1alpha1.Assignment{
 		PodSets: []v1alpha1.PodSetAssignment{{Name: "set0", Flavor: flavor, Usage: b.Spec.PodSets[0].Requests}},
-		Cluster: &v1alpha1.ClusterReference{Name: worker, UID: types.UID(worker)}, Charged: true,
+		Cluster: &v1alpha1.ClusterReference{Name: worker, UID: types.UID(worker)}, Charged: true, CopyUID: "copy",
 	}
 	return b
 }
@@ -102,13 +105,98 @@ func (b builder) evicted() builder {
 
 func jobs(b ...builder) []builder { return b }
 
+// in moves it to another queue, whose LocalQueue has the same name.
+func (b builder) in(queue string) builder {
+	b.Spec.ClusterQueue, b.Spec.LocalQueue = queue, queue
+	return b
+}
+
+func (b builder) lasting(d time.Duration) builder {
+	b.Spec.MaxRunTime = &metav1.Duration{Duration: d}
+	return b
+}
+
+// holding has a planned hold on the worker "w".
+func (b builder) holding(flavor string, preempting bool, plan v1alpha1.HoldPlan) builder {
+	b.Status.Hold = &v1alpha1.Hold{
+		PodSets: []v1alpha1.PodSetAssignment{{Name: "set0", Flavor: flavor}}, Cluster: &v1alpha1.ClusterReference{Name: "w", UID: "w"},
+		Preempting: preempting, Plan: &plan,
+	}
+	return b
+}
+
+// scene is a Snapshot in a form that is easy to edit. Queue is the first of its Queues.
+type scene struct {
+	Snapshot
+	Queue     *v1alpha1.ClusterQueue
+	Workloads []*v1alpha1.QueuedWorkload
+	// offers is by worker. One that has none offers its one node, empty, with labels that may be any.
+	offers map[string]*v1alpha1.Offer
+}
+
+// offer has nodes of 8 GPUs, with so many free.
+func offer(free ...int) *v1alpha1.Offer {
+	group := v1alpha1.NodeGroup{Allocatable: list("cpu=100 gpu=8 pods=100")}
+	for _, gpus := range free {
+		group.Levels = append(group.Levels, v1alpha1.NodeLevel{Nodes: 1, Usable: group.Allocatable, Free: list(fmt.Sprint("cpu=100 pods=100 gpu=", gpus))})
+	}
+	return &v1alpha1.Offer{Groups: []v1alpha1.NodeGroup{group}}
+}
+
+func (v *scene) snapshot() Snapshot {
+	s := v.Snapshot
+	s.Backlog, s.Offers = &order.Backlog{}, map[string]*place.Offer{}
+	s.Backlog.Sync(v.Workloads)
+	for _, c := range v.Clusters {
+		node := c.Status.Summary.Allocatable
+		o := cmp.Or(v.offers[c.Name], &v1alpha1.Offer{MoreHidden: true, Groups: []v1alpha1.NodeGroup{
+			{Allocatable: node, Levels: []v1alpha1.NodeLevel{{Nodes: 1, Usable: node, Free: node}}},
+		}})
+		o.Cluster = c.UID
+		s.Offers[c.Name] = place.NewOffer(o)
+	}
+	return s
+}
+
+func (v *scene) decide() *Decision { return Decide(v.snapshot()) }
+
+// conclude writes holds, and answers that they need no victims on nodes, until a decision evicts or has no more.
+func (v *scene) conclude() *Decision {
+	for range 10 {
+		d := v.decide()
+		if len(d.Holds) == 0 || len(d.Evictions) > 0 {
+			return d
+		}
+		for _, w := range d.Holds {
+			if hold := w.Status.Hold; hold != nil && hold.Cluster != nil && hold.Plan == nil {
+				hold.Plan = &v1alpha1.HoldPlan{}
+			}
+			v.Workloads[slices.IndexFunc(v.Workloads, func(old *v1alpha1.QueuedWorkload) bool { return old.UID == w.UID })] = w
+		}
+	}
+	panic("the holds never settle")
+}
+
+// join puts the queue "q" in a cohort, with others that have the given flavors.
+func (v *scene) join(others map[string][]v1alpha1.Flavor) {
+	v.Cohort = &v1alpha1.Cohort{ObjectMeta: metav1.ObjectMeta{Name: "c"}}
+	v.Queue.Spec.Cohort, v.Queue.Status.Cohort, v.Queue.Spec.Preemption.Reclaim = "c", "c", v1alpha1.ReclaimAny
+	for _, name := range slices.Sorted(maps.Keys(others)) {
+		q := v.Queue.DeepCopy()
+		q.Name, q.Spec.Flavors = name, others[name]
+		v.Queues = append(v.Queues, q)
+		v.LocalQueues[types.NamespacedName{Namespace: "team", Name: name}] = &v1alpha1.LocalQueue{Spec: v1alpha1.LocalQueueSpec{ClusterQueue: name}}
+	}
+}
+
 // snapshotOf has a queue "q" for all namespaces and one big worker, "w". Earlier jobs are older.
-func snapshotOf(flavors []v1alpha1.Flavor, jobs ...builder) Snapshot {
-	v := Snapshot{
-		Queue: &v1alpha1.ClusterQueue{
-			ObjectMeta: metav1.ObjectMeta{Name: "q", UID: "q", ResourceVersion: "1"},
-			Spec:       v1alpha1.ClusterQueueSpec{NamespaceSelector: &metav1.LabelSelector{}, Flavors: flavors},
-		},
+func snapshotOf(flavors []v1alpha1.Flavor, jobs ...builder) *scene {
+	v := &scene{Queue: &v1alpha1.ClusterQueue{
+		ObjectMeta: metav1.ObjectMeta{Name: "q", UID: "q", ResourceVersion: "1"},
+		Spec:       v1alpha1.ClusterQueueSpec{NamespaceSelector: &metav1.LabelSelector{}, Flavors: flavors},
+	}}
+	v.Snapshot = Snapshot{
+		Queues:     []*v1alpha1.ClusterQueue{v.Queue},
 		Namespaces: map[string]labels.Set{"team": {"team": "a"}},
 		LocalQueues: map[types.NamespacedName]*v1alpha1.LocalQueue{
 			{Namespace: "team", Name: "local"}: {ObjectMeta: metav1.ObjectMeta{Name: "local"}, Spec: v1alpha1.LocalQueueSpec{ClusterQueue: "q"}},
@@ -143,11 +231,10 @@ func verdicts(p *Decision) map[string]string {
 	for _, w := range p.Evictions {
 		got[w.Name] += w.Status.Assignment.Eviction.Reason
 	}
-	for _, w := range p.Preemptors {
-		got[w.Name] += "asks for " + w.Status.QuotaWait.Flavors["set0"] + ", "
-	}
-	for _, w := range p.Waiting {
-		got[w.Workload.Name] += w.Reason
+	for _, like := range p.Waiting {
+		for _, w := range like.Workloads {
+			got[w.Name] += like.Reason
+		}
 	}
 	return got
 }

@@ -43,7 +43,7 @@ func TestAJobThatMayBeRunningGoesNowhereElse(t *testing.T) {
 			if v.Clusters = []v1alpha1.RemoteCluster{cluster("a", "eu", bigNode), cluster("b", "eu", bigNode)}; c.edit != nil {
 				c.edit(&v.Clusters[1])
 			}
-			if diff := cmp.Diff(map[string]string{"old": c.old, "fresh": c.fresh}, verdicts(Decide(v))); diff != "" {
+			if diff := cmp.Diff(map[string]string{"old": c.old, "fresh": c.fresh}, verdicts(v.decide())); diff != "" {
 				t.Error(diff)
 			}
 		})
@@ -53,7 +53,7 @@ func TestAJobThatMayBeRunningGoesNowhereElse(t *testing.T) {
 func TestARunningJobGetsItsRoomFirst(t *testing.T) {
 	v := snapshotOf(flavors(flavorOf("f", "cpu=1")), job("urgent", "cpu=1").priority(9), job("old", "cpu=1"))
 	v.Clusters[0].Status.Collection = v1alpha1.CollectionStatus{UnclaimedCount: 1, Unclaimed: []string{"team/old"}}
-	if diff := cmp.Diff(map[string]string{"old": "f@w", "urgent": events.ReasonWaitingForRoom}, verdicts(Decide(v))); diff != "" {
+	if diff := cmp.Diff(map[string]string{"old": "f@w", "urgent": events.ReasonWaitingForRoom}, verdicts(v.decide())); diff != "" {
 		t.Error(diff)
 	}
 }

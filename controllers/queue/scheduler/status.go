@@ -7,13 +7,14 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	metav1validation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
-	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/queue/scheduler/flavor"
+	"github.com/shardfleet/shardfleet/controllers/queue/scheduler/lend"
+	"github.com/shardfleet/shardfleet/controllers/queue/scheduler/order"
 	"github.com/shardfleet/shardfleet/internal/kube/resources"
 )
 
@@ -26,6 +27,8 @@ func active(queue *v1alpha1.ClusterQueue, now time.Time) metav1.Condition {
 	switch problems := validate(&queue.Spec); {
 	case queue.DeletionTimestamp != nil:
 		c.Reason, c.Message = v1alpha1.ReasonTerminating, "it is deleted, and goes once its admitted Jobs have ended"
+	case queue.Status.Move != nil || queue.Spec.Cohort != queue.Status.Cohort:
+		c.Reason, c.Message = v1alpha1.ReasonChangingCohort, "it is changing cohort"
 	case len(problems) > 0:
 		c.Reason, c.Message = v1alpha1.ReasonInvalidSpec, fmt.Sprintf("%.1000s", problems.ToAggregate().Error())
 	case queue.Spec.StopPolicy.Holds():
@@ -36,71 +39,92 @@ func active(queue *v1alpha1.ClusterQueue, now time.Time) metav1.Condition {
 	return c
 }
 
-// validate finds the mistakes that the schema cannot refuse.
-func validate(spec *v1alpha1.ClusterQueueSpec) field.ErrorList {
-	var strict metav1validation.LabelSelectorValidationOptions
-	problems := metav1validation.ValidateLabelSelector(spec.NamespaceSelector, strict, field.NewPath("spec", "namespaceSelector"))
-	for i, f := range spec.Flavors {
-		path := field.NewPath("spec", "flavors").Index(i)
-		problems = append(problems, metav1validation.ValidateLabelSelector(f.ClusterSelector, strict, path.Child("clusterSelector"))...)
-		problems = append(problems, metav1validation.ValidateLabels(f.NodeLabels, path.Child("nodeLabels"))...)
-		for j, t := range f.Tolerations {
-			problems = append(problems, validateToleration(t, path.Child("tolerations").Index(j))...)
-		}
-		for name, amount := range f.Quota {
-			if amount.Sign() < 0 {
-				problems = append(problems, field.Invalid(path.Child("quota").Key(string(name)), amount.String(), "must not be negative"))
-			}
-		}
-	}
-	// Maps come in any order, and a message that changed would be written again.
-	slices.SortFunc(problems, func(a, b *field.Error) int { return cmp.Compare(a.Error(), b.Error()) })
-	return problems
+// tally is what a status counts.
+type tally struct {
+	pending, reserving, admitted int32
+	reserved, used               flavor.Amounts
 }
 
-// validateToleration catches the mistakes for which every Job of the flavor would be rejected.
-func validateToleration(t corev1.Toleration, path *field.Path) field.ErrorList {
-	var problems field.ErrorList
-	if t.Key != "" {
-		problems = metav1validation.ValidateLabelName(t.Key, path.Child("key"))
-	}
-	operators := []corev1.TolerationOperator{corev1.TolerationOpEqual, corev1.TolerationOpExists, corev1.TolerationOpLt, corev1.TolerationOpGt}
-	switch exists := t.Operator == corev1.TolerationOpExists; {
-	case t.Operator != "" && !slices.Contains(operators, t.Operator):
-		problems = append(problems, field.NotSupported(path.Child("operator"), t.Operator, operators))
-	case t.Key == "" && !exists:
-		problems = append(problems, field.Required(path.Child("key"), "unless the operator is Exists"))
-	case t.Value != "" && exists:
-		problems = append(problems, field.Invalid(path.Child("value"), t.Value, "must be empty when the operator is Exists"))
-	}
-	effects := []corev1.TaintEffect{corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute}
-	if t.Effect != "" && !slices.Contains(effects, t.Effect) {
-		problems = append(problems, field.NotSupported(path.Child("effect"), t.Effect, effects))
-	}
-	if t.TolerationSeconds != nil && t.Effect != corev1.TaintEffectNoExecute {
-		problems = append(problems, field.Invalid(path.Child("effect"), t.Effect, "must be NoExecute when tolerationSeconds is set"))
-	}
-	return problems
-}
+func newTally() tally { return tally{reserved: flavor.Amounts{}, used: flavor.Amounts{}} }
 
-// count adds a Workload that holds room to the totals.
-func (p *pass) count(takes flavor.Amounts, charged bool) {
-	p.Totals.ReservingWorkloads++
-	if p.reserved.Add(takes); charged {
-		p.Totals.AdmittedWorkloads++
-		p.used.Add(takes)
+// count adds a Workload that holds room.
+func (t *tally) count(takes flavor.Amounts, charged bool) {
+	t.reserving++
+	if t.reserved.Add(takes); charged {
+		t.admitted++
+		t.used.Add(takes)
 	}
 }
 
-func (p *pass) finishTotals() {
+func (t *tally) add(more *tally) {
+	t.pending, t.reserving, t.admitted = t.pending+more.pending, t.reserving+more.reserving, t.admitted+more.admitted
+	t.reserved.Add(more.reserved)
+	t.used.Add(more.used)
+}
+
+func (t *tally) totals(flavors []v1alpha1.Flavor) v1alpha1.QueueTotals {
+	return v1alpha1.QueueTotals{
+		PendingWorkloads: t.pending, ReservingWorkloads: t.reserving, AdmittedWorkloads: t.admitted,
+		FlavorsReservation: byFlavor(flavors, t.reserved), FlavorsUsage: byFlavor(flavors, t.used),
+	}
+}
+
+// report counts what is set aside as if it were written, which saves a second write.
+func (p *pass) report() {
 	for _, entry := range p.SetAside {
-		p.Totals.PendingWorkloads--
-		p.count(p.flavors.Takes(p.WorkloadOf(entry), entry.PodSets), entry.Cluster == nil)
+		w := p.WorkloadOf(entry)
+		if q := p.queues[w.Spec.ClusterQueue]; q != nil {
+			q.tally.pending--
+			q.tally.count(q.flavors.Takes(w, entry.PodSets), entry.Cluster == nil)
+		}
 	}
-	p.Totals.FlavorsReservation, p.Totals.FlavorsUsage = byFlavor(p.Queue.Spec.Flavors, p.reserved), byFlavor(p.Queue.Spec.Flavors, p.used)
+	all, book := newTally(), p.empty.Clone()
+	for name, q := range p.queues {
+		all.add(&q.tally)
+		book.Take(name, q.tally.reserved)
+	}
+	p.Totals, p.Statuses = all.totals(nil), make(map[string]*v1alpha1.ClusterQueueStatus, len(p.queues))
+	lent := book.Lent()
+	for name, q := range p.queues {
+		status := q.Status.DeepCopy()
+		status.QueueTotals, status.LocalQueues = q.tally.totals(q.Spec.Flavors), p.localQueueUse(q)
+		meta.SetStatusCondition(&status.Conditions, q.active)
+		if status.Move == nil && q.active.Reason == v1alpha1.ReasonChangingCohort {
+			status.Move = &v1alpha1.QueueMove{To: q.Spec.Cohort}
+		}
+		if p.Cohort != nil {
+			status.FlavorsBorrowed, status.FlavorsLent = byFlavor(nil, book.Borrowed(name)), byFlavor(nil, lent[name])
+			status.RecentUse = order.Record(status.RecentUse, book.Share(name), p.halfLife, p.Now)
+		}
+		p.Statuses[name] = status
+	}
 }
 
-// byFlavor lists every quota of the queue, and then the flavors that it has lost but Jobs still hold.
+// localQueueUse keeps the LocalQueues that have used the most, by name.
+func (p *pass) localQueueUse(q *queue) (all []v1alpha1.LocalQueueUse) {
+	if !q.fair() {
+		return nil
+	}
+	for name := range sets.KeySet(q.localUse).Union(sets.KeySet(q.localTakes)) {
+		if use := order.Record(q.localUse[name], lend.Dominant(q.localTakes[name], q.most), p.halfLife, p.Now); use != nil {
+			all = append(all, v1alpha1.LocalQueueUse{Namespace: name.Namespace, Name: name.Name, RecentUse: *use})
+		}
+	}
+	byName := func(a, b v1alpha1.LocalQueueUse) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	}
+	if len(all) > v1alpha1.MaxLocalQueueUse {
+		score := func(use v1alpha1.LocalQueueUse) float64 {
+			return order.Score(order.Average(&use.RecentUse, p.halfLife, p.Now), order.Share(&use.RecentUse), 1)
+		}
+		slices.SortFunc(all, func(a, b v1alpha1.LocalQueueUse) int { return cmp.Or(cmp.Compare(score(b), score(a)), byName(a, b)) })
+		all = all[:v1alpha1.MaxLocalQueueUse]
+	}
+	slices.SortFunc(all, byName)
+	return all
+}
+
+// byFlavor lists every quota of the given flavors, and then the other flavors of which something is taken.
 func byFlavor(flavors []v1alpha1.Flavor, taken flavor.Amounts) []v1alpha1.FlavorUsage {
 	lists := map[string]resources.List{}
 	for s, amount := range taken {

@@ -41,6 +41,8 @@ type Evidence struct {
 
 	// workers and queues are filled by placements.
 	workers, queues map[types.NamespacedName][]shard.Key
+	// cohorts is filled by cohortsByQueue.
+	cohorts map[string][]shard.Key
 }
 
 // A Request is one call to an API server.

@@ -49,7 +49,7 @@ func (e *Evidence) placements() map[types.NamespacedName][]shard.Key {
 		}
 		if worker := cmp.Or(workload.Cluster(&w), workload.HeldCluster(&w)); worker != "" {
 			own, job := types.NamespacedName{Namespace: r.Namespace, Name: r.Name}, types.NamespacedName{Namespace: r.Namespace, Name: w.Spec.Job.Name}
-			e.queues[own] = append(e.queues[own], keyof.Queue(w.Spec.ClusterQueue))
+			e.queues[own] = append(e.queues[own], keyof.Pool(w.Spec.ClusterQueue, w.Spec.Cohort))
 			e.workers[own] = append(e.workers[own], keyof.Cluster(worker))
 			e.workers[job] = append(e.workers[job], keyof.Cluster(worker))
 		}

@@ -16,7 +16,7 @@ import (
 )
 
 // kindsWithFinalizers is every kind on which the fleet puts one.
-var kindsWithFinalizers = []string{"QuotaShare", "QueuedWorkload", "ClusterQueue", "RemoteCluster", "CustomConfig"}
+var kindsWithFinalizers = []string{"QuotaShare", "QueuedWorkload", "ClusterQueue", "Cohort", "RemoteCluster", "CustomConfig"}
 
 // removeLeftovers goes on after a failure, so that one object that cannot be cleaned blocks no other.
 func (u *uninstaller) removeLeftovers(ctx context.Context) (changed bool, err error) {

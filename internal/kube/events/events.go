@@ -3,6 +3,7 @@
 package events
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -89,7 +90,7 @@ func (w Writer) Write(ctx context.Context, e Event) error {
 		kind = corev1.EventTypeWarning
 	}
 	err := w.Replica.Client().Create(ctx, &corev1.Event{
-		ObjectMeta:     metav1.ObjectMeta{Namespace: e.About.Namespace, Name: e.Name()},
+		ObjectMeta:     metav1.ObjectMeta{Namespace: cmp.Or(e.About.Namespace, metav1.NamespaceDefault), Name: e.Name()},
 		InvolvedObject: e.About,
 		Type:           kind, Reason: e.Reason, Message: fmt.Sprintf("%.1000s", e.Message),
 		Source: corev1.EventSource{Component: Component}, ReportingController: w.Controller, ReportingInstance: w.Replica.Name(),

@@ -9,7 +9,7 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
-    - {apiGroups: [shardfleet.dev], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [clusterquotas, clusterqueues]}
+    - {apiGroups: [shardfleet.dev], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [clusterquotas, clusterqueues, cohorts]}
   matchConditions:
   - name: spec-changed
     expression: oldObject == null || object.spec != oldObject.spec
@@ -21,9 +21,11 @@ spec:
   - name: selectors
     expression: >-
       [variables.spec.?selector.?labels.orValue({}), variables.spec.?namespaceSelector.orValue({}), variables.spec.?scopeSelector.orValue({})] +
-      variables.flavors.map(f, f.?clusterSelector.orValue({}))
+      variables.flavors.map(f, f.?clusterSelector.orValue({})) + variables.spec.?priorities.orValue([]).map(p, p.?namespaceSelector.orValue({}))
   - name: amounts
-    expression: "[variables.spec.?hard.orValue({})] + variables.flavors.map(f, f.?quota.orValue({}))"
+    expression: >-
+      [variables.spec.?hard.orValue({})] + variables.flavors.map(f, f.?quota.orValue({})) +
+      variables.flavors.map(f, f.?borrowingLimit.orValue({})) + variables.flavors.map(f, f.?lendingLimit.orValue({}))
   validations:
   - expression: variables.selectors.all(s, size(s.?matchLabels.orValue({})) + size(s.?matchExpressions.orValue([])) <= 32)
     message: a selector may have at most 32 labels and expressions

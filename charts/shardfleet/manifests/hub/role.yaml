@@ -257,6 +257,7 @@ rules:
   resources:
   - clusterqueues/status
   - clusterquotas/status
+  - cohorts/status
   - customconfigs/status
   - localqueues/status
   verbs:
@@ -288,6 +289,17 @@ rules:
 - apiGroups:
   - shardfleet.dev
   resources:
+  - cohorts
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - shardfleet.dev
+  resources:
   - configplans
   - queuedworkloads
   verbs:
@@ -310,6 +322,7 @@ rules:
   - shardfleet.dev
   resources:
   - localqueues
+  - workeroffers
   verbs:
   - get
   - list

@@ -714,6 +714,9 @@ spec:
                     message:
                       description: Message is for the Job's user.
                       type: string
+                    preempting:
+                      description: Preempting means that it answers a hold that was.
+                      type: boolean
                     until:
                       description: Until is when the worker may be asked again, by
                         the hub's clock.

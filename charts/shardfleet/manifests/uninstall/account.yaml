@@ -30,7 +30,7 @@ rules:
 - {apiGroups: [""], resources: [namespaces, pods], verbs: [list, patch]}
 # The policy shardfleet-virtual-nodes keeps this account off real Nodes.
 - {apiGroups: [""], resources: [nodes, resourcequotas], verbs: [list, delete]}
-- {apiGroups: [shardfleet.dev], resources: [clusterqueues, customconfigs, queuedworkloads, remoteclusters], verbs: [list, patch]}
+- {apiGroups: [shardfleet.dev], resources: [clusterqueues, cohorts, customconfigs, queuedworkloads, remoteclusters], verbs: [list, patch]}
 - {apiGroups: [shardfleet.dev], resources: [quotashares], verbs: [list, patch, delete]}
 - {apiGroups: [shardfleet.dev], resources: [shardmaps], verbs: [list]}
 # An API server can go on enforcing a policy for a moment after its binding has gone.

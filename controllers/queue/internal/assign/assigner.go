@@ -1,20 +1,18 @@
-// Package assign writes what package scheduler decides for a ClusterQueue.
+// Package assign writes what package scheduler decides for a pool: a Cohort, or a ClusterQueue that has none.
 //
 // Room is taken by every assignment that has not ended, and by every one that is set aside. No
-// assignment is written before it is set aside on the queue's status, as package setaside describes.
+// assignment is written before it is set aside on the pool's status, as package setaside describes.
 package assign
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"strconv"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/internal/setaside"
@@ -23,83 +21,126 @@ import (
 	"github.com/shardfleet/shardfleet/internal/kube/control"
 	"github.com/shardfleet/shardfleet/internal/kube/events"
 	"github.com/shardfleet/shardfleet/internal/workload"
+	"github.com/shardfleet/shardfleet/shard"
 )
 
 // ErrBehind means that a view is too old to act on.
 var ErrBehind = errors.New("the cache is behind")
 
-// Hub is the API server. Its writes fail with a conflict unless the object is at the given
-// resourceVersion.
+// Hub is the API server. Its writes fail with a conflict unless the object is at the given resourceVersion.
 type Hub interface {
-	// NewestWorkload returns the highest resourceVersion among a queue's Workloads, from a consistent list.
-	NewestWorkload(ctx context.Context, queue string) (string, error)
-	// SaveStatus stores the result in its argument.
-	SaveStatus(ctx context.Context, queue *v1alpha1.ClusterQueue) error
+	// NewestWorkload returns the highest resourceVersion among a pool's Workloads, from a consistent list.
+	NewestWorkload(ctx context.Context, pool shard.Key) (string, error)
+	// Queue reads no cache, and returns nil if there is none of that name.
+	Queue(ctx context.Context, name string) (*v1alpha1.ClusterQueue, error)
+	// SaveStatus takes a ClusterQueue or a Cohort, and stores the result in it.
+	SaveStatus(ctx context.Context, obj client.Object) error
 	// SaveWorkloads returns an error or nil for each Workload, and stores the results in them.
 	SaveWorkloads(ctx context.Context, workloads []*v1alpha1.QueuedWorkload) []error
-	// SetFinalizers replaces the queue's, and leaves its argument alone.
-	SetFinalizers(ctx context.Context, queue *v1alpha1.ClusterQueue, finalizers []string) error
+	// SetFinalizers replaces those of a ClusterQueue or a Cohort, and leaves its argument alone.
+	SetFinalizers(ctx context.Context, obj client.Object, finalizers []string) error
+	// CreateCohort succeeds also if there is one of that name.
+	CreateCohort(ctx context.Context, cohort *v1alpha1.Cohort) error
+	DeleteCohort(ctx context.Context, cohort *v1alpha1.Cohort) error
 	// WriteEvent is called concurrently.
 	WriteEvent(ctx context.Context, e events.Event) error
+}
+
+// View is what a replica's caches hold for one pool.
+type View struct {
+	// Snapshot has every cached queue that names the pool or is in it. A step narrows that.
+	scheduler.Snapshot
+	// Version is one that the Workloads are no older than.
+	Version string
 }
 
 // Outcome is what a step decided, and the Workloads that it wrote.
 type Outcome struct {
 	scheduler.Decision
 	Assigned, Evicted []*v1alpha1.QueuedWorkload
+	// Decided is false if the step had other things to do first.
+	Decided bool
 }
 
-// Assigner writes the decisions for one queue. It is not for concurrent use.
-type Assigner struct {
-	hub       Hub
-	ledger    *setaside.Ledger[*v1alpha1.ClusterQueue, *v1alpha1.QueuedWorkload]
-	shard     string
-	announcer events.Announcer
-	// reasonsAfter puts off the writing of reasons after a refusal.
-	reasonsAfter time.Time
+// Assigner writes the decisions for one pool. It is not for concurrent use.
+type Assigner interface {
+	// Step writes one batch of assignments, the evictions and holds that are due, and statuses. It fails with
+	// [ErrBehind] if the view is too old to act on. The Outcome is good even with an error.
+	Step(ctx context.Context, v View) (Outcome, error)
+	// Explain tells the users of a step's waiters why they wait. It returns how soon another step is due, or zero.
+	Explain(ctx context.Context, v View, out *Outcome, succeeded bool) time.Duration
 }
 
-// New returns an Assigner that signs statuses with the name of its shard.
-func New(hub Hub, shard string) *Assigner {
-	ledger := &setaside.Ledger[*v1alpha1.ClusterQueue, *v1alpha1.QueuedWorkload]{
-		Newest: hub.NewestWorkload, SaveStatus: hub.SaveStatus, SaveHolders: hub.SaveWorkloads,
-	}
-	return &Assigner{hub: hub, shard: shard, ledger: ledger, announcer: events.Announcer{Retry: explainRetry}}
+// writer is what both kinds of pool share.
+type writer[Pool client.Object] struct {
+	hub    Hub
+	shard  string
+	ledger *setaside.Ledger[Pool, *v1alpha1.QueuedWorkload]
+	explainer
 }
 
-// Step writes one batch of assignments, the evictions that are due, and the queue's status. It fails with
-// [ErrBehind] if the version of s's Workloads is too old to act on. The Outcome is good even with an error.
-func (a *Assigner) Step(ctx context.Context, s scheduler.Snapshot, version string) (Outcome, error) {
-	if current, err := a.ledger.CatchUp(ctx, s.Queue, version); !current {
-		return Outcome{}, cmp.Or(err, ErrBehind)
+func newWriter[Pool client.Object](hub Hub, name string, key func(string) shard.Key) writer[Pool] {
+	ledger := &setaside.Ledger[Pool, *v1alpha1.QueuedWorkload]{
+		Newest:      func(ctx context.Context, pool string) (string, error) { return hub.NewestWorkload(ctx, key(pool)) },
+		SaveStatus:  func(ctx context.Context, pool Pool) error { return hub.SaveStatus(ctx, pool) },
+		SaveHolders: hub.SaveWorkloads,
 	}
-	s.Queue = a.ledger.Pool()
-	// Without the finalizer, a queue could be deleted and made again while its entries can still land.
-	finalizer := slices.Index(s.Queue.Finalizers, v1alpha1.QueueFinalizer)
-	if s.Queue.DeletionTimestamp == nil && finalizer < 0 {
-		return Outcome{}, a.hub.SetFinalizers(ctx, s.Queue, append(slices.Clone(s.Queue.Finalizers), v1alpha1.QueueFinalizer))
-	}
+	return writer[Pool]{hub: hub, shard: name, ledger: ledger, explainer: explainer{
+		writeEvent: hub.WriteEvent, writeWorkloads: ledger.Write, announcer: events.Announcer{Retry: explainRetry},
+	}}
+}
 
-	out := Outcome{Decision: *scheduler.Decide(s)}
-	if s.Queue.DeletionTimestamp != nil && out.Totals.ReservingWorkloads == 0 {
-		if finalizer < 0 {
-			return out, nil
+// protect adds the finalizer, without which an object could be deleted and made again while its entries can still land.
+// It reports whether that was needed.
+func (a *writer[Pool]) protect(ctx context.Context, obj client.Object) (bool, error) {
+	if obj.GetDeletionTimestamp() != nil || slices.Contains(obj.GetFinalizers(), v1alpha1.QueueFinalizer) {
+		return false, nil
+	}
+	return true, a.hub.SetFinalizers(ctx, obj, append(slices.Clone(obj.GetFinalizers()), v1alpha1.QueueFinalizer))
+}
+
+// letGo removes the finalizer from a deleted object.
+func (a *writer[Pool]) letGo(ctx context.Context, obj client.Object) error {
+	i := slices.Index(obj.GetFinalizers(), v1alpha1.QueueFinalizer)
+	if i < 0 {
+		return nil
+	}
+	return a.hub.SetFinalizers(ctx, obj, slices.Delete(slices.Clone(obj.GetFinalizers()), i, i+1))
+}
+
+// spacing returns how long after the last write of the ledger the next may come.
+func (o *Outcome) spacing(urgent bool) time.Duration {
+	switch {
+	case urgent, o.Admitted > 0 && o.BatchFull:
+		return 0
+	case o.Admitted > 0:
+		return batchInterval
+	}
+	return statusInterval
+}
+
+func (o *Outcome) recheckIn(wait time.Duration) { o.Recheck = control.Sooner(o.Recheck, wait) }
+
+// write saves a decision's changes to Workloads, and the assignments for those of the ledger's entries that can still land.
+func (a *writer[Pool]) write(ctx context.Context, s *scheduler.Snapshot, out *Outcome, entries []v1alpha1.AssignmentSetAside) error {
+	for _, w := range out.Holds {
+		showToWorker(w, workload.HeldCluster(w))
+	}
+	writes := slices.Concat(out.Evictions, out.Holds)
+	for _, entry := range entries {
+		w := s.WorkloadOf(entry).DeepCopy()
+		if w == nil {
+			continue
 		}
-		return out, a.hub.SetFinalizers(ctx, s.Queue, slices.Delete(slices.Clone(s.Queue.Finalizers), finalizer, finalizer+1))
-	}
-
-	next := s.Queue.DeepCopy()
-	next.Status.QueueTotals, next.Status.Shard, next.Status.SetAside = out.Totals, a.shard, out.SetAside
-	meta.SetStatusCondition(&next.Status.Conditions, out.Active)
-	if !equality.Semantic.DeepEqual(next.Status, s.Queue.Status) {
-		wait, err := a.ledger.Record(ctx, next, s.Now, out.spacing(&s.Queue.Status, &next.Status))
-		if err != nil {
-			return out, err
+		// On the hub, ClusterQuotas charge the Job's pods instead.
+		assignment := v1alpha1.Assignment{
+			Time: metav1.NewTime(s.Now), PodSets: entry.PodSets, Cluster: entry.Cluster, Outranks: entry.Outranks, Charged: entry.Cluster == nil,
 		}
-		out.Recheck = control.Sooner(out.Recheck, wait)
+		workload.Assign(w, assignment.DeepCopy())
+		showToWorker(w, workload.Cluster(w))
+		writes = append(writes, w)
 	}
-
-	saved, err := a.ledger.Write(ctx, slices.Concat(out.Evictions, out.Preemptors, out.assignments(a.ledger.Pool().Status.SetAside, s.Now)))
+	saved, err := a.ledger.Write(ctx, writes)
 	for _, w := range saved {
 		switch assignment := w.Status.Assignment; {
 		case assignment == nil:
@@ -109,36 +150,11 @@ func (a *Assigner) Step(ctx context.Context, s scheduler.Snapshot, version strin
 			out.Assigned = append(out.Assigned, w)
 		}
 	}
-	return out, err
+	return err
 }
 
-// spacing returns how long after the last status write the next may come.
-func (o *Outcome) spacing(before, next *v1alpha1.ClusterQueueStatus) time.Duration {
-	switch {
-	case next.Shard != before.Shard, !equality.Semantic.DeepEqual(next.Conditions, before.Conditions):
-		return 0
-	case o.Admitted == 0:
-		return statusInterval
-	case o.BatchFull:
-		return 0
+func showToWorker(w *v1alpha1.QueuedWorkload, worker string) {
+	if worker != "" {
+		metav1.SetMetaDataLabel(&w.ObjectMeta, v1alpha1.ClusterPartitionLabel, strconv.Itoa(keyof.Cluster(worker).Partition()))
 	}
-	return batchInterval
-}
-
-// assignments returns the Workloads as the entries would have them, for those entries that can still land.
-func (o *Outcome) assignments(entries []v1alpha1.AssignmentSetAside, now time.Time) (writes []*v1alpha1.QueuedWorkload) {
-	for _, entry := range entries {
-		w := o.WorkloadOf(entry).DeepCopy()
-		if w == nil {
-			continue
-		}
-		// On the hub, ClusterQuotas charge the Job's pods instead.
-		assignment := v1alpha1.Assignment{Time: metav1.NewTime(now), PodSets: entry.PodSets, Cluster: entry.Cluster, Charged: entry.Cluster == nil}
-		workload.Assign(w, assignment.DeepCopy())
-		if cluster := entry.Cluster; cluster != nil {
-			metav1.SetMetaDataLabel(&w.ObjectMeta, v1alpha1.ClusterPartitionLabel, strconv.Itoa(keyof.Cluster(cluster.Name).Partition()))
-		}
-		writes = append(writes, w)
-	}
-	return writes
 }

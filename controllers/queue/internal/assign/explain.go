@@ -9,49 +9,65 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
-	"github.com/shardfleet/shardfleet/controllers/queue/scheduler"
 	"github.com/shardfleet/shardfleet/internal/kube/control"
 	"github.com/shardfleet/shardfleet/internal/kube/events"
 	"github.com/shardfleet/shardfleet/internal/workload"
 )
 
-// Explain tells the users of a step's waiters why they wait, once that has lasted: in an Event and, if
-// the step succeeded, in the Workload's reason. It returns how soon another step is due, or zero.
-func (a *Assigner) Explain(ctx context.Context, s scheduler.Snapshot, out *Outcome, succeeded bool) time.Duration {
-	pending := make(map[types.UID]bool, len(s.Workloads))
-	for _, w := range s.Workloads {
-		pending[w.Spec.Job.UID] = w.Pending()
-	}
-	waits := make([]events.Wait, len(out.Waiting))
-	for i, waiter := range out.Waiting {
-		w := waiter.Workload
-		waits[i] = events.Wait{
-			About: events.Job(w), Created: w.Spec.Created, Topic: strconv.Itoa(int(w.Status.Attempt)),
-			Reason: waiter.Reason, Warning: waiter.Reason != events.ReasonWaitingForRoom, Message: waiter.Message,
-		}
-	}
-	recheck := control.Sooner(out.Recheck, a.announcer.Announce(ctx, a.hub.WriteEvent, s.Now, waits, pending))
+// explainer tells users why their Jobs wait, once that has lasted: in an Event and, if the step succeeded, in the
+// Workload's reason.
+type explainer struct {
+	writeEvent     func(context.Context, events.Event) error
+	writeWorkloads func(context.Context, []*v1alpha1.QueuedWorkload) ([]*v1alpha1.QueuedWorkload, error)
+	announcer      events.Announcer
+	// restUntil spaces the passes over a large backlog. reasonsAfter puts off the writing of reasons after a refusal.
+	restUntil, reasonsAfter time.Time
+}
 
-	if succeeded && !s.Now.Before(a.reasonsAfter) {
-		// No waiter has an entry that can land, so this defeats none. Each write's event brings the next step.
-		if _, err := a.ledger.Write(ctx, a.newReasons(out, waits, s.Now)); err != nil {
-			log.FromContext(ctx).V(1).Info("Cannot record why Jobs wait", "err", err)
-			a.reasonsAfter = s.Now.Add(explainRetry)
+func (x *explainer) Explain(ctx context.Context, v View, out *Outcome, succeeded bool) time.Duration {
+	if rest := x.restUntil.Sub(v.Now); rest > 0 || !out.Decided {
+		return control.Sooner(out.Recheck, rest)
+	}
+	pending := map[types.UID]bool{}
+	for _, run := range v.Backlog.Runs() {
+		for _, w := range run.Workloads {
+			pending[w.Spec.Job.UID] = true
 		}
 	}
-	return control.Sooner(recheck, a.reasonsAfter.Sub(s.Now))
+	var waiters []*v1alpha1.QueuedWorkload
+	var waits []events.Wait
+	for _, like := range out.Waiting {
+		waiters = append(waiters, like.Workloads...)
+		for _, w := range like.Workloads {
+			waits = append(waits, events.Wait{
+				About: events.Job(w), Created: w.Spec.Created, Topic: strconv.Itoa(int(w.Status.Attempt)),
+				Reason: like.Reason, Warning: like.Reason != events.ReasonWaitingForRoom, Message: like.Message,
+			})
+		}
+	}
+	x.restUntil = v.Now.Add(time.Duration(len(pending)) * restPerWaiter)
+	recheck := control.Sooner(out.Recheck, x.announcer.Announce(ctx, x.writeEvent, v.Now, waits, pending))
+
+	if succeeded && !v.Now.Before(x.reasonsAfter) {
+		// No waiter has an entry that can land, so this defeats none. Each write's event brings the next step.
+		if _, err := x.writeWorkloads(ctx, x.newReasons(out, waiters, waits, v.Now)); err != nil {
+			log.FromContext(ctx).V(1).Info("Cannot record why Jobs wait", "err", err)
+			x.reasonsAfter = v.Now.Add(explainRetry)
+		}
+	}
+	return control.Sooner(recheck, x.reasonsAfter.Sub(v.Now))
 }
 
 // newReasons returns one step's share of the waiters whose stored reason is out of date, with the new one.
-func (a *Assigner) newReasons(out *Outcome, waits []events.Wait, now time.Time) (writes []*v1alpha1.QueuedWorkload) {
+func (x *explainer) newReasons(out *Outcome, waiters []*v1alpha1.QueuedWorkload, waits []events.Wait, now time.Time) (writes []*v1alpha1.QueuedWorkload) {
 	written := map[types.UID]bool{}
-	for _, w := range out.Preemptors {
+	for _, w := range out.Holds {
 		written[w.UID] = true
 	}
-	for i, waiter := range out.Waiting {
-		if w := waiter.Workload; w.Status.Reason != waiter.Reason && !written[w.UID] && a.announcer.Lasted(&waits[i], now) {
+	for i, w := range waiters {
+		if reason := waits[i].Reason; w.Status.Reason != reason && !written[w.UID] && x.announcer.Lasted(&waits[i], now) {
 			next := *w
-			if workload.Wait(&next, waiter.Reason); next.Status.Reason != w.Status.Reason { // A quota's reason outranks the queue's.
+			if workload.Wait(&next, reason); next.Status.Reason != w.Status.Reason { // A quota's reason outranks the queue's.
 				writes = append(writes, &next)
 			}
 		}

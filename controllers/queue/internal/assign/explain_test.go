@@ -6,22 +6,28 @@ import (
 	"time"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/controllers/keyof"
 	"github.com/shardfleet/shardfleet/internal/kube/events"
 	"github.com/shardfleet/shardfleet/internal/workload"
 )
 
+func (w *world) stepQueue() {
+	w.base.Now = w.base.Now.Add(statusInterval / 4)
+	w.owners[0].step(keyof.Queue("q"))
+}
+
 func TestAReasonIsWrittenOnceItHasLasted(t *testing.T) {
 	const waiting, room, inactive = events.PerStep + 8, events.ReasonWaitingForRoom, events.ReasonQueueInactive
-	w := newWorld(1, sabotage{})
+	w := newWorld(1, sabotage{}, newQueue("q"))
 	for i := range 2 + waiting {
-		w.put(fmt.Sprint(i), newJob(fmt.Sprint(i), simulated, 0))
+		w.workloads.put(newJob(fmt.Sprint(i), "q", simulated, 0))
 	}
 	// The queue holds this one back too once it is stopped, but its quota's reason stays.
-	parked := newJob("parked", simulated, 0)
+	parked := newJob("parked", "q", simulated, 0)
 	workload.WaitForQuota(parked, &v1alpha1.QuotaWait{FullFlavors: []string{"a"}})
-	w.step(0) // The finalizer.
-	w.step(0)
-	w.put("parked", parked)
+	w.stepQueue() // The finalizer.
+	w.stepQueue()
+	w.workloads.put(parked)
 
 	for _, step := range []struct {
 		what         string
@@ -40,40 +46,41 @@ func TestAReasonIsWrittenOnceItHasLasted(t *testing.T) {
 		{what: "once", after: time.Minute, reason: inactive, have: waiting},
 	} {
 		if step.stop {
-			stopped := w.queue().DeepCopy()
+			stopped := w.queues.now()["q"].DeepCopy()
 			stopped.Spec.StopPolicy = v1alpha1.StopHold
-			w.putQueue(stopped)
+			w.queues.put(stopped)
 		}
-		before, have := len(w.snapshots), 0
+		before, have := len(w.workloads), 0
 		w.base.Now = w.base.Now.Add(step.after)
-		w.step(0)
-		for _, job := range w.workloads() {
+		w.stepQueue()
+		for _, job := range w.workloads.now() {
 			if job.Status.Reason == step.reason {
 				have++
 			}
 		}
-		if writes := len(w.snapshots) - before; have != step.have || writes != step.writes || w.violation != nil {
+		if writes := len(w.workloads) - before; have != step.have || writes != step.writes || w.violation != nil {
 			t.Fatalf("%s: %d have the reason after %d writes, want %d after %d; violation: %v", step.what, have, writes, step.have, step.writes, w.violation)
 		}
 	}
 }
 
 func TestNoReasonDefeatsAnEntry(t *testing.T) {
-	w := newWorld(1, sabotage{})
-	w.put("job", newJob("job", simulated+1, 0))
-	w.step(0) // The finalizer.
-	w.step(0)
+	w := newWorld(1, sabotage{}, newQueue("q"))
+	w.workloads.put(newJob("job", "q", simulated+1, 0))
+	w.stepQueue() // The finalizer.
+	w.stepQueue()
 
 	// Another owner, which saw a larger quota, has set room aside just as the reason falls due.
-	q := w.queue().DeepCopy()
+	q := w.queues.now()["q"].DeepCopy()
 	q.Status.SetAside = []v1alpha1.AssignmentSetAside{{
-		Namespace: "team", Name: "job", ResourceVersion: w.workloads()["job"].ResourceVersion, PodSets: []v1alpha1.PodSetAssignment{{Name: "main"}},
+		Namespace: "team", Name: "job", ResourceVersion: w.workloads.now()["job"].ResourceVersion, PodSets: []v1alpha1.PodSetAssignment{{Name: "main"}},
 	}}
-	w.putQueue(q)
+	w.queues.put(q)
+	w.promised[[2]string{"job", q.Status.SetAside[0].ResourceVersion}] = q.Status.SetAside[0]
 	w.base.Now = w.base.Now.Add(events.Delay)
 	before := w.writes
-	w.step(0)
-	if status := w.workloads()["job"].Status; status.Assignment == nil || status.Reason != "" || w.writes-before != 2 {
+	w.stepQueue()
+	if status := w.workloads.now()["job"].Status; status.Assignment == nil || status.Reason != "" || w.writes-before != 2 {
 		t.Errorf("want one write to the queue and one assignment, got %d writes and %+v", w.writes-before, status)
 	}
 }

@@ -16,6 +16,31 @@ type Slot struct {
 // Amounts is room, or a need for it. It may be negative, in a queue that has shrunk below its use.
 type Amounts map[Slot]resource.Quantity
 
+// Room says how much there is of each slot.
+type Room interface {
+	Of(Slot) resource.Quantity
+}
+
+// RoomFunc is a function as a [Room].
+type RoomFunc func(Slot) resource.Quantity
+
+// Of calls f.
+func (f RoomFunc) Of(s Slot) resource.Quantity { return f(s) }
+
+// Of makes a a [Room].
+func (a Amounts) Of(s Slot) resource.Quantity { return a[s] }
+
+// Least returns the room that all of rooms have.
+func Least(first Room, rooms ...Room) Room {
+	return RoomFunc(func(s Slot) resource.Quantity {
+		least := first.Of(s)
+		for _, room := range rooms {
+			least = resources.Min(least, room.Of(s))
+		}
+		return least
+	})
+}
+
 // In returns list as amounts of one flavor.
 func In(flavor string, list resources.List) Amounts {
 	a := make(Amounts, len(list))
@@ -41,12 +66,16 @@ func (a Amounts) Subtract(less Amounts) {
 	}
 }
 
-// Covers reports whether a has all that need asks for.
-func (a Amounts) Covers(need Amounts) bool {
-	for s, amount := range need {
-		if resources.Less(a[s], amount) {
-			return false
+// Beyond returns how much a needs that room lacks, leaving out zeros.
+func (a Amounts) Beyond(room Room) Amounts {
+	lacking := Amounts{}
+	for s, amount := range a {
+		if have := room.Of(s); resources.Less(have, amount) {
+			lacking[s] = resources.Minus(amount, have)
 		}
 	}
-	return true
+	return lacking
 }
+
+// Within reports whether room has all that a needs.
+func (a Amounts) Within(room Room) bool { return len(a.Beyond(room)) == 0 }

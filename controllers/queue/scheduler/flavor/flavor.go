@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -15,13 +14,13 @@ import (
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/controllers/internal/fit"
 	"github.com/shardfleet/shardfleet/internal/kube/resources"
 	"github.com/shardfleet/shardfleet/internal/workload"
 )
 
 // Catalog is a queue's flavors.
 type Catalog struct {
-	Quota   Amounts
 	flavors []v1alpha1.Flavor
 	// limited is the resources that some flavor lists.
 	limited sets.Set[corev1.ResourceName]
@@ -29,9 +28,8 @@ type Catalog struct {
 
 // NewCatalog takes the flavors in the queue's order.
 func NewCatalog(flavors []v1alpha1.Flavor) *Catalog {
-	c := &Catalog{Quota: Amounts{}, flavors: flavors, limited: sets.New[corev1.ResourceName]()}
+	c := &Catalog{flavors: flavors, limited: sets.New[corev1.ResourceName]()}
 	for _, f := range flavors {
-		maps.Copy(c.Quota, In(f.Name, f.Quota))
 		c.limited.Insert(resources.Names(f.Quota)...)
 	}
 	return c
@@ -63,12 +61,8 @@ func (c *Catalog) Options(w *v1alpha1.QueuedWorkload) (Options, error) {
 		if err := c.checkCountable(set); err != nil {
 			return nil, err
 		}
-		all[i] = c.options(set)
-		if wait := w.Status.QuotaWait; wait != nil {
-			all[i] = slices.DeleteFunc(all[i], func(o Option) bool { return o.Flavor != nil && slices.Contains(wait.FullFlavors, o.Flavor.Name) })
-		}
-		if len(all[i]) == 0 {
-			return nil, fmt.Errorf("the node selector or affinity of pod set %q rules out every flavor", set.Name)
+		if all[i] = c.options(set); len(all[i]) == 0 {
+			return nil, fmt.Errorf("the node selector or affinity of pod set %q, or a taint that it does not tolerate, rules out every flavor", set.Name)
 		}
 	}
 	return all, nil
@@ -96,9 +90,6 @@ func (c *Catalog) options(set *v1alpha1.PodSet) []Option {
 	return append(apt, wasteful...)
 }
 
-// extended tells devices, such as GPUs, from the resources that Kubernetes itself defines.
-func extended(name corev1.ResourceName) bool { return strings.Contains(string(name), "/") }
-
 // cost returns the part of a set's total that the queue limits.
 func (c *Catalog) cost(set *v1alpha1.PodSet) resources.List {
 	cost := workload.Total(*set, set.Count)
@@ -115,7 +106,7 @@ func (c *Catalog) checkCountable(set *v1alpha1.PodSet) error {
 		return fmt.Errorf("its pods have the device claim %q, and a queue cannot count claims: request an extended resource instead", claims[0].Name)
 	}
 	for _, name := range resources.Names(set.Requests) {
-		if amount := set.Requests[name]; extended(name) && !c.limited.Has(name) && amount.Sign() > 0 {
+		if amount := set.Requests[name]; fit.IsDevice(name) && !c.limited.Has(name) && amount.Sign() > 0 {
 			return fmt.Errorf("its pods request %s, which no flavor lists", name)
 		}
 	}
@@ -126,7 +117,7 @@ func (c *Catalog) checkCountable(set *v1alpha1.PodSet) error {
 func wastes(f *v1alpha1.Flavor, cost resources.List) bool {
 	hasDevices := false
 	for name, amount := range f.Quota {
-		if extended(name) && amount.Sign() > 0 {
+		if fit.IsDevice(name) && amount.Sign() > 0 {
 			if _, used := cost[name]; used {
 				return false
 			}
@@ -136,9 +127,12 @@ func wastes(f *v1alpha1.Flavor, cost resources.List) bool {
 	return hasDevices
 }
 
-// suits reports whether a pod could run on a node with the flavor's labels. What the pod asks of
-// other labels is for kube-scheduler to judge.
+// suits reports whether a pod could run on a node with the flavor's labels and taints. What the pod
+// asks of other labels is for placement to judge.
 func suits(f *v1alpha1.Flavor, pod *corev1.PodSpec) bool {
+	if len(f.NodeTaints) > 0 && !fit.Tolerates(slices.Concat(pod.Tolerations, f.Tolerations), f.NodeTaints) {
+		return false
+	}
 	for key, value := range f.NodeLabels {
 		if wanted, set := pod.NodeSelector[key]; set && wanted != value {
 			return false

@@ -28,6 +28,9 @@ func TestSearch(t *testing.T) {
 	devices := cpu(5)
 	devices["example.com/gpu"] = resource.MustParse("1")
 	catalog := NewCatalog([]v1alpha1.Flavor{{Name: "gpu", Quota: devices}, {Name: "a", Quota: cpu(4)}, {Name: "b", Quota: cpu(2)}})
+	quota := In("gpu", devices)
+	quota.Add(In("a", cpu(4)))
+	quota.Add(In("b", cpu(2)))
 	notA := func(c Choice) bool {
 		return !slices.ContainsFunc(c, func(o Option) bool { return o.Flavor.Name == "a" })
 	}
@@ -49,14 +52,14 @@ func TestSearch(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			got := options.WhyTooLarge(catalog.Quota)
-			if chosen, found := options.Search(c.viable, catalog.Quota); found {
+			got := options.WhyTooLarge(quota)
+			if chosen, found := options.Search(c.viable, quota); found {
 				var names []string
 				for _, set := range chosen.PodSets() {
 					names = append(names, set.Flavor)
 				}
 				got = strings.Join(names, " ")
-				if need, takes := chosen.Need(), catalog.Takes(c.job, chosen.PodSets()); !need.Covers(takes) || !takes.Covers(need) || !catalog.Quota.Covers(need) {
+				if need, takes := chosen.Need(), catalog.Takes(c.job, chosen.PodSets()); !need.Within(takes) || !takes.Within(need) || !need.Within(quota) {
 					t.Errorf("it needs %v, and takes %v", need, takes)
 				}
 			}

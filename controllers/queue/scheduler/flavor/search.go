@@ -50,15 +50,58 @@ func (c Choice) PodSets() []v1alpha1.PodSetAssignment {
 	return given
 }
 
-// fits reports whether each of rooms has enough for o, beside the options that are in c.
-func (c Choice) fits(o Option, rooms []Amounts) bool {
+// Name returns the flavor's, which is empty if there is none.
+func (o Option) Name() string {
+	if o.Flavor == nil {
+		return ""
+	}
+	return o.Flavor.Name
+}
+
+// Keep returns the options that pass a test, given their pod set's name and their flavor's.
+func (all Options) Keep(test func(podSet, flavor string) bool) Options {
+	kept := make(Options, len(all))
+	for i, options := range all {
+		kept[i] = slices.DeleteFunc(slices.Clone(options), func(o Option) bool { return !test(o.podSet, o.Name()) })
+	}
+	return kept
+}
+
+// Within returns the options that would each fit in room.
+func (all Options) Within(room Room) Options {
+	kept := make(Options, len(all))
+	for i, options := range all {
+		kept[i] = slices.DeleteFunc(slices.Clone(options), func(o Option) bool { return !Choice{}.fits(o, room) })
+	}
+	return kept
+}
+
+// Names returns the flavors that any pod set could have.
+func (all Options) Names() (names []string) {
+	for _, options := range all {
+		names = append(names, Choice(options).Names()...)
+	}
+	return names
+}
+
+// Names returns the chosen flavors.
+func (c Choice) Names() []string {
+	names := make([]string, len(c))
+	for i, o := range c {
+		names[i] = o.Name()
+	}
+	return names
+}
+
+// fits reports whether room has enough for o, beside the options that are in c.
+func (c Choice) fits(o Option, room Room) bool {
 	for name, sum := range o.cost {
 		for _, earlier := range c {
 			if earlier.Flavor == o.Flavor {
 				sum = resources.Plus(sum, earlier.cost[name])
 			}
 		}
-		if slices.ContainsFunc(rooms, func(room Amounts) bool { return resources.Less(room[Slot{o.Flavor.Name, name}], sum) }) {
+		if resources.Less(room.Of(Slot{o.Flavor.Name, name}), sum) {
 			return false
 		}
 	}
@@ -68,11 +111,11 @@ func (c Choice) fits(o Option, rooms []Amounts) bool {
 // Any is the condition for [Options.Search] that accepts every choice.
 func Any(Choice) bool { return true }
 
-// Search returns the best choice that fits in each of rooms. viable must accept it, and every prefix of it.
-func (all Options) Search(viable func(Choice) bool, rooms ...Amounts) (Choice, bool) {
+// Search returns the best choice that fits in room. viable must accept it, and every prefix of it.
+func (all Options) Search(viable func(Choice) bool, room Room) (Choice, bool) {
 	// This keeps a hopeless last pod set from being tried with every combination of the others.
 	for _, options := range all {
-		if !slices.ContainsFunc(options, func(o Option) bool { return Choice{}.fits(o, rooms) }) {
+		if !slices.ContainsFunc(options, func(o Option) bool { return Choice{}.fits(o, room) }) {
 			return nil, false
 		}
 	}
@@ -86,7 +129,7 @@ func (all Options) Search(viable func(Choice) bool, rooms ...Amounts) (Choice, b
 			if tries++; tries > searchLimit {
 				return false
 			}
-			if !chosen.fits(o, rooms) {
+			if !chosen.fits(o, room) {
 				continue
 			}
 			if chosen = append(chosen, o); viable(chosen) && extend() {
@@ -100,18 +143,18 @@ func (all Options) Search(viable func(Choice) bool, rooms ...Amounts) (Choice, b
 	return chosen, found
 }
 
-// WhyNoRoom explains a failed search in two rooms.
-func (all Options) WhyNoRoom(quota, free, soon Amounts) string {
+// WhyNoRoom explains a failed search in what is free of a quota.
+func (all Options) WhyNoRoom(quota, free Room) string {
 	return cmp.Or(all.shortage(func(s Slot) (resource.Quantity, string) {
-		left, limit := resources.Minus(resources.Min(free[s], soon[s]), resource.Quantity{}), quota[s]
+		left, limit := free.Of(s), quota.Of(s)
 		return left, fmt.Sprintf("%s of %s free", &left, &limit)
 	}), "no flavors that one worker has have room for all its pods")
 }
 
 // WhyTooLarge explains a failed search in the whole quota.
-func (all Options) WhyTooLarge(quota Amounts) string {
+func (all Options) WhyTooLarge(quota Room) string {
 	return cmp.Or(all.shortage(func(s Slot) (resource.Quantity, string) {
-		limit := quota[s]
+		limit := quota.Of(s)
 		return limit, fmt.Sprintf("whose quota is %s", &limit)
 	}), "its pod sets together need more than the quota of their flavors")
 }

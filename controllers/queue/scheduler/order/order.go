@@ -3,92 +3,124 @@
 package order
 
 import (
-	"slices"
+	"cmp"
+	"container/heap"
+	"iter"
+
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/internal/workload"
 )
 
-// Sort puts Workloads in the order in which they get room. Those that may be running already, as after
-// a restore of the hub, come first.
-func Sort(pending []*v1alpha1.QueuedWorkload, running func(*v1alpha1.QueuedWorkload) bool) []*v1alpha1.QueuedWorkload {
-	var first, rest []*v1alpha1.QueuedWorkload
-	for _, w := range slices.SortedFunc(slices.Values(pending), workload.Compare) {
-		if running(w) {
-			first = append(first, w)
-		} else {
-			rest = append(rest, w)
+// Run is waiting Workloads of one LocalQueue that are alike to the scheduler, in order. If the first must
+// wait, so must the rest.
+type Run struct {
+	Workloads []*v1alpha1.QueuedWorkload
+	// Shape is the same for Workloads that ask for the same.
+	Shape string
+	// Plain means that they have no past that bears on where they go, and no hold.
+	Plain bool
+}
+
+// Head returns the first.
+func (r *Run) Head() *v1alpha1.QueuedWorkload { return r.Workloads[0] }
+
+// Scores gives recent use for its weight. The lower goes first.
+type Scores struct {
+	// Queue is nil while no queue comes before another.
+	Queue func(name string) float64
+	// LocalQueue is asked only about the queues for which Fair is true.
+	Fair       func(queue string) bool
+	LocalQueue func(queue string, local types.NamespacedName) float64
+}
+
+// LocalQueueOf names a Workload's.
+func LocalQueueOf(w *v1alpha1.QueuedWorkload) types.NamespacedName {
+	return types.NamespacedName{Namespace: w.Namespace, Name: w.Spec.LocalQueue}
+}
+
+// Walk yields the run whose head is next, until all are empty. Each time, the caller must take at least
+// that head off, and may change the scores of its queues.
+//
+// Among queues the lower score goes first, and then the older Job. Within one it is the higher priority,
+// then the LocalQueue with the lower score, and then the older Job.
+func Walk(runs []*Run, scores Scores) iter.Seq[*Run] {
+	root := &branch{compare: func(a, b *v1alpha1.QueuedWorkload) int {
+		byScore := 0
+		if scores.Queue != nil {
+			byScore = cmp.Compare(scores.Queue(a.Spec.ClusterQueue), scores.Queue(b.Spec.ClusterQueue))
+		}
+		return cmp.Or(byScore, a.Spec.Created.Compare(b.Spec.Created.Time), workload.Compare(a, b))
+	}}
+	withinQueue := func(a, b *v1alpha1.QueuedWorkload) int {
+		if queue := a.Spec.ClusterQueue; a.Spec.Priority == b.Spec.Priority && scores.Fair(queue) {
+			return cmp.Or(cmp.Compare(scores.LocalQueue(queue, LocalQueueOf(a)), scores.LocalQueue(queue, LocalQueueOf(b))), workload.Compare(a, b))
+		}
+		return workload.Compare(a, b)
+	}
+	queues, locals := map[string]*branch{}, map[types.NamespacedName]*branch{}
+	for _, run := range runs {
+		w := run.Head()
+		parent := childOf(root, queues, w.Spec.ClusterQueue, withinQueue)
+		if scores.Fair(w.Spec.ClusterQueue) {
+			parent = childOf(parent, locals, LocalQueueOf(w), workload.Compare)
+		}
+		parent.children = append(parent.children, &branch{run: run})
+	}
+	return func(yield func(*Run) bool) {
+		for root.sort(); root.Len() > 0 && yield(root.first()); {
+			root.advance()
 		}
 	}
-	return append(first, rest...)
 }
 
-// A batch is bounded by entries, as the schema demands, and by pod sets, which decide its size.
-const (
-	MaxEntries = 64
-	maxPodSets = 128
-)
-
-// Batch shares one step's writes among namespaces. Room still goes by the queue's order: a Job that
-// fits, but whose namespace has had its part of the batch, holds its room and is written later. So a
-// backlog of thousands keeps no other namespace waiting, unless it needs the room.
-type Batch struct {
-	entries, deferred []v1alpha1.AssignmentSetAside
-	// size, part and used are in pod sets.
-	size, part int
-	used       map[string]int
-	// unseen counts the Workloads still to come, in the namespaces that have some of their part left.
-	unseen map[string]int
+// branch is a run, or a heap of branches by their first Workloads.
+type branch struct {
+	run      *Run
+	children []*branch
+	compare  func(a, b *v1alpha1.QueuedWorkload) int
 }
 
-// NewBatch starts with the entries that an earlier step has left.
-func NewBatch(left []v1alpha1.AssignmentSetAside, pending []*v1alpha1.QueuedWorkload, strategy v1alpha1.QueueingStrategy) *Batch {
-	b := &Batch{part: maxPodSets, used: map[string]int{}, unseen: map[string]int{}}
-	for _, entry := range left {
-		b.add(entry)
+func childOf[K comparable](parent *branch, known map[K]*branch, key K, compare func(a, b *v1alpha1.QueuedWorkload) int) *branch {
+	if known[key] == nil {
+		known[key] = &branch{compare: compare}
+		parent.children = append(parent.children, known[key])
 	}
-	for _, w := range pending {
-		b.unseen[w.Namespace]++
-	}
-	if strategy != v1alpha1.StrictFIFO && len(b.unseen) > 0 {
-		b.part = max(1, maxPodSets/len(b.unseen))
-	}
-	return b
+	return known[key]
 }
 
-// Visit counts the next Workload as seen. It returns false once no later one could change the batch.
-func (b *Batch) Visit(w *v1alpha1.QueuedWorkload) bool {
-	if b.full() || len(b.unseen) == 0 && len(b.entries)+len(b.deferred) >= MaxEntries {
-		return false
+func (b *branch) sort() {
+	for _, child := range b.children {
+		child.sort()
 	}
-	if b.unseen[w.Namespace]--; b.unseen[w.Namespace] <= 0 {
-		delete(b.unseen, w.Namespace)
-	}
-	return true
+	heap.Init(b)
 }
 
-// Offer adds an entry, or defers it if its namespace has had its part.
-func (b *Batch) Offer(entry v1alpha1.AssignmentSetAside) {
-	if b.used[entry.Namespace] >= b.part {
-		b.deferred = append(b.deferred, entry)
-		return
+func (b *branch) first() *Run {
+	if b.run != nil {
+		return b.run
 	}
-	if b.used[entry.Namespace] += max(len(entry.PodSets), maxPodSets/MaxEntries); b.used[entry.Namespace] >= b.part {
-		delete(b.unseen, entry.Namespace)
-	}
-	b.add(entry)
+	return b.children[0].first()
 }
 
-// Close gives the places that are left to deferred entries, and returns the batch.
-func (b *Batch) Close() (entries []v1alpha1.AssignmentSetAside, full bool) {
-	for i := 0; i < len(b.deferred) && !b.full(); i++ {
-		b.add(b.deferred[i])
+// advance restores the order after the first run has lost Workloads, and reports whether any are left.
+func (b *branch) advance() bool {
+	if b.run != nil {
+		return len(b.run.Workloads) > 0
 	}
-	return b.entries, b.full()
+	if b.children[0].advance() {
+		heap.Fix(b, 0)
+	} else {
+		heap.Pop(b)
+	}
+	return b.Len() > 0
 }
 
-func (b *Batch) add(entry v1alpha1.AssignmentSetAside) {
-	b.entries, b.size = append(b.entries, entry), b.size+len(entry.PodSets)
+func (b *branch) Len() int      { return len(b.children) }
+func (b *branch) Swap(i, j int) { b.children[i], b.children[j] = b.children[j], b.children[i] }
+func (b *branch) Push(any)      { panic("a branch only shrinks") }
+func (b *branch) Pop() any      { b.children = b.children[:b.Len()-1]; return nil }
+func (b *branch) Less(i, j int) bool {
+	return b.compare(b.children[i].first().Head(), b.children[j].first().Head()) < 0
 }
-
-func (b *Batch) full() bool { return len(b.entries) >= MaxEntries || b.size >= maxPodSets }

@@ -1,103 +1,277 @@
 package place
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
+	"github.com/cespare/xxhash/v2"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/controllers/internal/fit"
 	"github.com/shardfleet/shardfleet/controllers/queue/scheduler/flavor"
-	"github.com/shardfleet/shardfleet/internal/kube/events"
+	"github.com/shardfleet/shardfleet/internal/kube/control"
 )
+
+// maxChoices bounds the choices of flavors that one search packs onto nodes.
+const maxChoices = 128
 
 // Job is a waiting Workload, with the workers that could take it.
 type Job struct {
 	*v1alpha1.QueuedWorkload
 	workers  *Workers
+	site     *site
 	selector labels.Selector
-	// accepts remembers the answers of the workers that were asked.
-	accepts map[*worker]bool
 	// home, if set, is the only worker that the Job may have, since it may be running there.
 	home *worker
+	// able is the workers that would take it if they had room, once listed is set.
+	able   []*worker
+	listed bool
+}
+
+// Spot is flavors for a Job, and a worker that has room for it in those.
+type Spot struct {
+	flavor.Choice
+	// Cluster is nil on the hub.
+	Cluster  *v1alpha1.ClusterReference
+	Outranks []types.UID
 }
 
 // For fails if w's cluster selector is not valid.
-func (ws *Workers) For(w *v1alpha1.QueuedWorkload) (*Job, error) {
+func (ws *Workers) For(w *v1alpha1.QueuedWorkload, queue *v1alpha1.ClusterQueue) (*Job, error) {
 	selector, err := labels.Parse(w.Spec.ClusterSelector)
 	if err != nil {
 		return nil, fmt.Errorf("its cluster selector is not valid: %w", err)
 	}
-	return &Job{QueuedWorkload: w, workers: ws, selector: selector, accepts: map[*worker]bool{}}, nil
+	return &Job{QueuedWorkload: w, workers: ws, site: ws.siteOf(queue), selector: selector}, nil
 }
 
-// Find returns the best choice for which there is both room and a worker. Flavors come in order,
-// unless only a later one leads to a worker on which the Job has not failed to start.
-func (j *Job) Find(options flavor.Options, rooms ...flavor.Amounts) (flavor.Choice, bool) {
-	except := func(avoided []string) func(flavor.Choice) bool {
-		return func(chosen flavor.Choice) bool {
-			return j.workers.onHub || slices.ContainsFunc(j.workers.all, func(w *worker) bool { return !slices.Contains(avoided, w.Name) && j.runsOn(w, chosen) })
-		}
+// adopts reports whether the Job's copy is on its home. A user can claim any home, so only that excuses it from the usual checks.
+func (j *Job) adopts() bool { return j.home != nil && j.workers.HasCopy(j.QueuedWorkload) }
+
+func (j *Job) ableWorkers() []*worker {
+	if !j.listed {
+		j.listed, j.able = true, slices.DeleteFunc(slices.Clone(j.workers.all), func(w *worker) bool {
+			return j.home != nil && w != j.home || !j.adopts() && (!j.selector.Matches(labels.Set(w.Labels)) || j.objection(w) != "")
+		})
 	}
-	if avoided := j.Status.AvoidClusters; len(avoided) > 0 {
-		if chosen, found := options.Search(except(avoided), rooms...); found {
-			return chosen, true
-		}
-	}
-	return options.Search(except(nil), rooms...)
+	return j.able
 }
 
-// Best returns the worker for a choice that Find returned, or nil on the hub.
-func (j *Job) Best(chosen flavor.Choice) *v1alpha1.ClusterReference {
-	if j.workers.onHub {
+// objection says why a worker that the Job selects cannot take it, however much room it has.
+func (j *Job) objection(w *worker) string {
+	kind := schema.FromAPIVersionAndKind(j.Spec.Job.APIVersion, j.Spec.Job.Kind).GroupKind()
+	switch node := w.Status.VirtualNode; {
+	case w.DeletionTimestamp != nil:
+		return "it is being deleted"
+	case w.Spec.Unschedulable:
+		return "it is unschedulable"
+	case node != nil && node.Cordoned:
+		return "its virtual node is cordoned"
+	case !w.active:
+		return "it is not Active"
+	case w.offer != nil && slices.Contains(w.offer.MissingKinds, kind.String()):
+		return fmt.Sprintf("it does not serve %s %s to the fleet; install that kind's CRD and controller there, and run shardfleet join again", j.Spec.Job.APIVersion, kind.Kind)
+	case j.refuses(w, v1alpha1.RefusedLacking, 0):
+		return j.refusal(w, v1alpha1.RefusedLacking, false).Message
+	}
+	return ""
+}
+
+func (j *Job) refusal(w *worker, cause v1alpha1.RefusalCause, preempting bool) *v1alpha1.Refusal {
+	for i, r := range j.Status.Refusals {
+		if r.Cluster == w.Name && r.Cause == cause && r.Preempting == preempting {
+			return &j.Status.Refusals[i]
+		}
+	}
+	return nil
+}
+
+// refuses reports whether a worker's refusal stands, if it lasts for so much longer than the worker said.
+func (j *Job) refuses(w *worker, cause v1alpha1.RefusalCause, longer time.Duration) bool {
+	r := j.refusal(w, cause, false)
+	return r != nil && r.Until.Add(longer).After(j.workers.now)
+}
+
+// ask is a Job's pods in one choice of flavors.
+type ask struct {
+	fit.Job
+	shape string
+}
+
+func (j *Job) ask(chosen flavor.Choice, outranks []types.UID) ask {
+	job := fit.JobOf(j.QueuedWorkload, chosen.PodSets(), outranks)
+	return ask{job, job.Shape()}
+}
+
+// search returns the best choice in room for which some worker passes a test.
+func (j *Job) search(options flavor.Options, room flavor.Room, test func(*worker, flavor.Choice, ask) bool) (flavor.Choice, bool) {
+	choices := 0
+	return options.Search(func(chosen flavor.Choice) bool {
+		has := func(w *worker) bool { return j.site.has(w, chosen) }
+		if j.site.onHub || len(chosen) < len(options) {
+			return j.site.onHub || slices.ContainsFunc(j.ableWorkers(), has)
+		}
+		if choices++; choices > maxChoices {
+			return false
+		}
+		a := j.ask(chosen, nil)
+		return slices.ContainsFunc(j.ableWorkers(), func(w *worker) bool { return has(w) && test(w, chosen, a) })
+	}, room)
+}
+
+// Find returns the best spot that has room now. Flavors come in order, unless only a later one leads to a worker
+// on which the Job has not failed to start. A worker whose room is unknown takes what fits on no other.
+func (j *Job) Find(options flavor.Options, room flavor.Room) (Spot, bool) {
+	avoidances := [][]string{nil}
+	if len(j.Status.AvoidClusters) > 0 {
+		avoidances = [][]string{j.Status.AvoidClusters, nil}
+	}
+	for _, avoided := range avoidances {
+		for _, blindly := range []bool{false, true} {
+			test := func(w *worker, chosen flavor.Choice, a ask) bool {
+				return !slices.Contains(avoided, w.Name) && j.bid(w, chosen, a, blindly) != nil
+			}
+			chosen, found := j.search(options, room, test)
+			if !found {
+				continue
+			}
+			if j.site.onHub {
+				return Spot{Choice: chosen}, true
+			}
+			var best *bid
+			a := j.ask(chosen, nil)
+			for _, w := range j.ableWorkers() {
+				if !j.site.has(w, chosen) || slices.Contains(avoided, w.Name) {
+					continue
+				}
+				if b := j.bid(w, chosen, a, blindly); b != nil && (best == nil || j.compare(b, best, a) < 0) {
+					best = b
+				}
+			}
+			return Spot{chosen, best.reference(), best.outranks}, true
+		}
+	}
+	return Spot{}, false
+}
+
+// bid is a worker that has room, and how the Job would lie there.
+type bid struct {
+	*worker
+	*fit.Plan
+	outranks []types.UID
+}
+
+// bid returns nil unless the Job may be proposed to the worker now.
+func (j *Job) bid(w *worker, chosen flavor.Choice, a ask, blindly bool) *bid {
+	switch {
+	case j.adopts():
+		return &bid{w, &fit.Plan{}, nil}
+	case j.refuses(w, v1alpha1.RefusedNoRoom, 0):
+		return nil
+	case blindly && w.unknown() && w.unfit(a) == "":
+		return &bid{w, &fit.Plan{}, nil}
+	case blindly:
 		return nil
 	}
-	able := slices.DeleteFunc(slices.Clone(j.workers.all), func(w *worker) bool { return !j.runsOn(w, chosen) })
-	best := slices.MinFunc(able, preference(j.QueuedWorkload))
-	return &v1alpha1.ClusterReference{Name: best.Name, UID: best.UID}
+	if plan := w.plan(a, j.workers.now); plan != nil {
+		return &bid{w, plan, nil}
+	}
+	if later := j.outranked(w); len(later) > 0 {
+		if plan := w.plan(j.ask(chosen, later), j.workers.now); plan != nil {
+			return &bid{w, plan, later}
+		}
+	}
+	return nil
 }
 
-func (j *Job) runsOn(w *worker, chosen flavor.Choice) bool {
-	if !w.offers(chosen) {
-		return false
+// unfit returns why the worker's owner has declined Jobs of this shape, if it still would.
+func (w *worker) unfit(a ask) string {
+	if w.offer != nil {
+		if i := slices.IndexFunc(w.offer.Unfit, func(u v1alpha1.UnfitShape) bool { return u.Shape == a.shape }); i >= 0 {
+			return cmp.Or(w.offer.Unfit[i].Message, w.Name+" has declined it")
+		}
 	}
-	// A user can claim any home, so only a listed copy excuses a Job from the usual checks.
-	if j.home != nil && (w != j.home || j.workers.HasCopy(j.QueuedWorkload)) {
-		return w == j.home
-	}
-	if _, asked := j.accepts[w]; !asked {
-		j.accepts[w] = j.selector.Matches(labels.Set(w.Labels)) && w.refusal(j.Spec.PodSets) == nil
-	}
-	return j.accepts[w]
+	return ""
 }
 
-// WhyNoWorker explains why Find fails although the Job fits in the quota.
-func (j *Job) WhyNoWorker(options flavor.Options, quota flavor.Amounts) string {
-	if j.home != nil {
-		return fmt.Sprintf("waiting for worker %q, where it may be running: that is unschedulable, or has no place for it under ClusterQueue %q", j.home.Name, j.workers.queue)
+func (w *worker) plan(a ask, now time.Time) *fit.Plan {
+	if w.offer == nil || w.offer.Blind {
+		return nil
 	}
-	var refusals []string
-	selected := false
-	for _, w := range j.workers.all {
-		if !j.selector.Matches(labels.Set(w.Labels)) {
-			continue
+	plan, known := w.plans[a.shape]
+	if !known {
+		if placed, short := w.room.Place(a.Job, now); short == nil && w.unfit(a) == "" {
+			plan = &placed
 		}
-		selected = true
-		if _, hasFlavors := options.Search(w.offers, quota); !hasFlavors {
-			continue
+		if w.plans == nil {
+			w.plans = map[string]*fit.Plan{}
 		}
-		if err := w.refusal(j.Spec.PodSets); err != nil {
-			refusals = append(refusals, fmt.Sprintf("%s: %v", w.Name, err))
+		w.plans[a.shape] = plan
+	}
+	return plan
+}
+
+// compare puts first the workers on which the Job has not failed to start, or failed longest ago, then the one where it
+// may have left a copy or its results. A Job with devices then goes where it leaves the most for large Jobs, and any other
+// to the least loaded. A hash breaks ties, or every idle pool would choose the same worker.
+func (j *Job) compare(a, b *bid, needs ask) int {
+	key := func(b *bid) []float64 {
+		last, progress := j.Spec.LastWorker, j.Status.Progress
+		familiar := last != nil && last.UID == b.UID || progress != nil && progress.Cluster == b.Name
+		key := []float64{float64(j.lastFailure(b.worker)), control.OneIf(!familiar), control.OneIf(len(b.outranks) > 0), control.OneIf(b.Scattered)}
+		if needs.UsesDevices() && len(b.Parts) > 0 {
+			return append(key, float64(b.Broken), float64(b.Leftover), b.freeShare(needs.Total()))
+		}
+		return append(key, b.load)
+	}
+	if order := slices.Compare(key(a), key(b)); order != 0 {
+		return order
+	}
+	return j.breakTie(a.worker, b.worker)
+}
+
+func (j *Job) breakTie(a, b *worker) int {
+	return cmp.Compare(xxhash.Sum64String(a.Name+string(j.UID)), xxhash.Sum64String(b.Name+string(j.UID)))
+}
+
+func (j *Job) lastFailure(w *worker) int {
+	for i, name := range slices.Backward(j.Status.AvoidClusters) {
+		if name == w.Name {
+			return i
 		}
 	}
-	slices.Sort(refusals)
+	return -1
+}
+
+// free returns what all the worker's nodes have free.
+func (w *worker) free() fit.Amounts {
+	free := fit.Amounts{}
+	for _, n := range w.room.Nodes {
+		free.Add(n.Free, n.Count)
+	}
+	return free
+}
+
+// freeShare returns how many times the worker's free room holds total: its devices, if it has any.
+func (w *worker) freeShare(total fit.Amounts) float64 {
+	free := w.free()
+	var all, devices []float64
+	for name, amount := range total {
+		share := float64(free[name]) / float64(amount)
+		if all = append(all, share); fit.IsDevice(name) {
+			devices = append(devices, share)
+		}
+	}
 	switch {
-	case len(j.workers.all) == 0:
-		return "waiting for a worker: there is no RemoteCluster"
-	case !selected:
-		return fmt.Sprintf("waiting for a worker: none matches the Job's cluster selector %q", j.Spec.ClusterSelector)
-	case len(refusals) == 0:
-		return fmt.Sprintf("waiting for a worker: none that the Job may use has the flavors that it needs from ClusterQueue %q", j.workers.queue)
+	case len(devices) > 0:
+		return slices.Min(devices)
+	case len(all) > 0:
+		return slices.Min(all)
 	}
-	return "waiting for a worker: " + events.Join(refusals, "; ")
+	return 0
 }

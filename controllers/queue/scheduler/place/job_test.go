@@ -2,6 +2,7 @@ package place
 
 import (
 	"testing"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -36,16 +37,17 @@ func TestBestWorker(t *testing.T) {
 			w.Namespace, w.Spec.Job.Name, w.Spec.PodSets = "team", "job", []v1alpha1.PodSet{{Count: 1}}
 			c.edit(w, &clusters[0])
 			queue := &v1alpha1.ClusterQueue{Spec: v1alpha1.ClusterQueueSpec{Flavors: []v1alpha1.Flavor{{Name: "f"}}}}
-			workers, options := NewWorkers(queue, clusters), flavor.Options{{{Flavor: &queue.Spec.Flavors[0]}}}
-			workers.Carry(w, &v1alpha1.ClusterReference{UID: "busy"})
+			workers, options := NewWorkers(clusters, nil, time.Time{}), flavor.Options{{{Flavor: &queue.Spec.Flavors[0]}}}
+			workers.Carry(w, &v1alpha1.Assignment{Cluster: &v1alpha1.ClusterReference{UID: "busy"}})
 
-			job, err := workers.For(w)
+			job, err := workers.For(w, queue)
 			if err != nil || job.FindHome() != nil {
 				t.Fatalf("the Job cannot be placed: %v", err)
 			}
-			got := job.WhyNoWorker(options, nil)
-			if chosen, found := job.Find(options); found {
-				got = job.Best(chosen).Name
+			why, _ := job.WhyNoWorker(options, flavor.Amounts{})
+			got := why()
+			if spot, found := job.Find(options, flavor.Amounts{}); found {
+				got = spot.Cluster.Name
 			}
 			if got != c.want {
 				t.Errorf("got %q, want %q", got, c.want)

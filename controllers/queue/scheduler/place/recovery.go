@@ -7,22 +7,21 @@ import (
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 )
 
-// findCopies reads what the workers' owners have reported of copies that have no Workload.
-func (ws *Workers) findCopies() {
-	for _, w := range ws.all {
+func (s *site) findDoubtful() {
+	for w := range s.flavors {
 		found := &w.Status.Collection
-		for _, name := range found.Unclaimed {
-			ws.unclaimed[name] = w
-		}
 		unlisted := w.Restored() || int(found.UnclaimedCount) > len(found.Unclaimed)
-		if unlisted && len(w.flavors) > 0 && w.DeletionTimestamp == nil && (ws.doubtful == nil || w.Name < ws.doubtful.Name) {
-			ws.doubtful = w
+		if unlisted && w.DeletionTimestamp == nil && (s.doubtful == nil || w.Name < s.doubtful.Name) {
+			s.doubtful = w
 		}
 	}
 }
 
+// HasCopies reports whether any worker has a copy that waits to be adopted.
+func (ws *Workers) HasCopies() bool { return len(ws.unclaimed) > 0 }
+
 // HasCopy reports whether a worker has a copy for w to adopt.
-func (ws *Workers) HasCopy(w *v1alpha1.QueuedWorkload) bool { return !ws.onHub && ws.copyOf(w) != nil }
+func (ws *Workers) HasCopy(w *v1alpha1.QueuedWorkload) bool { return ws.copyOf(w) != nil }
 
 func (ws *Workers) copyOf(w *v1alpha1.QueuedWorkload) *worker {
 	return ws.unclaimed[w.Namespace+"/"+w.Spec.Job.Name]
@@ -31,13 +30,13 @@ func (ws *Workers) copyOf(w *v1alpha1.QueuedWorkload) *worker {
 // FindHome ties the Job to the worker where it may be running. It returns why the Job must wait, or nil.
 func (j *Job) FindHome() (why func() string) {
 	ws, last := j.workers, j.Spec.LastWorker
-	if ws.onHub {
+	if j.site.onHub {
 		return nil
 	}
 	j.home = ws.copyOf(j.QueuedWorkload)
 	switch {
-	case j.home == nil && ws.doubtful != nil:
-		return ws.doubtful.whyDoubtful
+	case j.home == nil && j.site.doubtful != nil:
+		return j.site.doubtful.whyDoubtful
 	case j.home == nil && last != nil && ws.byUID[last.UID] == nil:
 		i := slices.IndexFunc(ws.all, func(w *worker) bool { return w.Name == last.Name })
 		if i < 0 {

@@ -2,19 +2,68 @@ package preempt
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/queue/scheduler/flavor"
+	"github.com/shardfleet/shardfleet/controllers/queue/scheduler/lend"
 )
 
 func cpu(n int64) corev1.ResourceList {
 	return corev1.ResourceList{corev1.ResourceCPU: *resource.NewQuantity(n, resource.DecimalSI)}
+}
+
+func holder(name, queue string, priority int32, cpus, since int64) *Holder {
+	w := &v1alpha1.QueuedWorkload{}
+	w.Name, w.UID, w.Spec.ClusterQueue, w.Spec.Priority = name, types.UID(name), queue, priority
+	w.Status.Assignment = &v1alpha1.Assignment{Time: metav1.Unix(since, 0), Cluster: &v1alpha1.ClusterReference{Name: "w"}}
+	return &Holder{w, flavor.In("f", cpu(cpus))}
+}
+
+func fieldOf(quotas map[string]int64, holders ...*Holder) *Field {
+	var queues []*v1alpha1.ClusterQueue
+	for name, quota := range quotas {
+		q := &v1alpha1.ClusterQueue{}
+		q.Name, q.Spec.Flavors = name, []v1alpha1.Flavor{{Name: "f", Quota: cpu(quota)}}
+		queues = append(queues, q)
+	}
+	f := &Field{Holders: map[string][]*Holder{}, Staying: lend.NewBook(queues, nil), Score: func(string) float64 { return 0 }}
+	for _, h := range holders {
+		f.Holders[h.Spec.ClusterQueue] = append(f.Holders[h.Spec.ClusterQueue], h)
+		f.Staying.Take(h.Spec.ClusterQueue, h.Takes)
+	}
+	f.Soon = f.Staying.Clone()
+	return f
+}
+
+func claimOf(queue string, priority int32, cpus int64) Claim {
+	h := holder("claim", queue, priority, cpus, 0)
+	return Claim{QueuedWorkload: h.QueuedWorkload, Need: h.Takes, Policy: v1alpha1.Preemption{WithinQueue: v1alpha1.PreemptLowerPriority, Reclaim: v1alpha1.ReclaimAny}}
+}
+
+func TestNodesAreFreedOnlyAsFarAsAQueueBorrows(t *testing.T) {
+	f := fieldOf(map[string]int64{"lender": 4, "b": 4}, holder("1", "b", 0, 2, 1), holder("2", "b", 0, 2, 2), holder("3", "b", 0, 2, 3))
+	claim, _ := f.Open(claimOf("lender", 0, 4))
+	want := &Lineup{Borrowed: map[string]int64{"b": 2000}}
+	for _, uid := range []types.UID{"3", "2", "1"} {
+		want.Candidates = append(want.Candidates, v1alpha1.Candidate{UID: uid, Queue: "b", Size: 2000})
+	}
+	if got := claim.Lineups()["w"]; !slices.Equal(got.Candidates, want.Candidates) || !maps.Equal(got.Borrowed, want.Borrowed) {
+		t.Errorf("the worker is told %+v, want %+v", got, want)
+	}
+	if victims, ok := claim.Victims(claim.Suspects[2:]); !ok || len(victims) != 1 || victims[0].Name != "1" {
+		t.Errorf("the worker's choice of the oldest gave %v and %t", victims, ok)
+	}
+	if _, ok := claim.Victims(claim.Suspects[1:]); ok {
+		t.Error("a queue lost a second Job after the first had paid its debt")
+	}
 }
 
 func TestVictims(t *testing.T) {
@@ -33,21 +82,19 @@ func TestVictims(t *testing.T) {
 		"never an equal":            {[][2]int32{{0, 1}, {5, 3}}, 0, 3, nil, false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			var all Tiers
+			quota, holders := c.free, []*Holder{}
 			for i, h := range c.holders {
-				w := &v1alpha1.QueuedWorkload{}
-				w.Name, w.Spec.Priority, w.Status.Assignment = fmt.Sprint(i), h[0], &v1alpha1.Assignment{Time: metav1.Unix(int64(i), 0)}
-				all.Add(&Holder{w, flavor.In("f", cpu(int64(h[1])))})
+				quota += int64(h[1])
+				holders = append(holders, holder(fmt.Sprint(i), "q", h[0], int64(h[1]), int64(i)))
 			}
-			room, need := flavor.In("f", cpu(c.free)), flavor.In("f", cpu(c.need))
-			tiers, _, found := all.Needed(5, room, func(rooms ...flavor.Amounts) (flavor.Choice, bool) { return nil, rooms[0].Covers(need) })
+			f := fieldOf(map[string]int64{"q": quota}, holders...)
+			claim, found := f.Open(claimOf("q", 5, c.need))
 			var got []string
-			if found {
-				for _, h := range tiers.Victims(room, need) {
-					got = append(got, h.Name)
-					if all.Remove(h); slices.Contains(all.Victims(room, need), h) {
-						t.Errorf("%s is chosen twice", h.Name)
-					}
+			victims, _ := claim.Victims(nil)
+			for _, s := range victims {
+				got = append(got, s.Name)
+				if f.Evict(s.Holder); slices.Contains(f.Holders["q"], s.Holder) {
+					t.Errorf("%s can be chosen twice", s.Name)
 				}
 			}
 			if found != c.found || !slices.Equal(got, c.want) {

@@ -1,0 +1,170 @@
+package scheduler
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/controllers/queue/scheduler/flavor"
+	"github.com/shardfleet/shardfleet/controllers/queue/scheduler/lend"
+	"github.com/shardfleet/shardfleet/controllers/queue/scheduler/preempt"
+	"github.com/shardfleet/shardfleet/internal/kube/control"
+	"github.com/shardfleet/shardfleet/internal/kube/resources"
+	"github.com/shardfleet/shardfleet/internal/workload"
+)
+
+// reservation is quota that is held for the first blocked Job of a flavor.
+type reservation struct {
+	queue string
+	need  flavor.Amounts
+	// start is when the Job will have its room at the latest, or zero if that cannot be told.
+	start time.Time
+	// book is the pool as it will be then, with the Job in it.
+	book *lend.Book
+}
+
+// passedBy reports whether w, admitted now, would have ended by the start.
+func (r *reservation) passedBy(w *v1alpha1.QueuedWorkload, now time.Time) bool {
+	end := workload.DeadlineFrom(w, now)
+	return !end.IsZero() && !end.After(r.start)
+}
+
+// roomFor returns the quota that a Job may take now. Another queue's reservation only keeps it from borrowing.
+func (p *pass) roomFor(c *contender) flavor.Room {
+	name := c.queue.Name
+	rooms, own := []flavor.Room{p.field.Soon.Available(name)}, p.field.Soon.Unused(name)
+	for _, r := range p.reservations {
+		if r.passedBy(c.QueuedWorkload, p.Now) {
+			continue
+		}
+		spare := r.book.Available(name)
+		rooms = append(rooms, flavor.RoomFunc(func(s flavor.Slot) resource.Quantity {
+			if _, needed := r.need[s]; !needed {
+				return p.taken.Available(name).Of(s)
+			} else if r.queue != name && resources.Less(spare.Of(s), own.Of(s)) {
+				return own.Of(s)
+			}
+			return spare.Of(s)
+		}))
+	}
+	return flavor.Least(p.taken.Available(name), rooms...)
+}
+
+func (c *contender) holdFrom() time.Time {
+	return c.Spec.Created.Add(control.DurationOr(c.queue.Spec.Backfill.HoldAfter, v1alpha1.DefaultHoldAfter))
+}
+
+// due reports whether a Job has waited long enough for room to be held.
+func (p *pass) due(c *contender) bool {
+	return c.queue.Spec.QueueingStrategy == v1alpha1.Backfill && !c.holdFrom().After(p.Now)
+}
+
+// reserve holds room for a Job, if it is the first to be blocked in its flavors and has waited long enough. It asks for
+// nodes only once it has its quota, or a team at its limit could keep nodes idle that it cannot use.
+func (p *pass) reserve(c *contender) bool {
+	q, hold := c.queue, c.Status.Hold
+	options, room := c.open.Keep(func(_, flavor string) bool { return !q.claimed.Has(flavor) }), q.most
+	if p.withinQuota {
+		room = p.ownRoom(q)
+	}
+	chosen, found := c.held(options, room)
+	hasQuota := found
+	if !found {
+		hold = nil
+		chosen, hasQuota = c.Could(options, flavor.Least(room, p.roomFor(c)), nil)
+	}
+	if !hasQuota {
+		chosen, found = c.Could(options, room, nil)
+	}
+	if !found && !hasQuota || c.Lacks(chosen) {
+		return false
+	}
+	if q.claimed.Insert(chosen.Names()...); p.pending(c.holdFrom()) {
+		return false
+	}
+
+	if hold == nil {
+		if hasQuota {
+			hold = c.Backfill(chosen)
+		}
+		p.setHold(c.QueuedWorkload, hold)
+	}
+	if hold != nil && hold.Plan == nil {
+		p.awaitPlan(c, chosen)
+	}
+	p.reservations = append(p.reservations, p.reservationFor(q.Name, chosen.Need(), hold, hasQuota))
+	return true
+}
+
+// held returns the flavors of the Job's hold, if it has one that is still of use.
+func (c *contender) held(options flavor.Options, room flavor.Room) (flavor.Choice, bool) {
+	if c.Status.Hold == nil {
+		return nil, false
+	}
+	flavors := v1alpha1.FlavorsOf(c.Status.Hold.PodSets)
+	return c.Could(options.Keep(func(podSet, flavor string) bool { return flavors[podSet] == flavor }), room, c.KeepsHold)
+}
+
+// awaitPlan keeps later Jobs from a Job's flavors for the moment in which its worker's owner does not know of its hold.
+func (p *pass) awaitPlan(c *contender, chosen flavor.Choice) {
+	if p.unanswered++; p.due(c) {
+		c.queue.block(chosen.Names(), "needs room that is being held for an earlier Job")
+	}
+}
+
+// reservationFor works out when a Job can start, by the run times of those that it waits for.
+func (p *pass) reservationFor(queue string, need flavor.Amounts, hold *v1alpha1.Hold, lacksNodes bool) *reservation {
+	r := &reservation{queue: queue, need: need, book: p.field.Soon.Clone()}
+	for _, earlier := range p.reservations {
+		r.book.Take(earlier.queue, earlier.need)
+	}
+	plan := &v1alpha1.HoldPlan{}
+	if hold != nil && hold.Plan != nil {
+		plan = hold.Plan
+	}
+	if lacksNodes && plan.Until == nil || !r.schedule(p.byDeadline(), plan) {
+		// Whenever that is, the Jobs on its nodes will have ended.
+		for _, uid := range plan.WaitsFor {
+			if h := p.running[uid]; h != nil {
+				r.book.Return(h.Spec.ClusterQueue, h.Takes)
+			}
+		}
+	}
+	r.book.Take(queue, need)
+	return r
+}
+
+// schedule sets the start to the first deadline by which the Job has both its nodes and its quota, if there is one.
+func (r *reservation) schedule(timed []*preempt.Holder, plan *v1alpha1.HoldPlan) bool {
+	book, start := r.book.Clone(), time.Time{}
+	if plan.Until != nil {
+		start = plan.Until.Time
+	}
+	for _, h := range timed {
+		if end := workload.Deadline(h.QueuedWorkload); end.After(start) {
+			if r.need.Within(book.Available(r.queue)) {
+				break
+			}
+			start = end
+		}
+		book.Return(h.Spec.ClusterQueue, h.Takes)
+	}
+	if !r.need.Within(book.Available(r.queue)) {
+		return false
+	}
+	r.book, r.start = book, start
+	return true
+}
+
+// byDeadline returns the running Jobs that have one, the soonest first.
+func (p *pass) byDeadline() []*preempt.Holder {
+	timed := slices.DeleteFunc(slices.Collect(maps.Values(p.running)), func(h *preempt.Holder) bool { return h.Spec.MaxRunTime == nil })
+	slices.SortFunc(timed, func(a, b *preempt.Holder) int {
+		return cmp.Or(workload.Deadline(a.QueuedWorkload).Compare(workload.Deadline(b.QueuedWorkload)), cmp.Compare(a.UID, b.UID))
+	})
+	return timed
+}

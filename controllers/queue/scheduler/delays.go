@@ -1,0 +1,13 @@
+package scheduler
+
+import "time"
+
+const (
+	// replanPause follows a plan that has gone out of date. It bounds the writes if that keeps happening, and delays the preemptor.
+	replanPause = 2 * time.Second
+	// tenantLag is how long a ClusterQuota's totals may take to show that Jobs have stopped. Shorter risks evicting
+	// twice for one Job, and longer delays a Job whose room another has taken.
+	tenantLag = 20 * time.Second
+	// tenantPoll is how often a Job that waits for a ClusterQuota, and outranks a running one, looks at its totals.
+	tenantPoll = 5 * time.Second
+)

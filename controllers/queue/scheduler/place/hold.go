@@ -1,0 +1,182 @@
+package place
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/controllers/internal/fit"
+	"github.com/shardfleet/shardfleet/controllers/queue/scheduler/flavor"
+	"github.com/shardfleet/shardfleet/controllers/queue/scheduler/preempt"
+	"github.com/shardfleet/shardfleet/internal/kube/control"
+)
+
+const (
+	// lackingMemory is how long a worker that lacked something for a Job is no reason to hold quota for it. Shorter
+	// leaves more room idle for a Job that cannot start, and longer delays one whose lack has been mended.
+	lackingMemory = 10 * time.Minute
+	// retryFromBackfill is how long a Job with nodes held for it leaves a worker that refused to preempt. Each try
+	// lets go of those nodes for a moment.
+	retryFromBackfill = 5 * time.Minute
+)
+
+// couldTake reports whether the Job would fit on a worker once the fleet's Jobs there had ended.
+func (w *worker) couldTake(a ask, now time.Time) bool {
+	if w.unknown() {
+		return true
+	}
+	could, known := w.could[a.shape]
+	if !known {
+		_, short := w.offer.drained.Place(a.Job, now)
+		if could = short == nil; w.could == nil {
+			w.could = map[string]bool{}
+		}
+		w.could[a.shape] = could
+	}
+	return could
+}
+
+// Could returns the best choice in room with which the Job could run, if others made way. accept may be nil.
+func (j *Job) Could(options flavor.Options, room flavor.Room, accept func(flavor.Choice) bool) (flavor.Choice, bool) {
+	if accept == nil {
+		accept = flavor.Any
+	}
+	if j.site.onHub {
+		return options.Search(func(chosen flavor.Choice) bool { return len(chosen) < len(options) || accept(chosen) }, room)
+	}
+	var judged []string
+	accepted := false
+	return j.search(options, room, func(w *worker, chosen flavor.Choice, a ask) bool {
+		if !j.adopts() && !w.couldTake(a, j.workers.now) {
+			return false
+		}
+		if names := chosen.Names(); judged == nil || !slices.Equal(names, judged) {
+			judged, accepted = names, accept(chosen)
+		}
+		return accepted
+	})
+}
+
+// Lacks reports whether every worker that could run the Job has lately lacked something for it.
+func (j *Job) Lacks(chosen flavor.Choice) bool {
+	return !j.site.onHub && !slices.ContainsFunc(j.hosts(chosen), func(w *worker) bool { return !j.refuses(w, v1alpha1.RefusedLacking, lackingMemory) })
+}
+
+// hosts returns the workers on which the Job could run in the chosen flavors.
+func (j *Job) hosts(chosen flavor.Choice) []*worker {
+	a := j.ask(chosen, nil)
+	return slices.DeleteFunc(slices.Clone(j.ableWorkers()), func(w *worker) bool { return !j.site.has(w, chosen) || !w.couldTake(a, j.workers.now) })
+}
+
+// KeepsHold reports whether the Job's hold is still in a place where it could run, in the chosen flavors.
+func (j *Job) KeepsHold(chosen flavor.Choice) bool {
+	return j.site.onHub || slices.Contains(j.hosts(chosen), j.workers.holderOf(j.QueuedWorkload))
+}
+
+// FitsNow reports whether some worker has nodes for the Job in the chosen flavors, whatever its quota.
+func (j *Job) FitsNow(chosen flavor.Choice) bool {
+	a := j.ask(chosen, nil)
+	return j.site.onHub || slices.ContainsFunc(j.hosts(chosen), func(w *worker) bool { return j.fitsOn(w, chosen, a) })
+}
+
+func (j *Job) fitsOn(w *worker, chosen flavor.Choice, a ask) bool {
+	return j.bid(w, chosen, a, false) != nil || j.bid(w, chosen, a, true) != nil
+}
+
+// Backfill returns a hold on the worker that is nearest to having room, or nil if there is none to ask.
+func (j *Job) Backfill(chosen flavor.Choice) *v1alpha1.Hold {
+	hosts := slices.DeleteFunc(j.hosts(chosen), func(w *worker) bool { return w.unknown() || j.refuses(w, v1alpha1.RefusedNoHold, 0) })
+	if j.site.onHub || len(hosts) == 0 {
+		return nil
+	}
+	total := j.ask(chosen, nil).Total()
+	best := slices.MinFunc(hosts, func(a, b *worker) int {
+		return cmp.Or(cmp.Compare(j.lastRefused(a, false), j.lastRefused(b, false)), cmp.Compare(j.lastFailure(a), j.lastFailure(b)),
+			cmp.Compare(b.freeShare(total), a.freeShare(total)), cmp.Compare(b.load, a.load), j.breakTie(a, b))
+	})
+	return &v1alpha1.Hold{PodSets: chosen.PodSets(), Cluster: best.reference(), Outranks: j.outranked(best)}
+}
+
+func (j *Job) lastRefused(w *worker, preempting bool) int64 {
+	if r := j.refusal(w, v1alpha1.RefusedNoHold, preempting); r != nil {
+		return r.Until.Unix()
+	}
+	return 0
+}
+
+// Preempt returns a hold on the worker where evictions promise to cost the least, or nil if they cannot help on any.
+// skip names workers not to ask.
+func (j *Job) Preempt(chosen flavor.Choice, lineups map[string]*preempt.Lineup, skip func(worker string) bool) *v1alpha1.Hold {
+	hold := &v1alpha1.Hold{PodSets: chosen.PodSets(), Preempting: true}
+	if j.site.onHub {
+		return hold
+	}
+	var best *worker
+	var least []float64
+	a := j.ask(chosen, nil)
+	for _, w := range j.hosts(chosen) {
+		lineup := cmp.Or(lineups[w.Name], &preempt.Lineup{})
+		if w.offer == nil || skip(w.Name) || !j.mayAskToPreempt(w, lineup) {
+			continue
+		}
+		tier, victims := -1.0, 0.0
+		if !j.fitsOn(w, chosen, a) {
+			if tier, victims = w.estimate(a.Total(), lineup); math.IsInf(victims, 0) {
+				continue
+			}
+		}
+		cost := []float64{float64(j.lastRefused(w, true)), tier, victims, control.OneIf(w.unknown())}
+		if best == nil || cmp.Or(slices.Compare(cost, least), j.breakTie(w, best)) < 0 {
+			best, least = w, cost
+			hold.Cluster, hold.Outranks, hold.Candidates, hold.Borrowed = w.reference(), j.outranked(w), lineup.Candidates, lineup.Borrowed
+		}
+	}
+	if best == nil {
+		return nil
+	}
+	return hold
+}
+
+func (j *Job) mayAskToPreempt(w *worker, lineup *preempt.Lineup) bool {
+	r, hold := j.refusal(w, v1alpha1.RefusedNoHold, true), j.Status.Hold
+	switch {
+	case r == nil:
+		return true
+	case r.Until.After(j.workers.now):
+		return false
+	case hold == nil || j.workers.now.Sub(r.Until.Time) >= retryFromBackfill:
+		return true
+	}
+	// If it may evict all that it waits for, the answer is known.
+	return hold.Plan != nil && w == j.workers.holderOf(j.QueuedWorkload) && !slices.ContainsFunc(hold.Plan.WaitsFor, func(uid types.UID) bool {
+		return !slices.ContainsFunc(lineup.Candidates, func(c v1alpha1.Candidate) bool { return c.UID == uid })
+	})
+}
+
+// estimate returns the highest tier and the number of the candidates that must go for the worker to have total free, on
+// whichever nodes. The number is infinite if all would not be enough.
+func (w *worker) estimate(total fit.Amounts, lineup *preempt.Lineup) (tier, victims float64) {
+	free := w.free()
+	free.Add(w.stopping, 1)
+	enough := func() bool {
+		for name, amount := range total {
+			if free[name] < amount {
+				return false
+			}
+		}
+		return true
+	}
+	if len(w.stopping) > 0 && enough() {
+		return -1, 0
+	}
+	for i, holder := range lineup.Workloads {
+		if free.Add(fit.JobOf(holder, nil, nil).Total(), 1); enough() {
+			return float64(lineup.Candidates[i].Tier), float64(i + 1)
+		}
+	}
+	return 0, math.Inf(1)
+}
