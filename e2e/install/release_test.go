@@ -33,7 +33,7 @@ func (s *site) pack(t *testing.T, version string) string {
 	return filepath.Join(s.dir, "shardfleet-"+version+".tgz")
 }
 
-// values names the image and the reader of metrics. All else keeps its default.
+// values names the image and the reader of metrics, and lets Secrets follow their Jobs. All else keeps its default.
 func (s *site) values() []string {
 	repository, digest, _ := strings.Cut(s.image, "@")
 	var tag string
@@ -44,6 +44,7 @@ func (s *site) values() []string {
 		"--set-string=image.repository=" + repository,
 		"--set-string=image.tag=" + tag,
 		"--set-string=image.digest=" + digest,
+		"--set=exportSecrets.enabled=true",
 		fmt.Sprintf(`--set-json=metrics.readers=[{"kind": "ServiceAccount", "namespace": %q, "name": %q}]`, releaseNamespace, metricsReader),
 	}
 }

@@ -12,10 +12,13 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
@@ -63,7 +66,6 @@ func (s *site) researcherNeedsOnlyTheHub(t *testing.T) {
 	shardfleet, err := s.program()
 	fleettest.Must(t, err)
 	author, stranger := s.addResearcher(t, researchNamespace), s.addResearcher(t, researchNamespace+"-other")
-	s.worker.addNamespace(t, researchNamespace, "jobs")
 	s.addLocalQueue(t, researchNamespace)
 
 	manifest, err := os.ReadFile(filepath.Join("testdata", "training.yaml"))
@@ -72,7 +74,8 @@ func (s *site) researcherNeedsOnlyTheHub(t *testing.T) {
 	apply.Stdin = strings.NewReader(strings.ReplaceAll(string(manifest), "SHELL_IMAGE", s.shellImage))
 	_, err = output(apply)
 	fleettest.Must(t, err)
-	started, ended := []string{"rank 0 starts", "rank 1 starts"}, []string{"rank 0 is done", "rank 1 is done"}
+	started := []string{"rank 0 starts 12 epochs with open-sesame", "rank 1 starts 12 epochs with open-sesame"}
+	ended := []string{"rank 0 is done", "rank 1 is done"}
 	prints := func(want []string, args ...string) func(context.Context) error {
 		return func(ctx context.Context) error {
 			out, err := output(author.command(ctx, shardfleet, append([]string{"logs", "job/training"}, args...)...))
@@ -84,6 +87,11 @@ func (s *site) researcherNeedsOnlyTheHub(t *testing.T) {
 	}
 
 	fleettest.Eventually(t, "the running containers' output", prints(started))
+	// The fleet made the worker's namespace, and never deletes one.
+	namespace := &corev1.Namespace{}
+	fleettest.Must(t, s.worker.Get(ctx, client.ObjectKey{Name: researchNamespace}, namespace))
+	s.worker.made = append(s.worker.made, namespace)
+	fleettest.Eventually(t, "the Service to name both ranks", s.ranksHaveNames)
 	fleettest.Eventually(t, "the kubelet's Events", func(ctx context.Context) error {
 		out, err := output(author.command(ctx, shardfleet, "logs", "job/training", "--pods"))
 		if err == nil && (strings.Count(out, " Running ") != 2 || strings.Count(out, " Started  ") != 2) {
@@ -129,6 +137,24 @@ func (s *site) researcherNeedsOnlyTheHub(t *testing.T) {
 	if fleettest.Must(t, s.hub.Get(ctx, client.ObjectKeyFromObject(w), w)); w.Status.Attempt != 1 {
 		t.Errorf("the Job ran on attempt %d", w.Status.Attempt)
 	}
+}
+
+// ranksHaveNames reads what a cluster's DNS would answer from.
+func (s *site) ranksHaveNames(ctx context.Context) error {
+	var found discoveryv1.EndpointSliceList
+	if err := s.worker.List(ctx, &found, client.InNamespace(researchNamespace), client.MatchingLabels{discoveryv1.LabelServiceName: "ranks"}); err != nil {
+		return err
+	}
+	names := sets.New[string]()
+	for _, slice := range found.Items {
+		for _, endpoint := range slice.Endpoints {
+			names.Insert(ptr.Deref(endpoint.Hostname, ""))
+		}
+	}
+	if !names.Equal(sets.New("training-0", "training-1")) {
+		return fmt.Errorf("its endpoints are named %q", sets.List(names))
+	}
+	return nil
 }
 
 func hasEachOnce(out string, lines ...string) error {

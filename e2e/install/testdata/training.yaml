@@ -1,3 +1,24 @@
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: settings
+data: {epochs: "12"}
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: dataset
+  labels: {shardfleet.dev/export: "true"}
+stringData: {key: open-sesame}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: ranks
+spec:
+  clusterIP: None
+  selector: {batch.kubernetes.io/job-name: training}
+---
 apiVersion: batch/v1
 kind: Job
 metadata:
@@ -11,6 +32,7 @@ spec:
   template:
     spec:
       restartPolicy: Never
+      subdomain: ranks
       securityContext: {runAsNonRoot: true, runAsUser: 65532, seccompProfile: {type: RuntimeDefault}}
       containers:
       - name: main
@@ -19,13 +41,17 @@ spec:
         command: [busybox, sh, -c]
         args:
         - |
-          echo "rank $JOB_COMPLETION_INDEX starts"
+          echo "rank $JOB_COMPLETION_INDEX starts $(busybox cat /settings/epochs) epochs with $KEY"
           until busybox grep -q finish /pod/annotations; do busybox sleep 1; done
           echo "rank $JOB_COMPLETION_INDEX is done"
+        env:
+        - {name: KEY, valueFrom: {secretKeyRef: {name: dataset, key: key}}}
         resources: {requests: {cpu: 5m}}
         securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
         volumeMounts:
         - {name: pod, mountPath: /pod}
+        - {name: settings, mountPath: /settings}
       volumes:
+      - {name: settings, configMap: {name: settings}}
       - name: pod
         downwardAPI: {items: [{path: annotations, fieldRef: {fieldPath: metadata.annotations}}]}
