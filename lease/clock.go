@@ -22,10 +22,12 @@ const clockStep = 5 * time.Second
 func (c *hubClock) now() time.Time {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.received.IsZero() {
-		return time.Now().Round(0)
+	bound, local := c.date.Add(time.Since(c.received)), time.Now().Round(0)
+	// A local clock that agrees with the Dates is finer than they are, so replicas' times can be subtracted.
+	if ahead := local.Sub(bound); c.received.IsZero() || 0 <= ahead && ahead < time.Second {
+		return local
 	}
-	return c.date.Add(time.Since(c.received))
+	return bound
 }
 
 func (c *hubClock) observe(date time.Time) {

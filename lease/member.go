@@ -92,7 +92,8 @@ func (m *Member) Run(ctx context.Context) error {
 // Options returns the member's options, with defaults filled in.
 func (m *Member) Options() Options { return m.opts }
 
-// HubTime estimates the hub's wall clock from the Date of its answers. It runs up to a second behind.
+// HubTime estimates the hub's wall clock from the Date of its answers. It is within a second of it, and
+// is the local time while that is.
 func (m *Member) HubTime() time.Time { return m.clock.now() }
 
 // Incarnation names the present term of holding the Lease. It is empty between terms.

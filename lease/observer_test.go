@@ -105,6 +105,7 @@ func TestHubClock(t *testing.T) {
 			{"a Date that was cut to the second does not set it back", 0, time.Second},
 			{"a later one moves it on", 3 * time.Second, 3 * time.Second},
 			{"a clock that was set back is followed", -time.Minute, -time.Minute},
+			{"a local clock that agrees is used", -5*time.Minute + 3500*time.Millisecond, -5*time.Minute + 4*time.Second},
 		} {
 			c.observe(hub.Add(step.date))
 			if got := c.now().Sub(hub); got != step.want {
