@@ -24,7 +24,8 @@ const (
 	QueuePartitionLabel = "shardfleet.dev/queue-partition"
 	// ClusterPartitionLabel holds the partition of a Workload's worker, while it has one or holds room on one.
 	ClusterPartitionLabel = "shardfleet.dev/cluster-partition"
-	// CopyFinalizer keeps a Workload until its copy is gone or given up, or its pods on the hub have gone.
+	// CopyFinalizer keeps a Workload until its copy is gone or given up, or its pods on the hub have gone,
+	// and its use has been counted.
 	CopyFinalizer = "shardfleet.dev/copy"
 )
 
@@ -240,6 +241,13 @@ type QueuedWorkloadStatus struct {
 	// +optional
 	Progress *Progress `json:"progress,omitempty"`
 
+	// Spent is the room that attempts have used and given back, the latest last. Whoever gives it back adds to it, and
+	// the namespace's owner removes what its UsageLedger has counted.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=16
+	// +optional
+	Spent []SpentRoom `json:"spent,omitempty"`
+
 	// Outcome is set once, by whoever sees the Job end. It frees all quota, and is final.
 	// +optional
 	Outcome *Outcome `json:"outcome,omitempty"`
@@ -283,6 +291,9 @@ type Assignment struct {
 	// copy was resumed, or pods on the hub stopped waiting for a quota. Absent, it began at Time.
 	// +optional
 	Dispatched *metav1.Time `json:"dispatched,omitempty"`
+	// UsedSince, by the hub's clock, is when the attempt began to use the room that it holds now.
+	// +optional
+	UsedSince *metav1.MicroTime `json:"usedSince,omitempty"`
 	// Carried is how many completions the copy began with.
 	// +optional
 	Carried int32 `json:"carried,omitempty"`

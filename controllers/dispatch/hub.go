@@ -22,6 +22,7 @@ import (
 func (r *round) update(ctx context.Context, change func(*v1alpha1.QueuedWorkload)) error {
 	w := r.workload.DeepCopy()
 	change(w)
+	workload.Meter(r.workload, w, r.replica.HubTime())
 	if err := r.hub.Update(ctx, w); err != nil {
 		return hubError("writing the Workload", err)
 	}

@@ -270,7 +270,7 @@ func (f *fixture) awaitNothingLeft() []v1alpha1.QueuedWorkload {
 			return err
 		}
 		for _, w := range workloads.Items {
-			if w.Status.Assignment != nil || len(w.Finalizers) > 0 {
+			if !leftToCount(&w) {
 				return fmt.Errorf("one is %s", dump(w))
 			}
 		}

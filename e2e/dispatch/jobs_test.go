@@ -141,12 +141,17 @@ func (f *fixture) awaitWorkload(job client.Object, what string, wanted func(*v1a
 	return found
 }
 
+// leftToCount reports whether nothing keeps a Workload but the next count of its use.
+func leftToCount(w *v1alpha1.QueuedWorkload) bool {
+	return w.Status.Assignment == nil && (len(w.Finalizers) == 0 || len(w.Status.Spent) > 0 && w.DeletionTimestamp == nil)
+}
+
 // awaitRest ends the retention of successes, waits until a Job has ended and left its worker, and checks how many attempts that took.
 func (f *fixture) awaitRest(job client.Object, attempts int32) {
 	f.t.Helper()
 	f.editQueue(`{"retention":{"succeeded":"0s"}}`)
 	w := f.awaitWorkload(job, "to come to rest", func(w *v1alpha1.QueuedWorkload) bool {
-		return w.Status.Outcome != nil && w.Status.Assignment == nil && len(w.Finalizers) == 0
+		return w.Status.Outcome != nil && leftToCount(w)
 	})
 	if w.Status.Attempt != attempts {
 		f.t.Errorf("%s took %d attempts, want %d", job.GetName(), w.Status.Attempt, attempts)

@@ -52,11 +52,12 @@ func testTurnsOnHub(x *tenant) {
 	x.awaitEvent(low, v1alpha1.EvictionPreempted, "attempt 1 has ended")
 
 	w := x.awaitWorkload("finished", high, func(w *workload) bool { return w.Status.Outcome != nil })
-	if w.Status.Outcome.Result != v1alpha1.ResultSucceeded || w.Status.Assignment != nil || len(w.Finalizers) > 0 {
+	if w.Status.Outcome.Result != v1alpha1.ResultSucceeded || w.Status.Assignment != nil {
 		t.Errorf("the finished Workload is %+v", w)
 	}
 	fleettest.Must(t, x.admin.Delete(ctx, w))
 	x.awaitRunning(low, 1)
+	fleettest.Eventually(t, "the deleted Workload to go", x.lacksWorkload(high))
 	fleettest.Consistently(t, time.Second, "a finished Job not to be queued again", x.lacksWorkload(high))
 }
 

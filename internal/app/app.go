@@ -23,6 +23,7 @@ import (
 	"github.com/shardfleet/shardfleet/controllers/logs"
 	"github.com/shardfleet/shardfleet/controllers/queue"
 	"github.com/shardfleet/shardfleet/controllers/quota"
+	"github.com/shardfleet/shardfleet/controllers/usage"
 	"github.com/shardfleet/shardfleet/controllers/virtualnode"
 	"github.com/shardfleet/shardfleet/controllers/webhook"
 	"github.com/shardfleet/shardfleet/coordinator"
@@ -50,6 +51,7 @@ type Options struct {
 	Logs        logs.Options
 	Queue       queue.Options
 	Quota       quota.Options
+	Usage       usage.Options
 	VirtualNode virtualnode.Options
 	Webhook     webhook.Options
 }
@@ -89,6 +91,7 @@ func Run(ctx context.Context, hub *rest.Config, opts Options) error {
 		config.Setup(mgr, replica, workers, opts.Config),
 		quota.Setup(mgr, replica, opts.Quota),
 		queue.Setup(mgr, replica, opts.Queue),
+		usage.Setup(mgr, replica, opts.Usage),
 		dispatch.Setup(mgr, replica, workers, opts.Dispatch),
 	)
 	if err != nil {

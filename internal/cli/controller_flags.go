@@ -11,6 +11,7 @@ import (
 	"github.com/shardfleet/shardfleet/controllers/dispatch"
 	"github.com/shardfleet/shardfleet/controllers/logs"
 	"github.com/shardfleet/shardfleet/controllers/quota"
+	"github.com/shardfleet/shardfleet/controllers/usage"
 	"github.com/shardfleet/shardfleet/controllers/virtualnode"
 	"github.com/shardfleet/shardfleet/controllers/webhook"
 )
@@ -65,6 +66,10 @@ func bindLogsFlags(flags *pflag.FlagSet, opts *logs.Options) {
 
 func bindQuotaFlags(flags *pflag.FlagSet, opts *quota.Options) {
 	flags.DurationVar(&opts.RecountInterval, "quota-recount-interval", quota.DefaultRecountInterval, "Time between full recounts of each namespace, which write only what has changed.")
+}
+
+func bindUsageFlags(flags *pflag.FlagSet, opts *usage.Options) {
+	flags.DurationVar(&opts.Interval, "usage-interval", usage.DefaultInterval, "Time between counts of what each namespace's Jobs use, from 1s to 1h.")
 }
 
 func bindVirtualNodeFlags(flags *pflag.FlagSet, opts *virtualnode.Options) {

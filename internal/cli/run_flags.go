@@ -54,6 +54,7 @@ func (o *runOptions) bind(flags *pflag.FlagSet) {
 	flags.DurationVar(&o.Shard.ShutdownTimeout, "shutdown-timeout", shard.DefaultShutdownTimeout, "Longest time to hand partitions over after SIGTERM.")
 
 	bindQuotaFlags(flags, &o.Quota)
+	bindUsageFlags(flags, &o.Usage)
 
 	bindClusterFlags(flags, &o.Cluster)
 	bindConfigFlags(flags, &o.Config)

@@ -20,6 +20,7 @@
 // Finish leads from any phase to Succeeded or Failed, which are final. A Job for the hub skips Reserved,
 // as its pods are charged instead. An attempt of which nothing runs may end without Stopping.
 // HoldRoom, PlanHold and DropHold change no phase: they clear room for a Workload that waits.
+// Nor do Meter and ForgetSpent, which keep the record of what attempts have used.
 package workload
 
 // +kubebuilder:rbac:groups=shardfleet.dev,resources=queuedworkloads,verbs=get;list;watch;create;update;delete

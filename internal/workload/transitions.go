@@ -68,6 +68,9 @@ func Assign(w *v1alpha1.QueuedWorkload, a *v1alpha1.Assignment) {
 	if a.Cluster == nil || a.Cluster.Name != HeldCluster(w) {
 		DropHold(w)
 	}
+	if a.Cluster == nil {
+		a.UsedSince = microTime(a.Time.Time)
+	}
 	w.Status.Attempt++
 	w.Status.Assignment = a
 	settle(w, "")
@@ -83,6 +86,7 @@ func Charge(w *v1alpha1.QueuedWorkload) {
 func RecordCopy(w *v1alpha1.QueuedWorkload, copyUID, clusterID types.UID, accepted int64, now time.Time) {
 	a := w.Status.Assignment
 	a.CopyUID, a.ClusterID, a.Accepted = copyUID, clusterID, accepted
+	a.UsedSince = cmp.Or(a.UsedSince, microTime(now))
 	w.Status.Refusals = nil
 	DropHold(w)
 	RestartTimeout(w, now)

@@ -64,6 +64,9 @@ func (e *Evidence) scope(r Request) (scope, error) {
 	if s, ok := e.configScope(r); ok {
 		return s, nil
 	}
+	if s, ok := usageScope(r); ok {
+		return s, nil
+	}
 	if s, ok := intakeScope(r); ok {
 		return s, nil
 	}

@@ -302,6 +302,7 @@ rules:
   resources:
   - configplans
   - queuedworkloads
+  - usageledgers
   verbs:
   - create
   - delete
@@ -322,7 +323,6 @@ rules:
   - shardfleet.dev
   resources:
   - localqueues
-  - workeroffers
   verbs:
   - get
   - list
@@ -340,11 +340,21 @@ rules:
 - apiGroups:
   - shardfleet.dev
   resources:
-  - workeroffers
+  - usagereports
   verbs:
   - create
   - get
   - update
+- apiGroups:
+  - shardfleet.dev
+  resources:
+  - workeroffers
+  verbs:
+  - create
+  - get
+  - list
+  - update
+  - watch
 - apiGroups:
   - trainer.kubeflow.org
   resources:

@@ -394,6 +394,11 @@ spec:
                     description: Time is when it was made, by the hub's clock.
                     format: date-time
                     type: string
+                  usedSince:
+                    description: UsedSince, by the hub's clock, is when the attempt
+                      began to use the room that it holds now.
+                    format: date-time
+                    type: string
                 required:
                 - podSets
                 - time
@@ -728,6 +733,66 @@ spec:
                   - until
                   type: object
                 maxItems: 100
+                type: array
+                x-kubernetes-list-type: atomic
+              spent:
+                description: |-
+                  Spent is the room that attempts have used and given back, the latest last. Whoever gives it back adds to it, and
+                  the namespace's owner removes what its UsageLedger has counted.
+                items:
+                  description: SpentRoom is a time in which one attempt held room
+                    in its queue.
+                  properties:
+                    attempt:
+                      description: Attempt is the attempt's number.
+                      format: int32
+                      type: integer
+                    from:
+                      description: From is by the hub's clock.
+                      format: date-time
+                      type: string
+                    lost:
+                      description: Lost means that the attempt was evicted, and not
+                        at its user's wish.
+                      type: boolean
+                    queue:
+                      description: Queue is the ClusterQueue.
+                      type: string
+                    to:
+                      description: To is later than From.
+                      format: date-time
+                      type: string
+                    used:
+                      description: Used is spread evenly over that time.
+                      items:
+                        description: ResourceHours is the use of one resource of one
+                          flavor.
+                        properties:
+                          flavor:
+                            description: Flavor is the flavor's name.
+                            type: string
+                          hours:
+                            description: Hours is the amount times the time.
+                            pattern: ^[0-9]{1,20}(\.[0-9]{1,20})?(e[-+][0-9]{2})?$
+                            type: string
+                          resource:
+                            description: Resource is named as in its quota.
+                            type: string
+                        required:
+                        - flavor
+                        - hours
+                        - resource
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
+                  required:
+                  - attempt
+                  - from
+                  - queue
+                  - to
+                  - used
+                  type: object
+                maxItems: 16
                 type: array
                 x-kubernetes-list-type: atomic
             type: object

@@ -1,4 +1,4 @@
-# Whoever may view a namespace may see its quotas, its queues and its Jobs' logs. To submit a Job, edit needs no more.
+# Whoever may view a namespace may see its quotas, queues, usage and its Jobs' logs. To submit a Job, edit needs no more.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -9,7 +9,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
 - apiGroups: [shardfleet.dev]
-  resources: [quotashares, localqueues, queuedworkloads]
+  resources: [quotashares, localqueues, queuedworkloads, usagereports]
   verbs: [get, list, watch]
 - apiGroups: [logs.shardfleet.dev]
   resources: [queuedworkloads/pods, queuedworkloads/events, queuedworkloads/log]

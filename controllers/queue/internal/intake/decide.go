@@ -174,9 +174,7 @@ func (s state) rest(w *v1alpha1.QueuedWorkload) {
 	case w.DeletionTimestamp == nil:
 		setSpec(w, s.specFor(job))
 	}
-	if w.DeletionTimestamp != nil || w.Status.Outcome != nil {
-		w.Finalizers = slices.DeleteFunc(w.Finalizers, func(name string) bool { return name == v1alpha1.CopyFinalizer })
-	}
+	workload.LetGo(w)
 }
 
 // assignedToWorker leaves it to the worker's owner to end an assignment that is charged, and to pass

@@ -24,6 +24,7 @@ func (r *jobReconciler) take(ctx context.Context, s state, job jobkind.Job, next
 	case createWorkload:
 		err = hub.Create(ctx, next.workload, asOwner)
 	case updateWorkload:
+		workload.Meter(s.workload, next.workload, r.replica.HubTime())
 		err = hub.Update(ctx, next.workload, asOwner)
 	case deleteWorkload:
 		err = hub.Delete(ctx, s.workload, client.Preconditions{UID: &s.workload.UID})
