@@ -20,6 +20,7 @@ func New() *cobra.Command {
 		newStatusCommand(),
 		newExplainCommand(),
 		newLogsCommand(),
+		newUsageCommand(),
 		newDashboardCommand(),
 		newJoinCommand(),
 		newLeaveCommand(),
