@@ -26,6 +26,10 @@ var (
 		Name: "shardfleet_usage_lost_seconds_total",
 		Help: "The part of own and borrowed use that went to attempts which were evicted, in base units times seconds.",
 	}, bySlot)
+	failures = promauto.With(metrics.Registry).NewCounter(prometheus.CounterOpts{
+		Name: "shardfleet_usage_failed_counts_total",
+		Help: "Counts of a namespace's use that failed. Each is retried, and misses nothing.",
+	})
 )
 
 func record(slot tally.Slot, use tally.Use) {

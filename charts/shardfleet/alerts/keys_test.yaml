@@ -127,3 +127,20 @@ tests:
         summary: A worker runs Jobs that the hub has no record of.
         description: The brake keeps unclaimed Jobs on worker w2. They count against no quota.
         runbook: docs/runbooks.md#shardfleetcollectionbraked
+
+- name: counts fail now and then in one fleet, and all the time in another until that is cured
+  interval: 1m
+  input_series:
+  - {series: 'shardfleet_usage_failed_counts_total{job="shardfleet", namespace="calm", pod="a"}', values: 0+0.5x25}
+  - {series: 'shardfleet_usage_failed_counts_total{job="shardfleet", namespace="fleet", pod="a"}', values: 0+6x15 90x9}
+  alert_rule_test:
+  - {eval_time: 9m, alertname: ShardfleetUsageNotCounted}
+  - eval_time: 15m
+    alertname: ShardfleetUsageNotCounted
+    exp_alerts:
+    - exp_labels: {severity: warning, namespace: fleet}
+      exp_annotations:
+        summary: The fleet cannot count what Jobs use.
+        description: Some namespaces' usage is out of date, and their deleted Workloads stay until it is counted.
+        runbook: docs/runbooks.md#shardfleetusagenotcounted
+  - {eval_time: 20m, alertname: ShardfleetUsageNotCounted}

@@ -159,3 +159,14 @@ groups:
         The token for worker {{ $labels.cluster }}
         {{ if gt $value 0.0 }}expires in {{ $value | humanizeDuration }}{{ else }}has expired{{ end }}.
       runbook: docs/runbooks.md#shardfleetworkertokenexpiring
+
+  # A count that fails is retried every 10 s.
+  - alert: ShardfleetUsageNotCounted
+    expr: sum by (namespace) (increase(shardfleet_usage_failed_counts_total{job="shardfleet"}[3m])) > 3
+    for: 10m
+    labels:
+      severity: warning
+    annotations:
+      summary: The fleet cannot count what Jobs use.
+      description: Some namespaces' usage is out of date, and their deleted Workloads stay until it is counted.
+      runbook: docs/runbooks.md#shardfleetusagenotcounted
