@@ -99,7 +99,8 @@ func (p *pass) turn(run *order.Run) {
 	v := p.judge(p.queues[w.Spec.ClusterQueue], run)
 	switch v.outcome {
 	case secondRound:
-		p.putOff, run.Workloads = append(p.putOff, new(*run)), nil
+		p.putOff, p.borrowers = append(p.putOff, new(*run)), append(p.borrowers, w.Spec.ClusterQueue)
+		run.Workloads = nil
 		return
 	case waits:
 		p.dropHold(w)

@@ -13,7 +13,6 @@ import (
 	"github.com/shardfleet/shardfleet/controllers/queue/scheduler/lend"
 	"github.com/shardfleet/shardfleet/controllers/queue/scheduler/preempt"
 	"github.com/shardfleet/shardfleet/internal/kube/control"
-	"github.com/shardfleet/shardfleet/internal/kube/resources"
 	"github.com/shardfleet/shardfleet/internal/workload"
 )
 
@@ -25,6 +24,9 @@ type reservation struct {
 	start time.Time
 	// book is the pool as it will be then, with the Job in it.
 	book *lend.Book
+	// contested means that the Job would borrow, as other queues' would. Its own queue then borrows nothing for later
+	// Jobs, whose use could keep it from ever coming first.
+	contested bool
 }
 
 // passedBy reports whether w, admitted now, would have ended by the start.
@@ -33,25 +35,29 @@ func (r *reservation) passedBy(w *v1alpha1.QueuedWorkload, now time.Time) bool {
 	return !end.IsZero() && !end.After(r.start)
 }
 
-// roomFor returns the quota that a Job may take now. Another queue's reservation only keeps it from borrowing.
+// roomFor returns the quota that a Job may take now.
 func (p *pass) roomFor(c *contender) flavor.Room {
 	name := c.queue.Name
-	rooms, own := []flavor.Room{p.field.Soon.Available(name)}, p.field.Soon.Unused(name)
+	free, own := flavor.Least(p.taken.Available(name), p.field.Soon.Available(name)), p.field.Soon.Unused(name)
+	var limits []flavor.Room
 	for _, r := range p.reservations {
-		if r.passedBy(c.QueuedWorkload, p.Now) {
-			continue
-		}
 		spare := r.book.Available(name)
-		rooms = append(rooms, flavor.RoomFunc(func(s flavor.Slot) resource.Quantity {
-			if _, needed := r.need[s]; !needed {
-				return p.taken.Available(name).Of(s)
-			} else if r.queue != name && resources.Less(spare.Of(s), own.Of(s)) {
-				return own.Of(s)
+		switch passes := r.passedBy(c.QueuedWorkload, p.Now); {
+		case passes && r.queue == name && r.contested:
+			spare = own
+		case passes:
+			continue
+		case r.queue != name: // That only keeps it from borrowing.
+			spare = flavor.Most(spare, own)
+		}
+		limits = append(limits, flavor.RoomFunc(func(s flavor.Slot) resource.Quantity {
+			if _, needed := r.need[s]; needed {
+				return spare.Of(s)
 			}
-			return spare.Of(s)
+			return free.Of(s)
 		}))
 	}
-	return flavor.Least(p.taken.Available(name), rooms...)
+	return flavor.Least(free, limits...)
 }
 
 func (c *contender) holdFrom() time.Time {
@@ -119,6 +125,7 @@ func (p *pass) awaitPlan(c *contender, chosen flavor.Choice) {
 // reservationFor works out when a Job can start, by the run times of those that it waits for.
 func (p *pass) reservationFor(queue string, need flavor.Amounts, hold *v1alpha1.Hold, lacksNodes bool) *reservation {
 	r := &reservation{queue: queue, need: need, book: p.field.Soon.Clone()}
+	r.contested = !p.withinQuota && slices.ContainsFunc(p.borrowers, func(other string) bool { return other != queue })
 	for _, earlier := range p.reservations {
 		r.book.Take(earlier.queue, earlier.need)
 	}

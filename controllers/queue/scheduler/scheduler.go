@@ -104,9 +104,11 @@ type pass struct {
 	// evicting is the queues whose preemptors have victims that are stopping.
 	evicting sets.Set[string]
 
-	// withinQuota is set during the first round, in which nothing is borrowed. putOff is for the second.
+	// withinQuota is set during the first round, in which nothing is borrowed. putOff is for the second, and
+	// borrowers is the queue of each of those runs.
 	withinQuota bool
 	putOff      []*order.Run
+	borrowers   []string
 	// unanswered counts the holds that workers' owners have yet to plan.
 	unanswered int
 }

@@ -41,6 +41,16 @@ func Least(first Room, rooms ...Room) Room {
 	})
 }
 
+// Most returns the room that either has.
+func Most(a, b Room) Room {
+	return RoomFunc(func(s Slot) resource.Quantity {
+		if resources.Less(a.Of(s), b.Of(s)) {
+			return b.Of(s)
+		}
+		return a.Of(s)
+	})
+}
+
 // In returns list as amounts of one flavor.
 func In(flavor string, list resources.List) Amounts {
 	a := make(Amounts, len(list))

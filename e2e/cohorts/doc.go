@@ -1,0 +1,2 @@
+// Package cohorts tests lending, reclaim and fair share between ClusterQueues.
+package cohorts
