@@ -32,7 +32,7 @@ func TestQueues(t *testing.T) {
 	size := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("8"), corev1.ResourcePods: resource.MustParse("110")}
 	for _, worker := range env.Workers {
 		must(t, worker.Client.Create(t.Context(), &corev1.Node{
-			ObjectMeta: metav1.ObjectMeta{Name: "node"},
+			ObjectMeta: metav1.ObjectMeta{Name: "node", Labels: map[string]string{"pool": worker.Name}},
 			Status: corev1.NodeStatus{
 				Capacity: size, Allocatable: size, Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
 			},
@@ -234,7 +234,7 @@ func testNoWorker(t *testing.T, env *fleettest.Env) {
 		job.Spec.Template.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "tpu", ResourceClaimTemplateName: new("tpu")}}
 	})
 	n.submit("d-small", "1")
-	n.told("a-large", "NoWorker", "worker-1: no node is large enough: a pod needs cpu 9, and the largest has 8")
+	n.told("a-large", "NoWorker", "worker-1: needs a node with 9 free cpu; even when empty, it has none")
 	n.told("b-gpu", "Inadmissible", "example.com/gpu, which no flavor lists")
 	n.told("c-claim", "Inadmissible", `device claim "tpu"`)
 	n.runs("d-small")

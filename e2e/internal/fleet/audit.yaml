@@ -11,11 +11,11 @@ rules:
   resources:
   - {group: shardfleet.dev, resources: [shardmaps]}
   - {group: coordination.k8s.io, resources: [leases]}
-# Only its body says in which queue a Workload is.
+# Only its body says in which queue a Workload is, and in which cohort a queue.
 - level: Request
   userGroups: ["system:serviceaccounts:shardfleet-system"]
   verbs: [update]
   resources:
-  - {group: shardfleet.dev, resources: [queuedworkloads]}
+  - {group: shardfleet.dev, resources: [queuedworkloads, clusterqueues/status]}
 - level: Metadata
   userGroups: ["system:serviceaccounts:shardfleet-system"]
