@@ -45,6 +45,10 @@ const (
 // UnstartedAnnotation is "true" on a copy of a custom resource until it is started.
 const UnstartedAnnotation = "shardfleet.dev/unstarted"
 
+// DefaultQueueLabel is "true" on a namespace that has a default LocalQueue. In no other does a Job that names
+// no queue depend on the fleet.
+const DefaultQueueLabel = "shardfleet.dev/has-default-queue"
+
 // A namespace's Jobs are watched only while it has a LocalQueue, a Workload or QueuedJobsLabel.
 const (
 	// BeforeQueueLabel is "true" on a Job that was created before its LocalQueue.

@@ -39,7 +39,8 @@ type LocalQueueSpec struct {
 	// +optional
 	Weight int32 `json:"weight,omitempty"`
 
-	// Default has the queue take the Jobs that are created in its namespace without naming one.
+	// Default has the queue take the Jobs that are created in its namespace without naming one. Of several
+	// defaults, the oldest does.
 	// +optional
 	Default bool `json:"default,omitempty"`
 

@@ -47,6 +47,7 @@ func TestJobs(t *testing.T) {
 			"hub-turns": testTurnsOnHub, "hub-edits": testEditsOnHub, "hub-timeout": testStartTimeoutOnHub,
 			"hub-rejection": testRejectionOnHub, "jobset": testJobSet, "configured": testConfiguredKind,
 			"misplaced": testMisplacedQueue, "absurd": testAbsurdAmounts, "shown": testWaitIsShown,
+			"hub-run-time": testRunTimeOnHub, "priorities": testPriorities, "default-queue": testDefaultQueue,
 		} {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
@@ -72,12 +73,15 @@ func TestJobs(t *testing.T) {
 		fleettest.Must(t, errors.Join(errOwner, errShard))
 	})
 	t.Run("without-the-fleet", func(t *testing.T) {
-		x := newTenant(t, env, "alone")
+		x, defaulted := newTenant(t, env, "alone"), newTenant(t, env, "defaulted")
+		defaulted.install(defaulted.defaultQueue(queueName))
+		defaulted.awaitDefault(queueName)
 		for _, r := range env.Running() {
 			env.Stop(r)
 		}
 		x.patch(x.submit("plain", func(j *batchv1.Job) { j.Labels = nil }), `{"spec":{"parallelism":2}}`)
 		x.refused(x.user.Create(t.Context(), x.job("queued")), "failed calling webhook")
+		defaulted.refused(defaulted.user.Create(t.Context(), defaulted.job("plain", unlabelled)), "failed calling webhook")
 	})
 }
 

@@ -59,6 +59,18 @@ spec:
 	if !suspended() {
 		t.Fatal("the new JobSet is not suspended")
 	}
+	x.install(x.defaultQueue("usual"))
+	x.awaitDefault("usual")
+	plain := x.object(`
+apiVersion: jobset.x-k8s.io/v1alpha2
+kind: JobSet
+metadata: {name: plain}
+spec: {replicatedJobs: [{name: one, template: {spec: {template: POD}}}]}
+`)
+	plain.SetLabels(nil)
+	if fleettest.Must(t, x.user.Create(ctx, plain, client.DryRunAll)); plain.GetLabels()[v1alpha1.QueueLabel] != "usual" {
+		t.Errorf("the default queue has not taken %v", plain)
+	}
 	w := x.awaitWorkload("admitted", set, (*workload).Admitted)
 	if sets := w.Spec.PodSets; len(sets) != 2 || sets[0].Count != 1 || sets[1].Count != 6 {
 		t.Errorf("the pod sets are %+v", sets)

@@ -28,11 +28,19 @@ type handler struct {
 	kueue bool
 }
 
-func (h handler) Handle(ctx context.Context, req admission.Request) admission.Response {
+func (h handler) kindOf(req admission.Request) (*jobkind.Kind, error) {
 	gvk := schema.GroupVersionKind(req.Kind)
 	kind, ok := h.kinds.Lookup(gvk.ToAPIVersionAndKind())
 	if !ok || kind.GroupVersionKind != gvk {
-		return admission.Errored(http.StatusServiceUnavailable, fmt.Errorf("this replica does not queue %s: every replica must enable the kind, spelled as in its CRD", gvk))
+		return nil, fmt.Errorf("this replica does not queue %s: every replica must enable the kind, spelled as in its CRD", gvk)
+	}
+	return kind, nil
+}
+
+func (h handler) Handle(ctx context.Context, req admission.Request) admission.Response {
+	kind, err := h.kindOf(req)
+	if err != nil {
+		return admission.Errored(http.StatusServiceUnavailable, err)
 	}
 	job, err := decode(kind, req.Object.Raw)
 	if err != nil {

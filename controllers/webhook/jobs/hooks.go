@@ -24,6 +24,8 @@ const (
 	queuePath        = "/jobs/queue"
 	kueuePath        = "/jobs/kueue"
 	annotationPath   = "/jobs/annotation"
+	defaultPath      = "/jobs/default"
+	localQueuePath   = "/localqueues/default"
 	unqueuedPath     = "/jobs/unqueued"
 	resumedPath      = "/jobs/resumed"
 	namespacePath    = "/jobs/namespace"
@@ -48,17 +50,22 @@ func hasKey(path, key string) string { return fmt.Sprintf("'%s' in object.%s.orV
 func lacksLabel(key string) string { return "!(" + hasKey("metadata.?labels", key) + ")" }
 
 var (
-	onCreate = []registrationv1.OperationType{registrationv1.Create}
-	onWrite  = []registrationv1.OperationType{registrationv1.Create, registrationv1.Update}
-	optedIn  = route.Selector{{Key: v1alpha1.AcceptKueueLabel, Operator: metav1.LabelSelectorOpIn, Values: []string{"true"}}}
+	onCreate    = []registrationv1.OperationType{registrationv1.Create}
+	onWrite     = []registrationv1.OperationType{registrationv1.Create, registrationv1.Update}
+	optedIn     = route.Selector{{Key: v1alpha1.AcceptKueueLabel, Operator: metav1.LabelSelectorOpIn, Values: []string{"true"}}}
+	withDefault = route.Selector{{Key: v1alpha1.DefaultQueueLabel, Operator: metav1.LabelSelectorOpIn, Values: []string{"true"}}}
 )
 
-// Route adds the hooks to table. They match only objects that name a queue, so no other Job depends
-// on the fleet.
+// Route adds the hooks to table. They match only objects that name a queue or have a default one, so no
+// other Job depends on the fleet.
 func Route(table *route.Table, kinds jobkind.Registry) {
 	for _, kind := range kinds {
-		routeKind(table, kind)
+		routeKind(table, kind, unclaimed(kinds))
 	}
+	table.Require(nil, route.Hook{
+		Name: "queue-default", Path: localQueuePath, Optional: true, Writes: true, AfterUpgrade: true, When: "object.spec.?default.orValue(false) == true",
+		Operations: onWrite, Group: v1alpha1.GroupVersion.Group, Version: v1alpha1.GroupVersion.Version, Resources: []string{"localqueues"},
+	})
 	cronJobs := route.Hook{Mutating: true, Optional: true, Operations: onWrite, Group: batchv1.GroupName, Resources: []string{"cronjobs"}}
 	cronJobs.Name, cronJobs.Path, cronJobs.ObjectLabel = "queue-cronjob-kueue", kueueCronJobPath, v1alpha1.KueueQueueLabel
 	table.Require(optedIn, cronJobs)
@@ -69,7 +76,7 @@ func Route(table *route.Table, kinds jobkind.Registry) {
 	})
 }
 
-func routeKind(table *route.Table, kind *jobkind.Kind) {
+func routeKind(table *route.Table, kind *jobkind.Kind, unclaimed string) {
 	// Entries are called in the order of their names: Kueue's annotation becomes its label, and that the fleet's.
 	add := func(namespaces route.Selector, suffix string, hook route.Hook) {
 		resource := kind.GroupVersionResource()
@@ -79,6 +86,7 @@ func routeKind(table *route.Table, kind *jobkind.Kind) {
 	}
 	add(optedIn, "annotation", route.Hook{Path: annotationPath, Mutating: true, Operations: onCreate,
 		When: lacksLabel(v1alpha1.KueueQueueLabel) + " && " + lacksLabel(v1alpha1.QueueLabel) + " && " + hasKey("metadata.?annotations", v1alpha1.KueueQueueLabel)})
+	add(withDefault, "default", route.Hook{Path: defaultPath, Mutating: true, AfterUpgrade: true, Operations: onCreate, When: unclaimed})
 	add(optedIn, "kueue", route.Hook{Path: kueuePath, Mutating: true, Operations: onWrite, ObjectLabel: v1alpha1.KueueQueueLabel, When: relevant})
 	add(nil, "label", route.Hook{Path: queuePath, Mutating: true, Operations: onWrite, ObjectLabel: v1alpha1.QueueLabel, When: relevant})
 	add(nil, "namespace", route.Hook{Path: namespacePath, Optional: true, Writes: true, Operations: onCreate, ObjectLabel: v1alpha1.BeforeQueueLabel})
@@ -96,6 +104,7 @@ func Register(server webhook.Server, kinds jobkind.Registry, cached, live client
 	for path, h := range map[string]admission.Handler{
 		queuePath:        handler{kinds: kinds, cached: cached, live: live},
 		kueuePath:        handler{kinds: kinds, cached: cached, live: live, kueue: true},
+		defaultPath:      admission.HandlerFunc(handler{kinds: kinds, cached: cached, live: live}.labelWithDefault),
 		annotationPath:   handle.Object(labelFromAnnotation),
 		unqueuedPath:     admission.HandlerFunc(warnUnqueued),
 		resumedPath:      handle.Object(dropResumed),
@@ -106,7 +115,8 @@ func Register(server webhook.Server, kinds jobkind.Registry, cached, live client
 	}
 }
 
-// RegisterWriter adds the one handler that writes, to a server that takes calls from the API server alone.
+// RegisterWriter adds the handlers that write, to a server that takes calls from the API server alone.
 func RegisterWriter(server webhook.Server, cached client.Reader, hub client.Writer) {
 	server.Register(namespacePath, &admission.Webhook{Handler: namespaceMarker{cached, hub}})
+	server.Register(localQueuePath, &admission.Webhook{Handler: handle.Object(namespaceMarker{cached, hub}.markDefault)})
 }

@@ -19,23 +19,28 @@ import (
 // namespaceManager shows in audit logs that any replica may have made this write.
 const namespaceManager = "shardfleet-webhook"
 
-// namespaceMarker has a namespace's owner watch its Jobs although it has no LocalQueue, so that a Job
-// which came first is shown to wait, and told why.
+// namespaceMarker labels the namespace of a request.
 type namespaceMarker struct {
 	cached client.Reader
 	hub    client.Writer
 }
 
+// Handle has a namespace's owner watch its Jobs although it has no LocalQueue, so that a Job which came
+// first is shown to wait, and told why.
 func (m namespaceMarker) Handle(ctx context.Context, req admission.Request) admission.Response {
+	m.mark(ctx, req, v1alpha1.QueuedJobsLabel)
+	return admission.Allowed("")
+}
+
+func (m namespaceMarker) mark(ctx context.Context, req admission.Request, label string) {
 	namespace := control.MetadataOf("Namespace")
-	marked := m.cached.Get(ctx, client.ObjectKey{Name: req.Namespace}, namespace) == nil && namespace.Labels[v1alpha1.QueuedJobsLabel] == "true"
+	marked := m.cached.Get(ctx, client.ObjectKey{Name: req.Namespace}, namespace) == nil && namespace.Labels[label] == "true"
 	if marked || ptr.Deref(req.DryRun, false) {
-		return admission.Allowed("")
+		return
 	}
 	namespace.Name = req.Namespace
-	patch := fmt.Appendf(nil, `{"metadata":{"labels":{%q:"true"}}}`, v1alpha1.QueuedJobsLabel)
+	patch := fmt.Appendf(nil, `{"metadata":{"labels":{%q:"true"}}}`, label)
 	if err := m.hub.Patch(ctx, namespace, client.RawPatch(types.MergePatchType, patch), client.FieldOwner(namespaceManager)); err != nil {
-		log.FromContext(ctx).Error(err, "Cannot mark a namespace that has queued Jobs")
+		log.FromContext(ctx).Error(err, "Cannot label a namespace", "label", label)
 	}
-	return admission.Allowed("")
 }

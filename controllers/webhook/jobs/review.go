@@ -263,5 +263,9 @@ func (r *review) checkRunning(old jobkind.Job, remedy string) error {
 	if !slices.EqualFunc(before, after, func(before, after jobkind.PodSet) bool { return after.Count == before.Count }) {
 		r.warn("the %s gives up the room of the pods that it loses, and cannot get them back while it runs", r.kind())
 	}
+	const key = v1alpha1.MaxRunTimeAnnotation
+	if r.job.Object().GetAnnotations()[key] != old.Object().GetAnnotations()[key] || jobkind.OwnDeadline(r.job) != jobkind.OwnDeadline(old) {
+		r.warn("the %s keeps the maximum run time with which it was admitted, until it is queued again", r.kind())
+	}
 	return nil
 }

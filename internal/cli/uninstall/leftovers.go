@@ -26,7 +26,7 @@ func (u *uninstaller) removeLeftovers(ctx context.Context) (changed bool, err er
 	// A gated pod may lack the label, but never has a node.
 	note(sweep(ctx, u, "Released pods", &corev1.Pod{}, []client.ListOption{client.MatchingFields{"spec.nodeName": ""}}, release))
 	note(sweep(ctx, u, "Deleted ResourceQuotas", &corev1.ResourceQuota{}, labelled(v1alpha1.NamespacePartitionLabel), deleteIfManaged))
-	for _, label := range []string{v1alpha1.GatedLabel, v1alpha1.LimitedLabel, v1alpha1.QueuedJobsLabel} {
+	for _, label := range []string{v1alpha1.GatedLabel, v1alpha1.LimitedLabel, v1alpha1.QueuedJobsLabel, v1alpha1.DefaultQueueLabel} {
 		note(sweep(ctx, u, "Unlabelled namespaces", &corev1.Namespace{}, labelled(label), unlabel))
 	}
 	note(sweep(ctx, u, "Deleted virtual nodes", &corev1.Node{}, labelled(v1alpha1.VirtualNodeLabel), deleteIfVirtual))
@@ -53,7 +53,8 @@ func release(ctx context.Context, hub client.Client, pod *corev1.Pod) (bool, err
 }
 
 func unlabel(ctx context.Context, hub client.Client, namespace *corev1.Namespace) (bool, error) {
-	patch := fmt.Appendf(nil, `{"metadata":{"labels":{%q:null,%q:null,%q:null}}}`, v1alpha1.GatedLabel, v1alpha1.LimitedLabel, v1alpha1.QueuedJobsLabel)
+	patch := fmt.Appendf(nil, `{"metadata":{"labels":{%q:null,%q:null,%q:null,%q:null}}}`,
+		v1alpha1.GatedLabel, v1alpha1.LimitedLabel, v1alpha1.QueuedJobsLabel, v1alpha1.DefaultQueueLabel)
 	return true, hub.Patch(ctx, namespace, client.RawPatch(types.MergePatchType, patch))
 }
 

@@ -73,8 +73,9 @@ spec:
                 - message: 'clusterQueue cannot be changed: make another LocalQueue'
                   rule: self == oldSelf
               default:
-                description: Default has the queue take the Jobs that are created
-                  in its namespace without naming one.
+                description: |-
+                  Default has the queue take the Jobs that are created in its namespace without naming one. Of several
+                  defaults, the oldest does.
                 type: boolean
               stopPolicy:
                 default: None

@@ -29,6 +29,9 @@ const (
 	// only figures. Both trade a fresh status against writes.
 	statusDelay = 2 * time.Second
 	countsRest  = 6 * time.Second
+	// markGrace is how long a namespace keeps the label of a default LocalQueue that is not there. The webhook
+	// sets it before the queue is stored. Longer keeps the namespace's Jobs dependent on the fleet.
+	markGrace = 5 * time.Second
 	// discoveryInterval trades asking whether the hub has a kind's CRD against noticing it late.
 	discoveryInterval = 5 * time.Second
 	discoveryTimeout  = 10 * time.Second

@@ -51,7 +51,7 @@ func Setup(mgr manager.Manager, replica *shard.Replica, kinds jobkind.Registry, 
 	if err != nil {
 		return err
 	}
-	return errors.Join(setupJobs(mgr, c, backoff), setupLocalQueues(mgr, c))
+	return errors.Join(setupJobs(mgr, c, backoff), setupLocalQueues(mgr, c), setupDefaults(mgr, c))
 }
 
 func newController(mgr manager.Manager, name string, workers int) *builder.Builder {
