@@ -60,6 +60,8 @@ const (
 	ReasonWorkerLost = "WorkerLost"
 	// ReasonWorkerRemoved means that the RemoteCluster is deleted, with the policy Evict.
 	ReasonWorkerRemoved = "WorkerRemoved"
+	// ReasonWorkerDrained means that the worker is being emptied for maintenance.
+	ReasonWorkerDrained = "WorkerDrained"
 	// ReasonOrphaned means that the copy was left on a worker that is no longer in the fleet.
 	ReasonOrphaned = "Orphaned"
 )

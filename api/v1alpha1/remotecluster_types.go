@@ -120,6 +120,8 @@ type RemoteCluster struct {
 }
 
 // RemoteClusterSpec says how to reach a worker.
+//
+// +kubebuilder:validation:XValidation:rule="!has(self.evict) || !self.evict || has(self.unschedulable) && self.unschedulable",message="evict needs unschedulable: to end a drain, unset both, as shardfleet uncordon does"
 type RemoteClusterSpec struct {
 	// KubeConfig says where the worker's kubeconfig is. Its current context is used, and a change
 	// takes effect without a restart. Without it, the worker is not Active.
@@ -129,6 +131,10 @@ type RemoteClusterSpec struct {
 	// Unschedulable keeps further Jobs from being placed on the worker. Those that are there stay.
 	// +optional
 	Unschedulable bool `json:"unschedulable,omitempty"`
+
+	// Evict takes the worker's Jobs back into their queues, which costs them no attempt. It needs Unschedulable.
+	// +optional
+	Evict bool `json:"evict,omitempty"`
 
 	// DeletionPolicy says what becomes of running Jobs when the RemoteCluster is deleted: Wait lets them
 	// finish, Evict requeues them, and Orphan leaves their copies and fails them on the hub. It may be
@@ -243,6 +249,16 @@ type WorkerUsage struct {
 	// Free is the rest.
 	// +optional
 	Free corev1.ResourceList `json:"free,omitempty"`
+}
+
+// Cordoned reports whether the worker is to get no more Jobs, by its spec or by its virtual node.
+func (c *RemoteCluster) Cordoned() bool {
+	return c.Spec.Unschedulable || c.Status.VirtualNode != nil && c.Status.VirtualNode.Cordoned
+}
+
+// Evicting reports whether its Jobs are to be taken back for a drain, by its spec or by its virtual node.
+func (c *RemoteCluster) Evicting() bool {
+	return c.Spec.Evict || c.Status.VirtualNode != nil && c.Status.VirtualNode.Draining
 }
 
 // RemoteClusterList is a list of RemoteClusters.

@@ -6,6 +6,10 @@ const (
 	// VirtualNodePrefix and a RemoteCluster's name make the name of its virtual node.
 	VirtualNodePrefix = "shardfleet-"
 
+	// PlaceholderPrefix and a RemoteCluster's name make the name of the pod, in the fleet's namespace, that
+	// stands for the worker's Jobs on its virtual node.
+	PlaceholderPrefix = "jobs-on-"
+
 	// VirtualNodeLabel holds, on a virtual node, the name of its RemoteCluster. It is also the key of
 	// the taints that keep pods off the node.
 	VirtualNodeLabel = "shardfleet.dev/virtual-node"
@@ -53,7 +57,7 @@ const (
 	// controllers do. It is made again when the worker is.
 	ReasonNodeDeleted = "NodeDeleted"
 
-	// ReasonNodeRejected means that the hub refused a write to the Node.
+	// ReasonNodeRejected means that the hub refused a write to the Node, or to its placeholder pod.
 	ReasonNodeRejected = "NodeRejected"
 )
 
@@ -76,6 +80,11 @@ type VirtualNodeStatus struct {
 	// deleted and made again keeps its cordon.
 	// +optional
 	Cordoned bool `json:"cordoned,omitempty"`
+
+	// Draining is set while the Node is cordoned and its placeholder pod is being evicted. The worker's Jobs are
+	// then taken back into their queues.
+	// +optional
+	Draining bool `json:"draining,omitempty"`
 }
 
 // NodeSummary describes a worker's Nodes, whatever runs on them. Its size does not grow with their number.

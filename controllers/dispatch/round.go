@@ -93,6 +93,7 @@ func (c *controller) newRound(ctx context.Context, p placement) (*round, error) 
 
 func describe(cluster *v1alpha1.RemoteCluster) attempt.Worker {
 	w := attempt.Worker{UID: cluster.UID, Autoscaling: cluster.Spec.Autoscaling, Protected: controllerutil.ContainsFinalizer(cluster, v1alpha1.JobsFinalizer)}
+	w.Cordoned, w.Draining = cluster.Cordoned(), cluster.Evicting()
 	if cluster.DeletionTimestamp != nil {
 		w.Leaving = cluster.Spec.DeletionPolicy
 	}

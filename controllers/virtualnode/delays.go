@@ -5,6 +5,8 @@ import "time"
 const (
 	// raceRetry is the wait after losing a race for the Node.
 	raceRetry = time.Second
+	// drainPoll trades reads against how soon a drain ends once the worker is empty.
+	drainPoll = time.Second
 	// rejectedRetry trades refused writes against how soon a change of the hub's policy is noticed. No
 	// event announces one, and a growing backoff would soon reach many minutes.
 	rejectedRetry = 10 * time.Second

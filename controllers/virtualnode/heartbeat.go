@@ -26,7 +26,7 @@ import (
 type heartbeat struct {
 	replica  *shard.Replica
 	interval time.Duration
-	// nodeChanged is given the name of a RemoteCluster whenever its Node changes.
+	// nodeChanged is given the name of a RemoteCluster whenever its Node or its placeholder changes.
 	nodeChanged func(cluster string)
 }
 
@@ -48,6 +48,11 @@ func (h *heartbeat) run(ctx context.Context, key shard.Key, warm func()) {
 			}
 			h.nodeChanged(key.Name)
 		})
+	})()
+
+	defer control.Go(ctx, func(ctx context.Context) {
+		source := listwatch.Named(h.replica.Client(), &corev1.Pod{}, placeholderName(h.replica, key.Name))
+		listwatch.RunOne(ctx, source, func(*corev1.Pod) { h.nodeChanged(key.Name) })
 	})()
 
 	h.replica.WhileOwner(ctx, key, func(ctx context.Context) {

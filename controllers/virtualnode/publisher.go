@@ -17,14 +17,16 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/internal/remotecluster"
+	"github.com/shardfleet/shardfleet/controllers/internal/workloadcache"
 	"github.com/shardfleet/shardfleet/shard"
 )
 
-// publisher keeps the hub's Node, status.virtualNode and the NodePublished condition.
+// publisher keeps the hub's Node and its placeholder, status.virtualNode and the NodePublished condition.
 type publisher struct {
-	replica *shard.Replica
-	shared  client.Reader
-	trigger remotecluster.Trigger
+	replica   *shard.Replica
+	shared    client.Reader
+	workloads *workloadcache.Cache
+	trigger   remotecluster.Trigger
 }
 
 // outcome is the reason and message of a NodePublished condition, and the Node's state if it was seen.
@@ -42,12 +44,19 @@ func (p *publisher) Reconcile(ctx context.Context, req reconcile.Request) (recon
 		return reconcile.Result{}, err
 	}
 	result, err := p.sync(ctx, req.Name, cluster)
+	refused := "the Node"
+	if result.node != nil && err == nil {
+		refused, err = "the Node's placeholder pod, without which kubectl drain moves no Job", p.syncPlaceholder(ctx, cluster, result.node)
+	}
 	var retry reconcile.Result
+	if result.node != nil && result.node.Draining {
+		retry.RequeueAfter = drainPoll
+	}
 	switch {
 	case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err), apierrors.IsNotFound(err):
 		return reconcile.Result{RequeueAfter: raceRetry}, nil
 	case wantsNode(cluster) && (apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)):
-		result.reason, result.message = v1alpha1.ReasonNodeRejected, fmt.Sprintf("the hub refuses the Node: %.1000s", err)
+		result.reason, result.message = v1alpha1.ReasonNodeRejected, fmt.Sprintf("the hub refuses %s: %.1000s", refused, err)
 		retry, err = reconcile.Result{RequeueAfter: rejectedRetry}, nil
 	}
 	// A cordon is passed on even if the Node could not be written.
@@ -141,6 +150,13 @@ func (p *publisher) update(ctx context.Context, before, after *corev1.Node) erro
 func (p *publisher) remove(ctx context.Context, node *corev1.Node) error {
 	if node.DeletionTimestamp != nil {
 		return nil
+	}
+	pod, err := p.placeholder(ctx, ownerOf(node).Name)
+	if pod != nil {
+		err = p.deletePlaceholder(ctx, pod)
+	}
+	if err != nil {
+		return err
 	}
 	if err := p.replica.Client().Delete(ctx, node, client.Preconditions{UID: &node.UID, ResourceVersion: &node.ResourceVersion}); err != nil {
 		return err

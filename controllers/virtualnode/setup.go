@@ -14,6 +14,7 @@ import (
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
 	"github.com/shardfleet/shardfleet/controllers/internal/remotecluster"
+	"github.com/shardfleet/shardfleet/controllers/internal/workloadcache"
 	"github.com/shardfleet/shardfleet/controllers/keyof"
 	"github.com/shardfleet/shardfleet/shard"
 )
@@ -36,7 +37,11 @@ func Setup(mgr manager.Manager, replica *shard.Replica, workers worker.Connectio
 	summaries := &summarizer{replica: replica, shared: mgr.GetCache(), interval: opts.SummaryInterval}
 	workers.Subscribe(summaries.serve)
 
-	nodes := &publisher{replica: replica, shared: mgr.GetCache()}
+	workloads, err := workloadcache.ByCluster(replica)
+	if err != nil {
+		return err
+	}
+	nodes := &publisher{replica: replica, shared: mgr.GetCache(), workloads: workloads}
 	leases := &heartbeat{replica: replica, interval: opts.RenewInterval, nodeChanged: nodes.trigger.Enqueue}
 	_, err = shard.ForEach(replica, &v1alpha1.RemoteCluster{}, shard.Task{
 		Key: keyof.ClusterRequest,

@@ -37,13 +37,14 @@ const team = "team"
 func TestCommands(t *testing.T) {
 	f := start(t)
 	t.Run("while the fleet runs", func(t *testing.T) {
-		for name, test := range map[string]func(*fixture){"explain": testExplain, "logs": testLogs, "completion": testCompletion} {
+		for name, test := range map[string]func(*fixture){"explain": testExplain, "logs": testLogs, "completion": testCompletion, "run time": testRunTimeOnWorker} {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
 				test(f.in(t))
 			})
 		}
 	})
+	t.Run("maintenance", func(t *testing.T) { testMaintenance(f.in(t)) })
 	t.Run("status", func(t *testing.T) { testStatus(f.in(t)) })
 	t.Run("a replica that stops with logs open", func(t *testing.T) { testStopWhileStreaming(f.in(t)) })
 	t.Run("an APIService that does not answer", func(t *testing.T) { testUnansweredAPI(f.in(t)) })

@@ -100,7 +100,7 @@ func TestDemo(t *testing.T) {
 		shows("node/worker-1-node-1\n", "worker-1", "get", "node", "worker-1-node-1", "-o=name"),
 		shows("node/worker-2-node-1\n", "worker-2", "get", "node", "worker-2-node-1", "-o=name"),
 		shows("96 True", "hub", "get", "node", "shardfleet-worker-1", `-o=jsonpath={.status.allocatable.cpu} {.status.conditions[?(@.type=="Ready")].status}`),
-		shows("", "hub", "get", "pods", "--all-namespaces", "--field-selector=spec.nodeName=shardfleet-worker-1", "-o=name"),
+		shows("pod/jobs-on-worker-1\n", "hub", "get", "pods", "--all-namespaces", "--field-selector=spec.nodeName=shardfleet-worker-1", "-o=name"),
 	))
 	job := strings.TrimSpace(kubectl("hub", "create", "--filename", filepath.Join(root, exampleJob), "-o=name"))
 	kubectl("hub", "--namespace=team-a-dev", "wait", job, "--for=condition=Complete", "--timeout="+fleettest.Patience.String())

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/fields"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
@@ -184,7 +185,7 @@ func workersConnected(ctx context.Context, hub client.Reader) error {
 func quotasInForce(ctx context.Context, hub client.Reader) error {
 	var quotas v1alpha1.ClusterQuotaList
 	var pods corev1.PodList
-	if err := errors.Join(hub.List(ctx, &quotas), hub.List(ctx, &pods)); err != nil {
+	if err := errors.Join(hub.List(ctx, &quotas), hub.List(ctx, &pods, client.MatchingFieldsSelector{Selector: fields.OneTermNotEqualSelector("metadata.namespace", fleet.Namespace)})); err != nil {
 		return err
 	}
 	counted := 0

@@ -188,7 +188,7 @@ func (f *fixture) checkTraces(ctx context.Context, want []string) error {
 			mark(slices.ContainsFunc(obj.Finalizers, func(name string) bool { return strings.Contains(name, fleet.Name) }), kind+" finalizer")
 			mark(obj.Labels[v1alpha1.WaitingLabel]+obj.Labels[v1alpha1.GatedLabel] != "", kind+" label")
 			// These policies bind only the fleet's accounts and kinds, and a node's Lease goes with the node.
-			harmless := obj.Name == "shardfleet-virtual-nodes" || obj.Name == "shardfleet-limits" || obj.Namespace == corev1.NamespaceNodeLease
+			harmless := slices.Contains([]string{"shardfleet-virtual-nodes", "shardfleet-placeholders", "shardfleet-limits"}, obj.Name) || obj.Namespace == corev1.NamespaceNodeLease
 			mark(kind == "QuotaShare" || obj.Name == v1alpha1.LogsAPIService || strings.HasPrefix(obj.Name, fleet.Name) && obj.Name != fleet.Namespace && !harmless, kind)
 		}
 	}

@@ -24,6 +24,9 @@ func New() *cobra.Command {
 		newDashboardCommand(),
 		newJoinCommand(),
 		newLeaveCommand(),
+		newCordonCommand(),
+		newUncordonCommand(),
+		newDrainCommand(),
 		newImportCommand(),
 		newUninstallCommand(),
 	)

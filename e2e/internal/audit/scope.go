@@ -75,6 +75,8 @@ func (e *Evidence) scope(r Request) (scope, error) {
 		return anyOf(keyof.Cluster(r.Worker)), nil
 	case r.Resource == "nodes", r.Resource == "leases" && r.Namespace == "kube-node-lease":
 		return virtualNodeScope(r)
+	case r.Resource == "pods" && r.Namespace == fleet.Namespace && strings.HasPrefix(r.Name, "jobs-on-"):
+		return anyOf(keyof.Cluster(strings.TrimPrefix(r.Name, "jobs-on-"))), nil
 	case r.IsWrite():
 		return e.writeScope(r)
 	default:

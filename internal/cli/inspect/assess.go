@@ -60,7 +60,8 @@ func (r *Report) describe(f Facts) {
 		key, active := keyof.Cluster(c.Name), Condition(c.Status.Conditions, v1alpha1.RemoteClusterActive)
 		w := Worker{
 			Name: c.Name, Replica: owner(key), Active: isTrue(active), Reason: active.Reason,
-			Unschedulable: c.Spec.Unschedulable || Cordoned(c) || c.DeletionTimestamp != nil, Nodes: loads[key].Nodes, Jobs: loads[key].Jobs,
+			Unschedulable: c.Cordoned() || c.DeletionTimestamp != nil, Evicting: c.Evicting(),
+			Nodes: loads[key].Nodes, Jobs: loads[key].Jobs, Usage: c.Status.Usage,
 		}
 		if c.Status.Summary != nil {
 			w.Allocatable = c.Status.Summary.Allocatable
@@ -77,7 +78,7 @@ func (r *Report) describe(f Facts) {
 	for _, q := range f.Queues {
 		active := Condition(q.Status.Conditions, v1alpha1.QueueActive)
 		r.Queues = append(r.Queues, Queue{
-			Name: q.Name, Replica: owner(keyof.Queue(q.Name)), Active: isTrue(active), Reason: active.Reason,
+			Name: q.Name, Replica: owner(PoolKey(q)), Cohort: q.Status.Cohort, Active: isTrue(active), Reason: active.Reason,
 			Pending: int(q.Status.PendingWorkloads), Admitted: int(q.Status.AdmittedWorkloads), Usage: QueueUsage(q),
 		})
 	}
@@ -94,10 +95,8 @@ func Owner(replicas []Replica, key shard.Key) *Replica {
 	return nil
 }
 
-// Cordoned reports whether a worker's virtual node is.
-func Cordoned(c *v1alpha1.RemoteCluster) bool {
-	return c.Status.VirtualNode != nil && c.Status.VirtualNode.Cordoned
-}
+// PoolKey returns the key whose owner schedules a queue now.
+func PoolKey(q *v1alpha1.ClusterQueue) shard.Key { return keyof.Pool(q.Name, q.Status.Cohort) }
 
 // reasonNotReported stands in for a condition that no replica has written.
 const reasonNotReported = "NotReported"

@@ -226,3 +226,18 @@ func TestTextKeepsWhatClustersSayOnOneInertLine(t *testing.T) {
 		t.Errorf("got %q, want it to end in %q", text, want)
 	}
 }
+
+func TestWorkerRow(t *testing.T) {
+	gpus := func(n string) corev1.ResourceList {
+		return corev1.ResourceList{"cpu": resource.MustParse("9"), "nvidia.com/gpu": resource.MustParse(n)}
+	}
+	for want, w := range map[string]Worker{
+		"w Unreachable,Cordoned 0 0 -":                         {Reason: "Unreachable", Unschedulable: true, Evicting: true},
+		"w Active,Draining 0 2 nvidia.com/gpu: 8 used, 0 free": {Active: true, Evicting: true, Jobs: 2, Allocatable: gpus("8"), Usage: &v1alpha1.WorkerUsage{Used: gpus("8")}},
+		"w Active 0 0 nvidia.com/gpu: 0 used, 6 held, 2 free":  {Active: true, Allocatable: gpus("8"), Usage: &v1alpha1.WorkerUsage{Held: gpus("6"), Free: gpus("2")}},
+	} {
+		if w.Name = "w"; strings.Join(workerRow(w), " ") != want {
+			t.Errorf("got %q, want %q", workerRow(w), want)
+		}
+	}
+}

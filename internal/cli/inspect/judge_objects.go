@@ -14,7 +14,7 @@ import (
 // namespace, for one, has its quota Counting for a moment.
 const grace = 30 * time.Second
 
-var passingReasons = []string{reasonNotReported, v1alpha1.ReasonConnecting, v1alpha1.ReasonCounting, v1alpha1.ReasonReclaiming}
+var passingReasons = []string{reasonNotReported, v1alpha1.ReasonConnecting, v1alpha1.ReasonCounting, v1alpha1.ReasonReclaiming, v1alpha1.ReasonChangingCohort}
 
 func (r *Report) judgeObjects(f Facts) {
 	for _, c := range f.Workers {

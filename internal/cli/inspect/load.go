@@ -34,7 +34,9 @@ func (f Facts) Loads() map[shard.Key]Load {
 		loads[keyof.Quota(q.Name)] = Load{Quotas: 1}
 	}
 	for _, q := range f.Queues {
-		loads[keyof.Queue(q.Name)] = Load{Queues: 1, Jobs: int(q.Status.PendingWorkloads + q.Status.ReservingWorkloads)}
+		load := loads[PoolKey(q)]
+		load.add(Load{Queues: 1, Jobs: int(q.Status.PendingWorkloads + q.Status.ReservingWorkloads)})
+		loads[PoolKey(q)] = load
 	}
 	for _, c := range f.Configs {
 		loads[keyof.Config(c.Name)] = Load{Configs: 1}

@@ -5,6 +5,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/internal/sharding/partition"
 )
 
@@ -111,10 +112,14 @@ type Worker struct {
 	Active  bool   `json:"active"`
 	Reason  string `json:"reason"`
 	// Unschedulable is also set while it is cordoned or being deleted.
-	Unschedulable bool                `json:"unschedulable"`
-	Nodes         int                 `json:"nodes"`
-	Allocatable   corev1.ResourceList `json:"allocatable,omitempty"`
-	Jobs          int                 `json:"jobs"`
+	Unschedulable bool `json:"unschedulable"`
+	// Evicting means that its Jobs are taken back for a drain.
+	Evicting    bool                `json:"evicting,omitempty"`
+	Nodes       int                 `json:"nodes"`
+	Allocatable corev1.ResourceList `json:"allocatable,omitempty"`
+	Jobs        int                 `json:"jobs"`
+	// Usage is absent until the worker's owner has reported it.
+	Usage *v1alpha1.WorkerUsage `json:"usage,omitempty"`
 }
 
 // Quota is one ClusterQuota.
@@ -134,6 +139,7 @@ type Queue struct {
 	Replica  string  `json:"replica"`
 	Active   bool    `json:"active"`
 	Reason   string  `json:"reason"`
+	Cohort   string  `json:"cohort,omitempty"`
 	Pending  int     `json:"pending"`
 	Admitted int     `json:"admitted"`
 	Usage    []Usage `json:"usage"`
@@ -145,6 +151,6 @@ type Usage struct {
 	Resource corev1.ResourceName `json:"resource"`
 	Used     resource.Quantity   `json:"used"`
 	Limit    resource.Quantity   `json:"limit"`
-	// Percent passes 100 under a lowered limit, and is 100 for any use of a limit of zero.
+	// Percent passes 100 under a lowered limit or by borrowing, and is 100 for any use of a limit of zero.
 	Percent int `json:"percent"`
 }

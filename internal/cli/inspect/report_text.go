@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/internal/kube/resources"
 	"github.com/shardfleet/shardfleet/internal/sharding/partition"
 )
 
@@ -14,6 +16,7 @@ func (r Report) Text() string {
 	var page Page
 	page.Section("", r.summary())
 	page.Section("", Rows([]string{"REPLICA", "STATE", "RENEWED", "PARTITIONS", "SHARE", "NAMESPACES", "WORKERS", "QUOTAS", "QUEUES"}, r.Replicas, r.replicaRow))
+	page.Section("", Rows([]string{"WORKER", "STATE", "NODES", "JOBS", "DEVICES"}, r.Workers, workerRow))
 	finding := func(f Finding) []string { return []string{f.Object, f.Reason, f.Message} }
 	page.Unread(r.Unread)
 	page.Section("Notices:", Rows(nil, r.Notices, finding))
@@ -56,4 +59,37 @@ func (r Report) replicaRow(replica Replica) []string {
 		replica.Name, string(replica.State), renewed, partitions, fmt.Sprintf("%.0f%%", 100*float64(replica.Partitions)/partition.Count),
 		strconv.Itoa(load.Namespaces), strconv.Itoa(load.Workers), strconv.Itoa(load.Quotas), strconv.Itoa(load.Queues),
 	}
+}
+
+func workerRow(w Worker) []string {
+	state := "Active"
+	if !w.Active {
+		state = w.Reason
+	}
+	switch {
+	case w.Evicting && w.Jobs > 0:
+		state += ",Draining"
+	case w.Unschedulable:
+		state += ",Cordoned"
+	}
+	return []string{w.Name, state, strconv.Itoa(w.Nodes), strconv.Itoa(w.Jobs), cmp.Or(devices(w), "-")}
+}
+
+// devices tells of the extended resources on a worker's schedulable nodes.
+func devices(w Worker) string {
+	if w.Usage == nil {
+		return ""
+	}
+	var parts []string
+	for _, name := range resources.Names(w.Allocatable) {
+		used, held, free := w.Usage.Used[name], w.Usage.Held[name], w.Usage.Free[name]
+		switch all := w.Allocatable[name]; {
+		case !strings.Contains(string(name), "/") || all.IsZero():
+		case held.IsZero():
+			parts = append(parts, fmt.Sprintf("%s: %s used, %s free", name, &used, &free))
+		default:
+			parts = append(parts, fmt.Sprintf("%s: %s used, %s held, %s free", name, &used, &held, &free))
+		}
+	}
+	return strings.Join(parts, "; ")
 }

@@ -86,6 +86,10 @@ spec:
                 - Evict
                 - Orphan
                 type: string
+              evict:
+                description: Evict takes the worker's Jobs back into their queues,
+                  which costs them no attempt. It needs Unschedulable.
+                type: boolean
               kubeConfig:
                 description: |-
                   KubeConfig says where the worker's kubeconfig is. Its current context is used, and a change
@@ -131,6 +135,11 @@ spec:
                     type: string
                 type: object
             type: object
+            x-kubernetes-validations:
+            - message: 'evict needs unschedulable: to end a drain, unset both, as
+                shardfleet uncordon does'
+              rule: '!has(self.evict) || !self.evict || has(self.unschedulable) &&
+                self.unschedulable'
           status:
             description: Status is what the replica that owns the worker last saw.
             properties:
@@ -387,6 +396,11 @@ spec:
                     description: |-
                       Cordoned is set while the Node is. No Job is then placed on the worker. A Node that is
                       deleted and made again keeps its cordon.
+                    type: boolean
+                  draining:
+                    description: |-
+                      Draining is set while the Node is cordoned and its placeholder pod is being evicted. The worker's Jobs are
+                      then taken back into their queues.
                     type: boolean
                   name:
                     description: Name is the Node's.

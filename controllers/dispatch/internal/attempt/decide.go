@@ -77,6 +77,8 @@ func (s State) beforeCopy() Step {
 		return s.end(v1alpha1.ReasonCopyLost, fmt.Sprintf(
 			"the Job was restored from a backup, and its copy is gone from worker %q; it may have finished, so it is not run again: "+
 				"to run it, create it without the annotation %s", s.assignment().Cluster.Name, v1alpha1.WorkerAnnotation))
+	case c == nil && s.Worker.Cordoned:
+		return s.release() // The queue's owner had not seen that yet.
 	case c == nil:
 		return Step{Action: Create}
 	case c.Adoptable && !c.Deleting:
@@ -122,6 +124,8 @@ func (s State) withCopy() Step {
 		return Step{Action: Evict, Reason: reasonSuspended, Message: "the Job is suspended"}
 	case c.Result == "" && s.Worker.Leaving == v1alpha1.DeletionEvict:
 		return Step{Action: Evict, Reason: v1alpha1.ReasonWorkerRemoved, Message: fmt.Sprintf("worker %q is leaving the fleet", a.Cluster.Name)}
+	case c.Result == "" && s.Worker.Draining:
+		return Step{Action: Evict, Reason: v1alpha1.ReasonWorkerDrained, Message: fmt.Sprintf("worker %q is being drained", a.Cluster.Name)}
 	case c.Result == "" && c.Untouched && !workload.Held(s.Workload).Covers(c.Needs):
 		return Declined(s, "its room was given back while its kind was disabled")
 	case c.Result == "" && c.Untouched:

@@ -128,6 +128,10 @@ func TestDecide(t *testing.T) {
 	}{
 		"nothing starts uncharged":       {running(unrecorded, noCopy, func(s *State) { s.assignment().Charged = false }), Step{Action: Wait}},
 		"a copy waits for the finalizer": {running(unrecorded, noCopy, func(s *State) { s.Worker.Protected = false }), Step{Action: Wait, After: poll}},
+		"a cordoned worker gets no copy": {running(unrecorded, noCopy, func(s *State) { s.Worker.Cordoned = true }), Step{Action: Release}},
+		"and keeps those it has":         {running(func(s *State) { s.Worker.Cordoned = true }), Step{Action: Wait}},
+		"until it is drained":            {running(func(s *State) { s.Worker.Draining = true }), Step{Action: Evict, Reason: v1alpha1.ReasonWorkerDrained}},
+		"which costs no attempt":         {running(noCopy, evicted(v1alpha1.ReasonWorkerDrained)), Step{Action: Release, Reason: v1alpha1.ReasonWorkerDrained}},
 		"a run time is waited for":       {running(limited(time.Hour)), Step{Action: Wait, After: time.Hour}},
 		"and enforced":                   {running(limited(0)), Step{Action: Evict, Reason: v1alpha1.ReasonDeadlineExceeded}},
 		"by the Job's own controller first": {running(limited(0), func(s *State) { s.Job.Deadline = s.Workload.Spec.MaxRunTime.Duration }),

@@ -23,7 +23,7 @@ func (s State) finish(result v1alpha1.Result) Step {
 		return Step{Action: TakeBack} // Someone else has ended the hub's Job.
 	case s.Pods != PodsGone:
 		// The pods that outlast a success may still be saving their work.
-		return s.awaitPods(result == v1alpha1.ResultFailed || s.recalled() || s.Worker.Leaving == v1alpha1.DeletionEvict)
+		return s.awaitPods(result == v1alpha1.ResultFailed || s.recalled() || s.Worker.Draining || s.Worker.Leaving == v1alpha1.DeletionEvict)
 	case !s.Job.Finished:
 		return Step{Action: Finish, Result: result, Message: "it ended with a status that the hub does not accept"}
 	}

@@ -138,6 +138,8 @@ type Worker struct {
 	Protected bool
 	// Autoscaling means that it adds nodes for pods that do not fit.
 	Autoscaling bool
+	// Cordoned means that it is to get no more Jobs, and Draining that it is to lose those it has.
+	Cordoned, Draining bool
 	// Leaving is its deletion policy, once it is deleted. A RemoteCluster that is gone counts as Orphan.
 	Leaving v1alpha1.DeletionPolicy
 	// LostSince is zero unless it is reported unreachable.

@@ -3,6 +3,7 @@ package explain
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"strconv"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,6 +13,7 @@ import (
 	"github.com/shardfleet/shardfleet/controllers/keyof"
 	"github.com/shardfleet/shardfleet/internal/cli/inspect"
 	"github.com/shardfleet/shardfleet/internal/kube/resources"
+	"github.com/shardfleet/shardfleet/internal/workload"
 )
 
 type clusterFacts struct {
@@ -19,6 +21,8 @@ type clusterFacts struct {
 	cluster *v1alpha1.RemoteCluster
 	// jobs names the unfinished Jobs there, with their namespaces.
 	jobs []string
+	// holders names the waiting Jobs for which nodes are held there.
+	holders []string
 }
 
 func (r *reader) cluster(ctx context.Context) (f clusterFacts, err error) {
@@ -30,6 +34,8 @@ func (r *reader) cluster(ctx context.Context) (f clusterFacts, err error) {
 	for _, w := range placed {
 		if a := w.Status.Assignment; w.Reserving() && a.Cluster != nil && a.Cluster.Name == r.Name {
 			f.jobs = append(f.jobs, w.Namespace+"/"+w.Spec.Job.Name)
+		} else if workload.HeldCluster(w) == r.Name {
+			f.holders = append(f.holders, w.Namespace+"/"+w.Spec.Job.Name)
 		}
 	}
 	return f, nil
@@ -45,7 +51,13 @@ func (f clusterFacts) explain(s setting) Explanation {
 		e.detail("Nodes", "%d of %d schedulable", summary.SchedulableNodes, summary.Nodes)
 		e.detail("Allocatable", "%s", resources.String(summary.Allocatable))
 	}
+	if usage := status.Usage; usage != nil {
+		e.detail("Used", "%s", resources.String(usage.Used))
+		e.detail("Held", "%s", resources.String(usage.Held))
+		e.detail("Free", "%s", resources.String(usage.Free))
+	}
 	e.detail("Jobs", "%s", inspect.Some(f.jobs))
+	e.detail("Holds nodes for", "%s", inspect.Some(f.holders))
 	for _, config := range status.Configs {
 		e.detail("Config", "%s: %s", config.Type, cmp.Or(config.Error, config.Source, "none"))
 	}
@@ -62,17 +74,19 @@ func (f clusterFacts) verdict(s setting) Verdict {
 	if c == nil {
 		return s.hidden()
 	}
-	v := byCondition(c.Status.Conditions, v1alpha1.RemoteClusterActive)
+	v, uncordon := byCondition(c.Status.Conditions, v1alpha1.RemoteClusterActive), fmt.Sprintf("`%s uncordon %s`", s.Program, s.Name)
 	switch {
 	case v.State != Active:
 		return v
 	case c.DeletionTimestamp != nil:
 		drained := inspect.Condition(c.Status.Conditions, v1alpha1.RemoteClusterDrained)
 		return advised(Stopping, drained.Reason, "it is leaving the fleet: "+drained.Message)
+	case c.Evicting() && len(f.jobs) > 0:
+		return Verdict{Stopping, "Draining", "its Jobs are being taken back into their queues", "Wait, or end the drain with " + uncordon + "."}
 	case c.Spec.Unschedulable:
-		return Verdict{Active, "Unschedulable", "no more Jobs are placed there", "Set spec.unschedulable to false."}
-	case inspect.Cordoned(c):
-		return Verdict{Active, "Cordoned", "no more Jobs are placed there", "Run `kubectl uncordon " + c.Status.VirtualNode.Name + "`."}
+		return Verdict{Active, "Unschedulable", "it is cordoned, so no more Jobs are placed there", "Run " + uncordon + "."}
+	case c.Cordoned():
+		return Verdict{Active, "Cordoned", "its virtual node is cordoned, so no more Jobs are placed there", "Run " + uncordon + "."}
 	default:
 		return v
 	}

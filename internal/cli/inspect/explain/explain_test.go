@@ -2,6 +2,7 @@ package explain
 
 import (
 	"errors"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -91,10 +92,12 @@ func TestOtherKinds(t *testing.T) {
 		"a namespace is wholly unread": {namespaceFacts{}, want{Unknown, "Forbidden", "role view"}},
 
 		"a worker refuses the token": {clusterFacts{cluster: worker(v1alpha1.RemoteClusterSpec{}, "False", "CredentialsRefused")}, want{Inactive, "CredentialsRefused", "Join the worker again"}},
-		"a worker is unschedulable":  {clusterFacts{cluster: worker(v1alpha1.RemoteClusterSpec{Unschedulable: true}, "True", "Connected")}, want{Active, "Unschedulable", "spec.unschedulable"}},
-		"a worker is cordoned":       {clusterFacts{cluster: cordoned}, want{Active, "Cordoned", "kubectl uncordon n"}},
-		"a worker is draining":       {clusterFacts{cluster: draining}, want{Stopping, "JobsRunning", "deletionPolicy"}},
-		"a worker is unread":         {clusterFacts{}, want{Unknown, "Forbidden", "sf explain namespace/NAME"}},
+		"a worker is unschedulable":  {clusterFacts{cluster: worker(v1alpha1.RemoteClusterSpec{Unschedulable: true}, "True", "Connected")}, want{Active, "Unschedulable", "sf uncordon x"}},
+		"a worker is cordoned":       {clusterFacts{cluster: cordoned}, want{Active, "Cordoned", "sf uncordon x"}},
+		"a worker loses its Jobs": {
+			clusterFacts{cluster: worker(v1alpha1.RemoteClusterSpec{Unschedulable: true, Evict: true}, "True", "Connected"), jobs: []string{"a/b"}}, want{Stopping, "Draining", "taken back"}},
+		"a worker is draining": {clusterFacts{cluster: draining}, want{Stopping, "JobsRunning", "deletionPolicy"}},
+		"a worker is unread":   {clusterFacts{}, want{Unknown, "Forbidden", "sf explain namespace/NAME"}},
 
 		"a quota has no status": {quotaFacts{&v1alpha1.ClusterQuota{}}, want{Inactive, "NotReported", "no replica"}},
 		"a queue is stopped": {
@@ -136,5 +139,18 @@ func TestATotalThatLagsIsNeverBelowTheNamespacesOwnUse(t *testing.T) {
 	e.addShares([]*v1alpha1.QuotaShare{{Status: v1alpha1.QuotaShareStatus{Used: pods("3"), Total: pods("1"), Hard: pods("4")}}})
 	if l := e.Limits[0]; l.UsedHere.Value() != 3 || l.Used.Value() != 3 || l.Percent != 75 {
 		t.Error(e.Text())
+	}
+}
+
+func TestQueueShowsWhatItShares(t *testing.T) {
+	gpus := []v1alpha1.FlavorUsage{{Name: "h100", Resources: corev1.ResourceList{"gpu": resource.MustParse("4"), "cpu": {}}}}
+	queue := &v1alpha1.ClusterQueue{Status: v1alpha1.ClusterQueueStatus{Cohort: "gpus", Sharing: v1alpha1.Sharing{
+		FlavorsBorrowed: gpus, Reclaims: []v1alpha1.Reclaim{{By: "other", Jobs: 2, Last: metav1.NewTime(now.Add(-time.Hour))}},
+	}}}
+	text := queueFacts{queue}.explain(asking(inspect.KindQueue)).Text()
+	for _, want := range []string{`Cohort: +gpus\n`, `Borrows: +gpu 4 in h100\n`, `Reclaimed by: +other: 2 Jobs, the last 60m ago`, `cohort/gpus +\d`} {
+		if !regexp.MustCompile(want).MatchString(text) {
+			t.Errorf("want %q in:\n%s", want, text)
+		}
 	}
 }

@@ -73,7 +73,7 @@ func (f jobFacts) explain(s setting) Explanation {
 	keys, w := []shard.Key{shard.NamespaceKey(s.Namespace)}, f.workload
 	if w != nil && w.Status.Outcome == nil {
 		if keys = namespaceKeys(s.Namespace, f.shares); w.Spec.ClusterQueue != "" {
-			keys = append(keys, keyof.Queue(w.Spec.ClusterQueue))
+			keys = append(keys, keyof.Pool(w.Spec.ClusterQueue, w.Spec.Cohort))
 		}
 	}
 	if worker := f.worker(); worker != "" {
@@ -83,11 +83,13 @@ func (f jobFacts) explain(s setting) Explanation {
 	e.Worker, e.Events = f.worker(), f.history.recent()
 	if w != nil {
 		f.describe(&e)
+		f.describeRoom(&e)
 	}
 	if e.State == Waiting || e.State == Starting {
 		e.addShares(f.shares)
 	}
 	if f.queue != nil {
+		e.addSharing(f.queue)
 		e.addLimits(keyof.Queue(f.queue.Name).String(), inspect.QueueUsage(f.queue))
 	}
 	return e
@@ -107,6 +109,7 @@ func (f jobFacts) worker() string {
 func (f jobFacts) describe(e *Explanation) {
 	w := f.workload
 	e.detail("Queue", "LocalQueue %s, ClusterQueue %s, priority %d", w.Spec.LocalQueue, cmp.Or(w.Spec.ClusterQueue, "none"), w.Spec.Priority)
+	e.detail("Cohort", "%s", w.Spec.Cohort)
 	if w.Pending() && w.Spec.ClusterQueue != "" {
 		e.detail("Ahead of it", "%s of this namespace", inspect.Plural(f.ahead(), "waiting Job"))
 	}

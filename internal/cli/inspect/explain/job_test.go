@@ -8,6 +8,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/internal/cli/inspect"
@@ -43,6 +44,15 @@ func waitingWorkload(name string, priority int32, age time.Duration) *v1alpha1.Q
 func (q *queued) assign() *v1alpha1.Assignment {
 	q.status.Attempt, q.status.Assignment = 1, &v1alpha1.Assignment{Time: metav1.NewTime(now), Cluster: &v1alpha1.ClusterReference{Name: "w"}, Charged: true}
 	return q.status.Assignment
+}
+
+func (q *queued) hold() *v1alpha1.Hold {
+	q.status.Hold = &v1alpha1.Hold{Cluster: &v1alpha1.ClusterReference{Name: "w"}}
+	return q.status.Hold
+}
+
+func (q *queued) decline(cause v1alpha1.RefusalCause) {
+	q.status.Reason, q.status.Refusals = v1alpha1.ReasonDeclined, append(q.status.Refusals, v1alpha1.Refusal{Cause: cause, Message: "about " + string(cause)})
 }
 
 func (q *queued) fail() {
@@ -84,6 +94,28 @@ func TestJob(t *testing.T) {
 				q.status.NotBefore, q.history = &metav1.Time{Time: now.Add(20 * time.Second)}, told("Rejected")
 			},
 			want{Waiting, "Backoff", "in 20s: about Rejected"}},
+		"an unknown priority": {
+			func(q *queued) { q.workload.Spec.Obstacle = &v1alpha1.Obstacle{Reason: "PriorityNotAvailable"} }, want{Waiting, "PriorityNotAvailable", "keeps the Job's age"}},
+		"nodes are asked for": {func(q *queued) { q.hold() }, want{Waiting, "WaitingForRoom", `has asked for room to be held for it on worker "w"`}},
+		"nodes are held": {
+			func(q *queued) {
+				q.hold().Plan = &v1alpha1.HoldPlan{WaitsFor: []types.UID{"a", "b"}, Until: &metav1.Time{Time: now.Add(time.Hour)}}
+			},
+			want{Waiting, "WaitingForRoom", "waits for 2 Jobs to end, in 60m at the latest"}},
+		"others are evicted for it": {
+			func(q *queued) { q.status.Hold = &v1alpha1.Hold{Preempting: true} }, want{Waiting, "WaitingForRoom", "in its queue, by evicting other Jobs"}},
+		"a worker is full": {
+			func(q *queued) { q.decline(v1alpha1.RefusedNoRoom) }, want{Waiting, "Declined", "Wait for other Jobs"}},
+		"another lacks something": {
+			func(q *queued) { q.decline(v1alpha1.RefusedLacking); q.decline(v1alpha1.RefusedNoRoom) }, want{Waiting, "Declined", "about Lacking"}},
+		"a pod has lost its node": {
+			func(q *queued) { a := q.assign(); a.Started, a.Problem, q.status.Reason = true, "no node", "Displaced" }, want{Waiting, "Displaced", "no node"}},
+		"reclaimed":   {func(q *queued) { q.assign().Eviction = &v1alpha1.Eviction{Reason: "Reclaimed"} }, want{Stopping, "Reclaimed", "within its quota"}},
+		"out of time": {func(q *queued) { q.assign().Eviction = &v1alpha1.Eviction{Reason: "DeadlineExceeded"} }, want{Stopping, "DeadlineExceeded", "It fails once"}},
+		"failed for that": {
+			func(q *queued) {
+				q.status.Outcome = &v1alpha1.Outcome{Result: "Failed", Reason: "DeadlineExceeded", Message: "2h"}
+			}, want{Failed, "DeadlineExceeded", "allows one. While its pods"}},
 		"a backoff that is over": {func(q *queued) { q.status.NotBefore = &metav1.Time{Time: now} }, want{Waiting, "Queued", "pool"}},
 		"suspended":              {func(q *queued) { q.workload.Spec.Suspended = true }, want{Suspended, "", "spec.suspend"}},
 

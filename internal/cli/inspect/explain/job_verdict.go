@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -73,8 +74,8 @@ func (f jobFacts) ended(s setting, outcome v1alpha1.Outcome) Verdict {
 	if v.Message == "" && v.State == Failed {
 		v.Reason, v.Message = failure(f.job)
 	}
-	if outcome.Reason == "" {
-		v.Advice = "While its pods are kept, see " + s.logs() + "."
+	if outcome.Reason == "" || v.Reason == v1alpha1.ReasonDeadlineExceeded {
+		v.Advice = strings.TrimSpace(v.Advice + " While its pods are kept, see " + s.logs() + ".")
 	}
 	return v
 }
@@ -93,9 +94,12 @@ func (f jobFacts) assigned(s setting, a *v1alpha1.Assignment) Verdict {
 	case a.Eviction != nil && a.Problem != "":
 		return Verdict{Stopping, a.Eviction.Reason, a.Eviction.Message + "; " + a.Problem, f.seeWorker(s)}
 	case a.Eviction != nil:
-		return Verdict{Stopping, a.Eviction.Reason, a.Eviction.Message, "Wait for its pods to go. It then returns to its queue, unless it is suspended or out of attempts."}
+		return Verdict{Stopping, a.Eviction.Reason, a.Eviction.Message,
+			cmp.Or(evictionAdvice[a.Eviction.Reason], "Wait for its pods to go. It then returns to its queue, unless it is suspended or out of attempts.")}
 	case !a.Charged:
 		return advised(Waiting, events.ReasonWaitingForQuota, "it has room in its queue, and waits for its ClusterQuotas to be charged")
+	case a.Problem != "" && f.workload.Status.Reason == v1alpha1.ReasonDisplaced:
+		return advised(Waiting, v1alpha1.ReasonDisplaced, a.Problem)
 	case a.Problem != "":
 		reason := f.workload.Status.Reason
 		return Verdict{state, reason, a.Problem, cmp.Or(advice[reason], f.seeWorker(s))}
@@ -119,8 +123,10 @@ func (f jobFacts) pending(s setting) Verdict {
 	switch {
 	case active.Status == metav1.ConditionFalse:
 		return advised(Waiting, events.ReasonQueueInactive, fmt.Sprintf("LocalQueue %q is not Active: %s", f.localQueue.Name, active.Message))
+	case status.Hold != nil && !workload.WaitsForQuota(f.workload):
+		return holding(status.Hold, s.Membership.Now)
 	case status.Reason == v1alpha1.ReasonDeclined && len(status.Refusals) > 0:
-		return advised(Waiting, v1alpha1.ReasonDeclined, status.Refusals[len(status.Refusals)-1].Message)
+		return declined(status.Refusals)
 	case resting:
 		message := fmt.Sprintf("it failed to start, and may try again in %s", inspect.Age(status.NotBefore.Time, s.Membership.Now))
 		if cause, found := f.history.latest(v1alpha1.ReasonRejected, v1alpha1.ReasonStartTimeout, v1alpha1.ReasonCopyLost); found {
