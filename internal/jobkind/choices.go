@@ -74,7 +74,7 @@ func ChoicesOf(job metav1.Object) (Choices, error) {
 			invalid(v1alpha1.MaxRunTimeAnnotation, "it must be a duration of at least 1s, in hours, minutes and seconds, such as 90m or 72h")
 		}
 	}
-	for _, key := range topologyAnnotations {
+	for _, key := range []string{v1alpha1.RequiredTopologyAnnotation, v1alpha1.PreferredTopologyAnnotation} {
 		if _, ok := annotations[key]; ok {
 			invalid(key, "it belongs on a pod template, and not in the Job's own metadata")
 		}

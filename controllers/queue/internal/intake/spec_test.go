@@ -73,6 +73,7 @@ func TestTopologyReachesTheFit(t *testing.T) {
 		"required":             {v1alpha1.RunOnWorkers, map[string]string{required: "example.com/rack"}, ""},
 		"preferred on the hub": {v1alpha1.RunOnHub, map[string]string{preferred: "example.com/rack"}, ""},
 		"required on the hub":  {v1alpha1.RunOnHub, map[string]string{required: "rack"}, "chooses no nodes"},
+		"Kueue's on the hub":   {v1alpha1.RunOnHub, map[string]string{v1alpha1.KueueRequiredTopologyAnnotation: "rack"}, "chooses no nodes"},
 		"both":                 {v1alpha1.RunOnWorkers, map[string]string{required: "rack", preferred: "host"}, "keep one"},
 		"a value":              {v1alpha1.RunOnWorkers, map[string]string{preferred: "rack=7"}, "key of a node label"},
 		"empty":                {v1alpha1.RunOnWorkers, map[string]string{required: ""}, "key of a node label"},
