@@ -69,6 +69,7 @@ func (r *rig) judge(ctx context.Context) {
 	changes, err := r.recorder.Finish(ctx)
 	r.report.fail(Harness, err)
 	judgeChanges(changes, r.origin, r.report)
+	judgeDependencies(changes, r.origin, r.report)
 	r.report.fail(Harness, r.judgeRequests())
 }
 

@@ -112,6 +112,9 @@ func (u *user) submitJobs(ctx context.Context, s snapshot, t tenant) error {
 		return u.remove(ctx, done[0])
 	case len(open) < t.jobs:
 		job := newJob(t.namespace(u.random.IntN(t.namespaces)), fmt.Sprint("job-", u.step), u.random.IntN(priorities))
+		if u.step%2 == 0 {
+			dependent(job)
+		}
 		if u.oneIn(8) {
 			job.Spec.ActiveDeadlineSeconds = new(int64(1))
 		} else {
@@ -134,7 +137,7 @@ func (u *user) recycle(ctx context.Context, s snapshot) error {
 	name := fmt.Sprint("job-", i)
 	switch jobs := on(s, hub, recycler.ownsJob, func(job *batchv1.Job) bool { return job.Name == name }); {
 	case len(jobs) == 0:
-		return u.Hub.Client.Create(ctx, pinned(fleet.WorkerName(i%workers), newJob(recycler.namespace(0), name, 0)))
+		return u.Hub.Client.Create(ctx, pinned(fleet.WorkerName(i%workers), dependent(newJob(recycler.namespace(0), name, 0))))
 	case finished(jobs[0]), jobs[0].Status.Active > 0 && u.oneIn(3):
 		return u.remove(ctx, jobs[0])
 	}

@@ -42,6 +42,7 @@ func (r *rig) judgeRecovery(ctx context.Context) {
 		{Recovery, "totals to equal a recount", shows(totalsAreRight)},
 		{Recovery, "every Job to end", r.drain},
 		{Recovery, "workers to hold nothing past its retention", shows(r.workersEmpty)},
+		{Recovery, "workers to hold no dependency", shows(r.noDependencyLeft)},
 		{Recovery, "totals to fall to zero", shows(totalsAreRight)},
 		{NoIdleCapacity, "new work to fill every limit", r.fill},
 		{Recovery, "totals at the limits to equal a recount", shows(totalsAreRight)},

@@ -73,7 +73,7 @@ func (r *replay) step(c change) {
 			r.workloadChanged(c, before, obj)
 		}
 	case *corev1.ConfigMap:
-		if c.Gone {
+		if c.Gone && !isDependency(c) {
 			r.fail(OnlyOurGarbage, c, "the ConfigMap was deleted, although a config applies throughout")
 		}
 	case *batchv1.Job:

@@ -86,6 +86,7 @@ func newRig(t *testing.T, binary string, report *Report) *rig {
 		fleettest.Must(t, r.join(ctx, i))
 	}
 	fleettest.Must(t, r.createTenants(ctx))
+	fleettest.Must(t, r.createDependencies(ctx))
 	r.Settle()
 	fleettest.Must(t, r.awaitTenants(ctx))
 	return r

@@ -31,7 +31,7 @@ func newRecorder(hub *controlplane.Cluster, workers []*controlplane.Cluster) *hi
 	r.Keep(hub, &corev1.Pod{}, &batchv1.Job{}, &v1alpha1.QueuedWorkload{}, &v1alpha1.RemoteCluster{})
 	r.Track(hub, &v1alpha1.ShardMap{}, &v1alpha1.ClusterQuota{}, &v1alpha1.QuotaShare{}, &v1alpha1.ClusterQueue{}, &v1alpha1.LocalQueue{}, &v1alpha1.ClusterTuning{})
 	for _, worker := range workers {
-		r.Keep(worker, &batchv1.Job{}, &corev1.ConfigMap{})
+		r.Keep(worker, &batchv1.Job{}, &corev1.ConfigMap{}, &corev1.Secret{})
 		r.Track(worker, &corev1.Pod{})
 	}
 	return r
