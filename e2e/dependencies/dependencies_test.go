@@ -43,6 +43,7 @@ func TestDependencies(t *testing.T) {
 			"another hub's Job keeps an object":                testAnotherHubsJob,
 			"a Job that starts defeats a deletion":             testStartDuringCollection,
 			"a Job names all that it lacks, and is steered":    testLacking,
+			"nobody is evicted for a Job that lacks something": testNoEviction,
 			"a Secret needs its label and the chart's consent": testSecrets,
 			"a Job runs without a PriorityClass":               testPriorityClass,
 			"nothing is made in a system namespace":            testSystemNamespace,

@@ -115,13 +115,15 @@ func (f *fixture) submit(name, podSpec string) *batchv1.Job {
 	return job
 }
 
+func started(w *v1alpha1.QueuedWorkload) bool {
+	return w.Status.Assignment != nil && w.Status.Assignment.Started
+}
+
 // start submits a Job, and waits until it runs.
 func (f *fixture) start(name, podSpec string) *batchv1.Job {
 	f.t.Helper()
 	job := f.submit(name, podSpec)
-	f.awaitWorkload(job, "to run", func(w *v1alpha1.QueuedWorkload) bool {
-		return w.Status.Assignment != nil && w.Status.Assignment.Started
-	})
+	f.awaitWorkload(job, "to run", started)
 	return job
 }
 

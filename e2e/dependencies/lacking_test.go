@@ -19,9 +19,9 @@ func testLacking(f *fixture) {
 	registry := f.secret("registry", false)
 	job := f.newJob("train", `imagePullSecrets: [{name: registry}], volumes: [{name: data, persistentVolumeClaim: {claimName: data}},
 		{name: settings, configMap: {name: settings}}, {name: more, configMap: {name: more}}]`)
-	job.Annotations[v1alpha1.ClusterSelectorAnnotation] = "name=" + f.Workers[1].Name
+	job.Annotations = nil
 	f.Create(f.Hub, job)
-	for _, worker := range f.Workers[1:] {
+	for _, worker := range f.Workers {
 		f.awaitRefusal(job, worker.Name, `ConfigMap "more" (not on the hub`, `PersistentVolumeClaim "data" (never copied`,
 			`Secret "registry" (not exported`, "label secret NAME shardfleet.dev/export=true")
 	}
@@ -39,6 +39,21 @@ func testLacking(f *fixture) {
 	f.awaitGone(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: f.name}})
 }
 
+func testNoEviction(f *fixture) {
+	f.tenant()
+	f.Patch(f.Hub, &v1alpha1.ClusterQueue{ObjectMeta: metav1.ObjectMeta{Name: f.name}},
+		`{"spec":{"preemption":{"withinQueue":"LowerPriority"},"flavors":[{"name":"any","quota":{"cpu":"100m"}}]}}`)
+	f.apply(f.Hub, `{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: urgent}, value: 5}`)
+	running := f.start("running", "")
+	urgent := f.submit("urgent", withSettings+", priorityClassName: urgent")
+	f.awaitRefusal(urgent, `ConfigMap "settings"`)
+	if w := f.awaitWorkload(running, "to run", started); w.Status.Attempt != 1 || w.Status.Assignment.Eviction != nil {
+		f.t.Errorf("a Job was evicted for one that cannot start: %+v", w.Status)
+	}
+	f.configMap(f.Hub, "settings", "hub")
+	f.awaitWorkload(urgent, "to run", started)
+}
+
 func testSecrets(f *fixture) {
 	const withKey = `volumes: [{name: key, secret: {secretName: key}}]`
 	f.tenant()
@@ -46,9 +61,7 @@ func testSecrets(f *fixture) {
 	first := f.submit("first", withKey)
 	f.awaitRefusal(first, `Secret "key"`, "exportSecrets.enabled=true")
 	f.allowSecrets()
-	f.awaitWorkload(first, "to run", func(w *v1alpha1.QueuedWorkload) bool {
-		return w.Status.Assignment != nil && w.Status.Assignment.Started
-	})
+	f.awaitWorkload(first, "to run", started)
 
 	f.apply(f.Hub, `{apiVersion: v1, kind: Secret, type: kubernetes.io/service-account-token,
 		metadata: {name: token, labels: {shardfleet.dev/export: "true"}, annotations: {kubernetes.io/service-account.name: default}}}`)

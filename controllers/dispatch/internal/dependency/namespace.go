@@ -32,8 +32,8 @@ func (c *Controller) reserved(namespace string) bool {
 		namespace == "shardfleet-system" || slices.Contains(c.opts.Reserved, namespace)
 }
 
-// CheckNamespace adds the namespace to report if the worker lacks it, and would not get it.
-func (p Provider) CheckNamespace(ctx context.Context, name string, report *Report) error {
+// checkNamespace adds the namespace to report if the worker lacks it, and would not get it.
+func (p Provider) checkNamespace(ctx context.Context, name string, report *Report) error {
 	switch err := p.session.Client.Get(ctx, client.ObjectKey{Name: name}, namespaceKind.metadata()); {
 	case workload.Absent(err, name):
 		return p.createNamespace(ctx, name, report, client.DryRunAll)

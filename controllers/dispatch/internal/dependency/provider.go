@@ -58,7 +58,7 @@ func (p Provider) Check(ctx context.Context, job jobkind.Job) (*Report, error) {
 	if report.Lacking() == "" {
 		return report, nil // Creating the copy will tell of the namespace, at no cost.
 	}
-	return report, p.CheckNamespace(ctx, namespace, report)
+	return report, p.checkNamespace(ctx, namespace, report)
 }
 
 // Provide gives the worker what a hub Job names, as the hub has it now.
