@@ -24,9 +24,9 @@ import (
 )
 
 const (
-	small = "cpu=4,memory=16Gi,hugepages-2Mi=1Gi"
-	large = "cpu=16,memory=8Gi,hugepages-1Gi=2Gi,example.com/gpu=2"
-	both  = "cpu=20,memory=24Gi,hugepages-2Mi=1Gi,hugepages-1Gi=2Gi,example.com/gpu=2"
+	small = "pods=110,cpu=4,memory=16Gi,hugepages-2Mi=1Gi"
+	large = "pods=110,cpu=16,memory=8Gi,hugepages-1Gi=2Gi,example.com/gpu=2"
+	both  = "pods=220,cpu=20,memory=24Gi,hugepages-2Mi=1Gi,hugepages-1Gi=2Gi,example.com/gpu=2"
 )
 
 // shared is on every node of the worker.
@@ -63,7 +63,7 @@ func TestAWorkerAndItsNode(t *testing.T) {
 	f.step("only a DaemonSet that tolerates everything gets a pod", testDaemonSets)
 	f.step("Ready follows the connection", func(f *fixture) { testOutage(f, link) })
 	f.step("a worker that hides its nodes stays Active", func(f *fixture) { testForbidden(f, link) })
-	f.step("placement obeys the summary and a cordon", testPlacement)
+	f.step("placement obeys the nodes and a cordon", testPlacement)
 	f.step("the node goes with the field, even if no replica saw that", func(f *fixture) {
 		f.Stop(replica)
 		f.setSpec(`{"virtualNode": null}`)
@@ -172,7 +172,7 @@ func testUnschedulableNodes(f *fixture) {
 	f.Patch(f.worker, node("large"), `{"spec": {"unschedulable": true}}`)
 	offers(small + ",hugepages-1Gi=0,example.com/gpu=0")
 	f.heartbeat("small", corev1.ConditionFalse, time.Now())
-	offers("cpu=0,memory=0,hugepages-2Mi=0,hugepages-1Gi=0,example.com/gpu=0")
+	offers("pods=0,cpu=0,memory=0,hugepages-2Mi=0,hugepages-1Gi=0,example.com/gpu=0")
 	f.Patch(f.worker, node("large"), `{"spec": {"unschedulable": false}}`)
 	f.heartbeat("small", corev1.ConditionTrue, time.Now())
 	offers(both)

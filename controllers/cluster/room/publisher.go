@@ -130,7 +130,7 @@ func (p *publisher) writeStatus(ctx context.Context, s *survey) (time.Duration, 
 		updated.Status.Usage = &v1alpha1.WorkerUsage{Used: s.usage.used.List(), Held: s.usage.held.List(), Free: s.usage.free.List()}
 	}
 	counted := podsCounted(s.podFailure)
-	counted.ObservedGeneration, counted.LastTransitionTime = cluster.Generation, metav1.NewTime(p.Replica.HubTime())
+	counted.LastTransitionTime = metav1.NewTime(p.Replica.HubTime()) // The spec has no say in it, so no generation is observed.
 	pace := slowUsage
 	switch before, after := cluster.Status.Usage, updated.Status.Usage; {
 	case meta.SetStatusCondition(&updated.Status.Conditions, counted), (before == nil) != (after == nil):

@@ -67,6 +67,8 @@ func TestPlace(t *testing.T) {
 	tainted.Nodes[0].Spec.Taints = []corev1.Taint{{Key: "spot", Effect: corev1.TaintEffectNoSchedule}}
 	held.Nodes[0].Held = []Held{{For: "big", Amounts: Amounts{gpu: 8}, Until: now.Add(time.Hour)}}
 	lent.Nodes[0].Held = held.Nodes[0].Held
+	split := roomOf("8", "0")
+	split.Nodes[0].Free["cpu"] = 0
 	with := func(job Job, edit func(*Job)) Job {
 		edit(&job)
 		return job
@@ -83,6 +85,7 @@ func TestPlace(t *testing.T) {
 		"a gang that lacks a node":        {roomOf("8", "7"), gang(2, 8), "needs 2 nodes with 8 free a.io/gpu; w has 1"},
 		"a sum of nodes is no node":       {roomOf("4", "4"), gang(1, 8), "needs a node with 8 free a.io/gpu; w has none"},
 		"too many small pods":             {roomOf("2", "1"), gang(4, 1), "needs room for 4 pods of 1 a.io/gpu; w has room for 3"},
+		"each resource on another node":   {split, gang(1, 1, func(s *PodSet) { s.Requests["cpu"] = 500 }), "needs a node with 1 free a.io/gpu and 500m free cpu; w has none"},
 		"a selector":                      {roomOf("1 gpu=l4", "8 gpu=h100"), gang(1, 1, selecting("gpu", "h100")), "n1:1"},
 		"a taint":                         {tainted, gang(1, 1), "needs a schedulable node that matches its selectors and tolerations; w has none"},
 		"a toleration":                    {tainted, gang(1, 1, func(s *PodSet) { s.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}} }), "n0:1"},

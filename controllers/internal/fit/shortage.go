@@ -3,6 +3,7 @@ package fit
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -26,18 +27,24 @@ func (s *Shortage) Explain(worker string) string { return s.Needs() + "; " + s.H
 
 // Needs is the first half of that.
 func (s *Shortage) Needs() string {
-	set, name := s.set, s.scarcest()
-	amount := quantity(name, set.Requests[name])
+	set := s.set
+	each := func(format string) string {
+		var parts []string
+		for _, name := range s.scarce() {
+			parts = append(parts, fmt.Sprintf(format, new(quantity(name, set.Requests[name])), name))
+		}
+		return strings.Join(parts, " and ")
+	}
 	var needs string
 	switch {
 	case !slices.Contains(set.allowed, true):
 		needs = "needs a schedulable node that matches its selectors and tolerations"
 	case set.Count == 1:
-		needs = fmt.Sprintf("needs a node with %s free %s", &amount, name)
+		needs = "needs a node with " + each("%s free %s")
 	case s.onePodANode():
-		needs = fmt.Sprintf("needs %d nodes with %s free %s", set.Count, &amount, name)
+		needs = fmt.Sprintf("needs %d nodes with %s", set.Count, each("%s free %s"))
 	default:
-		needs = fmt.Sprintf("needs room for %d pods of %s %s", set.Count, &amount, name)
+		needs = fmt.Sprintf("needs room for %d pods of %s", set.Count, each("%s %s"))
 	}
 	if set.Required {
 		needs += " within one " + set.Topology
@@ -69,19 +76,32 @@ func (s *Shortage) onePodANode() bool {
 	return true
 }
 
-// scarcest returns the resource that has room for the fewest pods. Of equals, it is the set's main one.
-func (s *Shortage) scarcest() (scarcest corev1.ResourceName) {
-	var fewest int64
-	for _, name := range s.set.names {
-		var pods int64
-		for _, b := range s.bins {
-			if s.set.allowed[b.Node] {
-				pods += min(max(0, b.free[name])/s.set.Requests[name], int64(s.set.Count)) * int64(b.Nodes)
-			}
+// scarce returns the resource that has room for the fewest pods, which of equals is the set's main one. If there
+// is enough of that, it adds those that are lacking on the nodes which have it.
+func (s *Shortage) scarce() []corev1.ResourceName {
+	set := s.set
+	holds := func(b *bin, name corev1.ResourceName) int64 {
+		if !set.allowed[b.Node] {
+			return 0
 		}
-		if scarcest == "" || pods < fewest || pods == fewest && name == s.set.main {
+		return min(max(0, b.free[name])/set.Requests[name], int64(set.Count)) * int64(b.Nodes)
+	}
+	var scarcest corev1.ResourceName
+	var fewest int64
+	for _, name := range set.names {
+		var pods int64
+		for i := range s.bins {
+			pods += holds(&s.bins[i], name)
+		}
+		if scarcest == "" || pods < fewest || pods == fewest && name == set.main {
 			scarcest, fewest = name, pods
 		}
 	}
-	return scarcest
+	names := []corev1.ResourceName{scarcest}
+	for _, name := range set.names {
+		if fewest >= int64(set.Count) && slices.ContainsFunc(s.bins, func(b bin) bool { return holds(&b, name) < holds(&b, scarcest) }) {
+			names = append(names, name)
+		}
+	}
+	return names
 }
