@@ -102,7 +102,7 @@ func testCRDComesAndGoes(f *fixture) {
 	set := f.submitObject(jobSet, func(set *object) {
 		set.SetAnnotations(map[string]string{v1alpha1.ClusterSelectorAnnotation: nameLabel + "=" + worker.Name})
 	})
-	f.awaitEvent(set, v1alpha1.ReasonDeclined, "does not serve jobset.x-k8s.io/v1alpha2 JobSet")
+	f.awaitEvent(set, "NoWorker", "does not serve jobset.x-k8s.io/v1alpha2 JobSet")
 	must(f.t, worker.InstallCRDs(f.t.Context(), controlplane.JobSet))
 	await(f, worker, set, "to be started", func(c *object) bool { return field(c, "spec", "suspend") == false })
 
