@@ -9,7 +9,7 @@ spec:
   hard:
     pods: "10"
     requests.cpu: "32"
-    requests.nvidia.com/gpu: "8"
+    requests.nvidia.com/gpu: "32"
 ---
 apiVersion: v1
 kind: Namespace

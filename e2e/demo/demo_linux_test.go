@@ -93,12 +93,13 @@ func TestDemo(t *testing.T) {
 
 	fleettest.Must(t, errors.Join(
 		ownAll(t.Context(), "shardfleet-0", "shardfleet-1", "shardfleet-2"),
-		shows("7", "hub", teamAPods...),
+		shows("8", "hub", teamAPods...),
 		shows("worker-1=True worker-2=True ", "hub", "get", "remoteclusters",
 			`-o=jsonpath={range .items[*]}{.metadata.name}={.status.conditions[?(@.type=="Active")].status} {end}`),
 		shows(`{"level":"info"}`, "worker-2", "--namespace=shardfleet-system", "get", "configmap", "logconfigs.example.com", `-o=jsonpath={.data.config\.json}`),
 		shows("node/worker-1-node-1\n", "worker-1", "get", "node", "worker-1-node-1", "-o=name"),
 		shows("node/worker-2-node-1\n", "worker-2", "get", "node", "worker-2-node-1", "-o=name"),
+		shows("4", "hub", "get", "clusterqueue", "team-b", `-o=jsonpath={.status.flavorsBorrowed[0].resources.nvidia\.com/gpu}`),
 		shows("96 True", "hub", "get", "node", "shardfleet-worker-1", `-o=jsonpath={.status.allocatable.cpu} {.status.conditions[?(@.type=="Ready")].status}`),
 		shows("pod/jobs-on-worker-1\n", "hub", "get", "pods", "--all-namespaces", "--field-selector=spec.nodeName=shardfleet-worker-1", "-o=name"),
 	))
@@ -126,6 +127,19 @@ func TestDemo(t *testing.T) {
 	if out, err := plugin.CombinedOutput(); err != nil || strings.Count(string(out), " on "+worker+":") != 2 {
 		t.Errorf("kubectl shardfleet logs does not show two pods on %s: %v\n%s", worker, err, out)
 	}
+	fleettest.Eventually(t, "the status to count the GPUs of the Jobs and of the worker's own pods", func(ctx context.Context) error {
+		out, _ := exec.CommandContext(ctx, filepath.Join(dir, "shardfleet"), "status", "--kubeconfig", filepath.Join(dir, "hub.kubeconfig")).CombinedOutput()
+		used, free := 0, 0
+		for _, row := range regexp.MustCompile(`nvidia.com/gpu: (\d+) used, (\d+) free`).FindAllSubmatch(out, -1) {
+			u, _ := strconv.Atoi(string(row[1]))
+			f, _ := strconv.Atoi(string(row[2]))
+			used, free = used+u, free+f
+		}
+		if used != 24 || free != 16 {
+			return fmt.Errorf("it shows:\n%s", out)
+		}
+		return nil
+	})
 	// The API that served them is no obstacle to discovery, or to deleting a namespace.
 	kubectl("hub", "api-resources")
 	kubectl("hub", "get", "shardfleet", "--all-namespaces")
@@ -153,7 +167,7 @@ func TestDemo(t *testing.T) {
 		if strings.Count(demo.Log(), "Who owns what") < 2 {
 			return errors.New("the demo has not printed the new owners")
 		}
-		return errors.Join(ownAll(ctx, survivors...), shows("11", "hub", teamAPods...))
+		return errors.Join(ownAll(ctx, survivors...), shows("12", "hub", teamAPods...))
 	})
 
 	// From here on, only a replica that was restarted by hand can answer the webhooks, without which no pod is made.
@@ -175,7 +189,7 @@ func TestDemo(t *testing.T) {
 
 	kubectl("hub", "--namespace=team-a-dev", "scale", "deployment", "web", "--replicas=18")
 	fleettest.Eventually(t, "pods over the limit to wait", func(context.Context) error {
-		return shows("20 4", "hub", "get", "clusterquota", "team-a", "-o=jsonpath={.status.used.pods} {.status.waitingPods}")
+		return shows("20 5", "hub", "get", "clusterquota", "team-a", "-o=jsonpath={.status.used.pods} {.status.waitingPods}")
 	})
 
 	restarted.Kill()

@@ -25,19 +25,28 @@ const (
 	maxExampleJobs = 3
 )
 
-// runJobs submits the example Job once for each of the first workers, and waits until all have completed.
-func runJobs(ctx context.Context, f *fleet.Fleet) error {
+// readJob takes a path from the top of the checkout.
+func readJob(path string) (*batchv1.Job, error) {
 	root, err := binaries.Repository()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	text, err := os.ReadFile(filepath.Join(root, exampleJob))
+	text, err := os.ReadFile(filepath.Join(root, path))
+	if err != nil {
+		return nil, err
+	}
+	job := &batchv1.Job{}
+	if err := yaml.UnmarshalStrict(text, job); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return job, nil
+}
+
+// runJobs submits the example Job once for each of the first workers, and waits until all have completed.
+func runJobs(ctx context.Context, f *fleet.Fleet) error {
+	example, err := readJob(exampleJob)
 	if err != nil {
 		return err
-	}
-	var example batchv1.Job
-	if err := yaml.UnmarshalStrict(text, &example); err != nil {
-		return fmt.Errorf("%s: %w", exampleJob, err)
 	}
 	for _, worker := range f.Workers {
 		tenant := &corev1.Namespace{}

@@ -92,6 +92,7 @@ In another terminal:
   curl --silent "$(cat %s)" | grep ^shardfleet_
 `, file("hub.kubeconfig"), shellQuote(dir), file(fleet.ReplicaName(0)+".url"))
 	printJobTour(f, dir)
+	printGPUTour(f)
 	printNodeTour(f)
 	printConfigTour(f, file)
 	if len(f.Replicas()) > 1 {

@@ -52,7 +52,7 @@ func run(ctx context.Context, opts options) error {
 	fmt.Printf("Starting the hub and workers. Logs are in %s.\n", out.path("logs"))
 	worker := controlplane.Options{Controllers: []string{"*"}, Nodes: 3}
 	hub := worker
-	hub.NodeSize = corev1.ResourceList{"nvidia.com/gpu": resource.MustParse("8")} // for examples/team-b.yaml
+	hub.NodeSize = corev1.ResourceList{gpu: resource.MustParse("8")} // for examples/team-b.yaml
 	f, err := fleet.Start(ctx, dir, os.Stdout, fleet.Options{Hub: hub, Worker: worker, Workers: opts.workers, ReplicaFlags: configFlags})
 	if err != nil {
 		return err
@@ -106,6 +106,9 @@ func populate(ctx context.Context, f *fleet.Fleet, out *folder, replicas int) er
 			return err
 		}
 	}
+	if err := addGPUs(ctx, f); err != nil {
+		return err
+	}
 	if err := f.JoinWorkers(ctx); err != nil {
 		return err
 	}
@@ -149,7 +152,10 @@ func awaitReady(ctx context.Context, f *fleet.Fleet) (fleet.Assignment, error) {
 	if err := runJobs(ctx, f); err != nil {
 		return fleet.Assignment{}, err
 	}
-	if err := await.Until(ctx, "the Jobs' quota to come back", func(ctx context.Context) error { return quotasInForce(ctx, f.Hub.Client) }); err != nil {
+	if err := runGPUJobs(ctx, f); err != nil {
+		return fleet.Assignment{}, err
+	}
+	if err := await.Until(ctx, "the quotas to count the Jobs", func(ctx context.Context) error { return quotasInForce(ctx, f.Hub.Client) }); err != nil {
 		return fleet.Assignment{}, err
 	}
 	return f.AwaitSettled(ctx, f.Replicas())
@@ -185,7 +191,9 @@ func workersConnected(ctx context.Context, hub client.Reader) error {
 func quotasInForce(ctx context.Context, hub client.Reader) error {
 	var quotas v1alpha1.ClusterQuotaList
 	var pods corev1.PodList
-	if err := errors.Join(hub.List(ctx, &quotas), hub.List(ctx, &pods, client.MatchingFieldsSelector{Selector: fields.OneTermNotEqualSelector("metadata.namespace", fleet.Namespace)})); err != nil {
+	var workloads v1alpha1.QueuedWorkloadList
+	ofTenants := client.MatchingFieldsSelector{Selector: fields.OneTermNotEqualSelector("metadata.namespace", fleet.Namespace)}
+	if err := errors.Join(hub.List(ctx, &quotas), hub.List(ctx, &pods, ofTenants), hub.List(ctx, &workloads)); err != nil {
 		return err
 	}
 	counted := 0
@@ -195,8 +203,14 @@ func quotasInForce(ctx context.Context, hub client.Reader) error {
 		}
 		counted += int(q.Status.Used.Pods().Value())
 	}
-	if counted != len(pods.Items) {
-		return fmt.Errorf("they count %d of %d pods", counted, len(pods.Items))
+	want := len(pods.Items)
+	for _, w := range workloads.Items {
+		if w.Admitted() {
+			want += int(w.Spec.PodSets[0].Count)
+		}
+	}
+	if counted != want {
+		return fmt.Errorf("they count %d of %d pods", counted, want)
 	}
 	return nil
 }
