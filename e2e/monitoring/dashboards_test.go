@@ -15,6 +15,7 @@ import (
 
 	promv1 "github.com/prometheus/client_golang/api/prometheus/v1"
 	"github.com/prometheus/common/model"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
@@ -53,7 +54,7 @@ func readDashboard(t *testing.T, name string) dashboard {
 type choice []string
 
 // The interval is what Grafana would use for a scrape every 15 seconds.
-var builtIn = choice{"$__rate_interval", "1m"}
+var builtIn = choice{"$__rate_interval", "1m", "$__range", "1h"}
 
 func (c choice) with(variable, value string) choice {
 	return append(slices.Clone(c), "$"+variable, value)
@@ -64,7 +65,9 @@ func (c choice) expand(query string) string { return strings.NewReplacer(c...).R
 // choices runs the variables' queries, and returns everything that a user could select.
 func choices(t *testing.T, p *prometheus, d dashboard) []choice {
 	t.Helper()
-	want := map[string]model.LabelValues{"namespace": {fleet.Namespace}, "shard": {"shardfleet-0", "shardfleet-1"}}
+	want := map[string]model.LabelValues{
+		"namespace": {fleet.Namespace}, "shard": {"shardfleet-0", "shardfleet-1"}, "resource": {"cpu", gpu}, "cohort": {cohort},
+	}
 	all := []choice{builtIn}
 	for _, variable := range d.Templating.List {
 		if variable.Type == "datasource" {
@@ -173,7 +176,7 @@ func testFigures(t *testing.T, p *prometheus) {
 	panels := readDashboard(t, "fleet").Panels
 	for title, want := range map[string]int{
 		"Replicas": 2, "Unowned": 0, "Oldest handover": 0, "Lost workers": 1,
-		"Unenforced quotas": 0, "Waiting pods": waitingPods, "Pending Jobs": 1,
+		"Unenforced quotas": 0, "Waiting pods": waitingPods, "Pending Jobs": 2,
 	} {
 		i := slices.IndexFunc(panels, func(p panel) bool { return p.Title == title })
 		if i < 0 {
@@ -183,21 +186,49 @@ func testFigures(t *testing.T, p *prometheus) {
 	}
 }
 
+// testCohort expects what addCohort leaves.
+func testCohort(t *testing.T, p *prometheus) {
+	panels, chosen := readDashboard(t, "cohorts").Panels, builtIn.with("namespace", fleet.Namespace).with("resource", gpu).with("cohort", cohort)
+	for _, test := range []struct {
+		title  string
+		target int
+		// in has the panel's query in place of %s.
+		in   string
+		want int
+	}{
+		{"Devices", 0, "%s", 16}, {"Used", 0, "%s", 9}, {"Held", 0, "%s", 0}, {"Free", 0, "%s", 7},
+		{"Room", 0, "%s", 10}, {"Room", 1, "%s", 9},
+		{"Borrowed", 0, "(%s) > 0", 3}, {"Lent", 0, "sum(%s) > bool 0", 1}, {"Held against the guarantee", 0, "max(%s)", 4},
+		{"Pending Jobs", 0, "sum(%s)", 1}, {"Recent use for weight", 0, "count((%s) > 0)", 1},
+		{"Who reclaims from whom", 0, "max_over_time((%s)[10m:1s])", 1},
+		{"Own hours", 0, "%s > bool 0", 1}, {"Borrowed hours", 0, "%s > bool 0", 1}, {"Lost hours", 0, "%s > bool 0", 1},
+	} {
+		i := slices.IndexFunc(panels, func(p panel) bool { return p.Title == test.title })
+		if i < 0 {
+			t.Fatalf("there is no panel %q", test.title)
+		}
+		p.await(t, fmt.Sprintf(test.in, chosen.expand(panels[i].Targets[test.target].Expr)), test.want)
+	}
+}
+
 func TestDashboardsAreWellFormed(t *testing.T) {
-	fleetPage, shardPage := readDashboard(t, "fleet"), readDashboard(t, "shard")
+	fleetPage, shardPage, cohortsPage := readDashboard(t, "fleet"), readDashboard(t, "shard"), readDashboard(t, "cohorts")
 	const fleetScope = `job="shardfleet", namespace="$namespace"`
 	for _, test := range []struct {
-		page, other dashboard
-		scope       string
-	}{{fleetPage, shardPage, fleetScope}, {shardPage, fleetPage, fleetScope + `, pod="$shard"`}} {
-		d := test.page
+		page  dashboard
+		links []string
+		scope string
+	}{
+		{fleetPage, []string{shardPage.UID, cohortsPage.UID}, fleetScope},
+		{shardPage, []string{fleetPage.UID}, fleetScope + `, pod="$shard"`},
+		{cohortsPage, []string{fleetPage.UID}, fleetScope},
+	} {
+		d, links := test.page, sets.New[string]()
 		for _, link := range regexp.MustCompile(`"/d/([\w-]+)`).FindAllStringSubmatch(d.text, -1) {
-			if link[1] != test.other.UID {
-				t.Errorf("%s links to %s", d.UID, link[1])
-			}
+			links.Insert(link[1])
 		}
-		if !strings.Contains(d.text, "/d/"+test.other.UID) {
-			t.Errorf("%s has no link to %s", d.UID, test.other.UID)
+		if !links.Equal(sets.New(test.links...)) {
+			t.Errorf("%s links to %v, want %v", d.UID, sets.List(links), test.links)
 		}
 		for i, p := range d.Panels {
 			if p.Type != "row" && (p.Description == "" || len(p.Targets) == 0) {

@@ -28,6 +28,11 @@ const (
 	// Each tenant has this many pods, and as many Jobs.
 	perTenant   = 3
 	waitingPods = 2
+
+	gpu    = "nvidia.com/gpu"
+	cohort = "gpus"
+	// cohortStarts is how many Jobs addCohort starts.
+	cohortStarts = 3
 )
 
 // fixture is a fleet of one real worker, and the Prometheus that scrapes it.
@@ -41,7 +46,7 @@ type fixture struct {
 func (f *fixture) launch(i int, flags ...string) *fleet.Replica {
 	f.t.Helper()
 	addr := f.prometheus.targets[i]
-	r := f.Launch(fleet.ReplicaSpec{Name: fleet.ReplicaName(i), Flags: append(flags, "--metrics-bind-address="+addr)})
+	r := f.Launch(fleet.ReplicaSpec{Name: fleet.ReplicaName(i), Flags: append(flags, "--metrics-bind-address="+addr, "--usage-interval=3s")})
 	r.MetricsURL = "http://" + addr + "/metrics"
 	return r
 }
@@ -96,12 +101,12 @@ func (f *fixture) addSpecs() {
 }
 
 // addNamespace returns once its pods are gated and its Jobs are queued.
-func (f *fixture) addNamespace(name, quota string) {
+func (f *fixture) addNamespace(name, quota, queue string) {
 	f.t.Helper()
 	f.Create(f.Workers[0], &corev1.Namespace{ObjectMeta: named("", name)})
 	f.Create(f.Hub,
 		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"quota": quota}}},
-		&v1alpha1.LocalQueue{ObjectMeta: named(name, "main"), Spec: v1alpha1.LocalQueueSpec{ClusterQueue: "batch"}},
+		&v1alpha1.LocalQueue{ObjectMeta: named(name, "main"), Spec: v1alpha1.LocalQueueSpec{ClusterQueue: queue}},
 	)
 	fleettest.Eventually(f.t, "the webhooks to cover "+name, func(ctx context.Context) error {
 		pod, job := newPod(name, 0), newJob(name, 0, "1")
@@ -117,14 +122,33 @@ func (f *fixture) addNamespace(name, quota string) {
 func (f *fixture) addWaiters() {
 	f.t.Helper()
 	const crowded, large = tenantMark + "-crowded", tenantMark + "-large"
-	f.addNamespace(crowded, "full")
+	f.addNamespace(crowded, "full", "batch")
 	for i := range 1 + waitingPods {
 		f.Create(f.Hub, newPod(crowded, i))
 	}
-	f.addNamespace(large, "roomy")
+	f.addNamespace(large, "roomy", "batch")
 	f.Create(f.Hub, newJob(large, 0, "500"))
 	f.prometheus.await(f.t, `shardfleet_quota_waiting_pods{quota="full"}`, waitingPods)
-	f.prometheus.await(f.t, `shardfleet_queue_pending_workloads`, 1)
+	f.prometheus.await(f.t, `shardfleet_queue_pending_workloads{queue="batch"}`, 1)
+}
+
+// addCohort has one queue borrow all of a cohort's 10 GPUs, and another reclaim some. The first is left with 4 and
+// a Job that waits, and the second with 5.
+func (f *fixture) addCohort() {
+	f.t.Helper()
+	f.Create(f.Hub, &v1alpha1.Cohort{ObjectMeta: named("", cohort), Spec: v1alpha1.CohortSpec{Flavors: []v1alpha1.CohortFlavor{{Name: "h100", Quota: gpus("1")}}}})
+	for queue, quota := range map[string]string{"borrower": "1", "lender": "8"} {
+		f.Create(f.Hub, &v1alpha1.ClusterQueue{ObjectMeta: named("", queue), Spec: v1alpha1.ClusterQueueSpec{
+			Cohort: cohort, NamespaceSelector: &metav1.LabelSelector{}, Flavors: []v1alpha1.Flavor{{Name: "h100", Quota: gpus(quota)}},
+		}})
+		f.addNamespace(tenantMark+"-"+queue, "roomy", queue)
+	}
+	for i, each := range []struct{ queue, gpus string }{{"borrower", "4"}, {"borrower", "6"}, {"lender", "5"}} {
+		job := newJob(tenantMark+"-"+each.queue, i, "0")
+		job.Spec.Template.Spec.Containers[0].Resources.Limits = gpus(each.gpus)
+		f.Create(f.Hub, job)
+		f.prometheus.await(f.t, `shardfleet_dispatch_start_wait_seconds_count`, i+1)
+	}
 }
 
 // addTenants gives each pods that are admitted, Jobs that start on the worker, and an orphan there
@@ -136,7 +160,7 @@ func (f *fixture) addTenants(count int) {
 	for range count {
 		f.tenants++
 		name := fmt.Sprintf("%s-%d", tenantMark, f.tenants)
-		f.addNamespace(name, "roomy")
+		f.addNamespace(name, "roomy", "batch")
 		for i := range perTenant {
 			f.Create(f.Hub, newPod(name, i), newJob(name, i, "1"))
 		}
@@ -145,7 +169,7 @@ func (f *fixture) addTenants(count int) {
 		f.Create(f.Workers[0], orphan)
 	}
 	f.prometheus.await(f.t, `shardfleet_quota_used{quota="roomy"}`, 2*perTenant*f.tenants)
-	f.prometheus.await(f.t, `shardfleet_dispatch_start_wait_seconds_count`, perTenant*f.tenants)
+	f.prometheus.await(f.t, `shardfleet_dispatch_start_wait_seconds_count`, cohortStarts+perTenant*f.tenants)
 	f.prometheus.await(f.t, `shardfleet_worker_collected_jobs_total{cause="gone"}`, f.tenants)
 }
 
@@ -155,6 +179,10 @@ func named(namespace, name string) metav1.ObjectMeta {
 
 func cpus(amount string) corev1.ResourceList {
 	return corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(amount)}
+}
+
+func gpus(amount string) corev1.ResourceList {
+	return corev1.ResourceList{gpu: resource.MustParse(amount)}
 }
 
 func podSpec(cpu string) corev1.PodSpec {

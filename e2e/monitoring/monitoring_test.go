@@ -16,7 +16,11 @@ import (
 func TestABusyFleet(t *testing.T) {
 	t.Parallel()
 	p := startPrometheus(t)
-	worker := controlplane.Options{Nodes: 1, NodeSize: corev1.ResourceList{"example.com/gpu": resource.MustParse("8")}}
+	worker := controlplane.Options{
+		Nodes: 1, NodeSize: corev1.ResourceList{gpu: resource.MustParse("16"), corev1.ResourceCPU: resource.MustParse("128")},
+		// A reclaimed copy is deleted in the foreground.
+		Controllers: []string{"garbage-collector-controller"},
+	}
 	f := &fixture{t: t, prometheus: p, Env: fleettest.Start(t, fleet.Options{Workers: 1, Worker: worker})}
 	first := f.launch(0)
 	f.authorizePrometheus()
@@ -25,6 +29,7 @@ func TestABusyFleet(t *testing.T) {
 	f.Settle()
 
 	f.addWaiters()
+	f.addCohort()
 	f.addTenants(2)
 	few := f.Scrape(first)
 	f.addTenants(28)
@@ -38,6 +43,8 @@ func TestABusyFleet(t *testing.T) {
 	p.await(t, `sum(shardfleet_owned_partitions)`, 1024)
 	t.Run("every query of the fleet's dashboard has data", func(t *testing.T) { testQueries(t, p, readDashboard(t, "fleet")) })
 	t.Run("every query of the shard's dashboard has data", func(t *testing.T) { testQueries(t, p, readDashboard(t, "shard")) })
+	t.Run("every query of the cohorts' dashboard has data", func(t *testing.T) { testQueries(t, p, readDashboard(t, "cohorts")) })
+	t.Run("the cohort's figures are right", func(t *testing.T) { testCohort(t, p) })
 	t.Run("the fleet's figures are right", func(t *testing.T) { testFigures(t, p) })
 	t.Run("only the lost worker raises alerts", func(t *testing.T) {
 		awaitAlerts(t, p, "ShardfleetWorkerLost "+lostWorker, "ShardfleetWorkerTokenRenewalFailing "+lostWorker)

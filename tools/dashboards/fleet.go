@@ -6,7 +6,7 @@ import "github.com/grafana/grafana-foundation-sdk/go/units"
 func fleetPage(load string) page {
 	return page{
 		uid: fleetUID, title: "Shardfleet / Fleet", description: "The whole fleet: ownership, workers, quotas, queues and resources.",
-		matchers: fleetMatchers, linkTitle: "Shard", linkUID: shardUID,
+		matchers: fleetMatchers, links: []pageLink{{"Shard", shardUID}, {"Cohorts and GPUs", cohortsUID}},
 		rows: []row{health(load), ownership(load), leases, workers, quotas, jobs, controllers, fleetResources()},
 	}
 }

@@ -29,7 +29,11 @@ func run(args []string) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
-	return errors.Join(write(filepath.Join(dir, "fleet.json"), fleetPage(load)), write(filepath.Join(dir, "shard.json"), shardPage(load)))
+	return errors.Join(
+		write(filepath.Join(dir, "fleet.json"), fleetPage(load)),
+		write(filepath.Join(dir, "shard.json"), shardPage(load)),
+		write(filepath.Join(dir, "cohorts.json"), cohortsPage()),
+	)
 }
 
 func write(path string, p page) error {

@@ -7,8 +7,9 @@ import (
 )
 
 const (
-	fleetUID = "shardfleet-fleet"
-	shardUID = "shardfleet-shard"
+	fleetUID   = "shardfleet-fleet"
+	shardUID   = "shardfleet-shard"
+	cohortsUID = "shardfleet-cohorts"
 
 	fleetMatchers = jobMatcher + `, namespace="$namespace"`
 	gridWidth     = 24
@@ -22,10 +23,11 @@ type page struct {
 	// matchers take the place of scope in each query.
 	matchers  string
 	variables []cog.Builder[dashboard.VariableModel]
-	// The other page.
-	linkTitle, linkUID string
-	rows               []row
+	links     []pageLink
+	rows      []row
 }
+
+type pageLink struct{ title, uid string }
 
 type row struct {
 	title string
@@ -42,7 +44,9 @@ func (p page) builder() *dashboard.DashboardBuilder {
 	b := dashboard.NewDashboardBuilder(p.title)
 	b.Uid(p.uid).Description(p.description).Tags([]string{"shardfleet"})
 	b.Time("now-1h", "now").Refresh("30s").Tooltip(dashboard.DashboardCursorSyncCrosshair)
-	b.Link(link{Title: p.linkTitle, Url: new("/d/" + p.linkUID), Icon: "dashboard", IncludeVars: true, KeepTime: true})
+	for _, to := range p.links {
+		b.Link(link{Title: to.title, Url: new("/d/" + to.uid), Icon: "dashboard", IncludeVars: true, KeepTime: true})
+	}
 	b.WithVariable(dashboard.NewDatasourceVariableBuilder("datasource").Label("Data source").Type("prometheus"))
 	b.WithVariable(labelVariable("namespace", "Namespace", "The fleet's namespace.", "label_values(up{"+jobMatcher+"}, namespace)"))
 	for _, variable := range p.variables {

@@ -10,7 +10,7 @@ import (
 func shardPage(load string) page {
 	return page{
 		uid: shardUID, title: "Shardfleet / Shard", description: "One replica, and the workers, quotas and queues that it owns.",
-		matchers: fleetMatchers + `, pod="$shard"`, linkTitle: "Fleet", linkUID: fleetUID,
+		matchers: fleetMatchers + `, pod="$shard"`, links: []pageLink{{"Fleet", fleetUID}},
 		variables: []cog.Builder[dashboard.VariableModel]{
 			labelVariable("shard", "Shard", "The replica to show.", "label_values(up{"+fleetMatchers+"}, pod)"),
 		},
