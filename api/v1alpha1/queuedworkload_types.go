@@ -46,6 +46,10 @@ const MaxAvoidClusters = 1000
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="Phase",type=string,JSONPath=`.status.phase`
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.reason`
+// +kubebuilder:printcolumn:name="Priority",type=integer,JSONPath=`.spec.priority`
+// +kubebuilder:printcolumn:name="Kind",type=string,JSONPath=`.spec.job.kind`
+// +kubebuilder:printcolumn:name="ClusterQueue",type=string,priority=1,JSONPath=`.spec.clusterQueue`
+// +kubebuilder:printcolumn:name="Max Run Time",type=string,priority=1,JSONPath=`.spec.maxRunTime`
 type QueuedWorkload struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
@@ -247,6 +251,12 @@ type QueuedWorkloadStatus struct {
 	// +kubebuilder:validation:MaxItems=16
 	// +optional
 	Spent []SpentRoom `json:"spent,omitempty"`
+
+	// History is the last 8 attempts that used room and have ended, the latest last. It is written with Spent.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=8
+	// +optional
+	History []PastAttempt `json:"history,omitempty"`
 
 	// Outcome is set once, by whoever sees the Job end. It frees all quota, and is final.
 	// +optional

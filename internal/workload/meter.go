@@ -39,7 +39,7 @@ func Spending(w *v1alpha1.QueuedWorkload, until time.Time) (v1alpha1.SpentRoom, 
 	return spent, hours > 0 && len(spent.Used) > 0
 }
 
-// Meter notes on w the use that ends with its change from before. Whoever may end or shrink the room of a Workload
+// Meter notes on w the use, and any attempt, that ends with its change from before. Whoever may end or shrink the room of a Workload
 // that is [InUse] calls it before each write, so the use is recorded if and only if the change is.
 func Meter(before, w *v1alpha1.QueuedWorkload, now time.Time) {
 	if !InUse(before) {
@@ -50,6 +50,9 @@ func Meter(before, w *v1alpha1.QueuedWorkload, now time.Time) {
 		return resources.Equal(a.Usage, b.Usage)
 	}) {
 		return
+	}
+	if !goesOn {
+		remember(before, w, now)
 	}
 	if spent, ok := Spending(before, now); ok {
 		if w.Status.Spent = append(w.Status.Spent, spent); goesOn {

@@ -43,6 +43,20 @@ spec:
     - jsonPath: .status.reason
       name: Reason
       type: string
+    - jsonPath: .spec.priority
+      name: Priority
+      type: integer
+    - jsonPath: .spec.job.kind
+      name: Kind
+      type: string
+    - jsonPath: .spec.clusterQueue
+      name: ClusterQueue
+      priority: 1
+      type: string
+    - jsonPath: .spec.maxRunTime
+      name: Max Run Time
+      priority: 1
+      type: string
     name: v1alpha1
     schema:
       openAPIV3Schema:
@@ -421,6 +435,49 @@ spec:
                   not ready in time.
                 format: int32
                 type: integer
+              history:
+                description: History is the last 8 attempts that used room and have
+                  ended, the latest last. It is written with Spent.
+                items:
+                  description: PastAttempt is an attempt that used room, and has ended.
+                    It outlasts the Events about it.
+                  properties:
+                    admitted:
+                      description: Admitted is when its queue gave it room, by the
+                        hub's clock.
+                      format: date-time
+                      type: string
+                    attempt:
+                      description: Attempt is its number.
+                      format: int32
+                      type: integer
+                    by:
+                      description: By is the ClusterQueue that preempted it, or reclaimed
+                        its room.
+                      type: string
+                    ended:
+                      description: Ended is when it gave the room back.
+                      format: date-time
+                      type: string
+                    placed:
+                      description: Placed is when its worker accepted it, or last
+                        resumed it.
+                      format: date-time
+                      type: string
+                    reason:
+                      description: Reason is its eviction's, if it had one.
+                      type: string
+                    worker:
+                      description: Worker is where it ran, or empty for the hub.
+                      type: string
+                  required:
+                  - admitted
+                  - attempt
+                  - ended
+                  type: object
+                maxItems: 8
+                type: array
+                x-kubernetes-list-type: atomic
               hold:
                 description: Hold is set by the queue's owner while room is being
                   cleared for the Job. It lasts until a worker accepts the Job.

@@ -26,3 +26,21 @@ rules:
 - apiGroups: [shardfleet.dev]
   resources: [localqueues]
   verbs: [create, update, patch, delete, deletecollection]
+---
+# A forecast holds only hashes and times. It belongs to no namespace, so no RoleBinding could grant it.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: shardfleet-forecasts
+rules:
+- apiGroups: [shardfleet.dev]
+  resources: [queueforecasts]
+  verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: shardfleet-forecasts
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: shardfleet-forecasts}
+subjects:
+- {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
