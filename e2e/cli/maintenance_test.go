@@ -39,7 +39,7 @@ func testMaintenance(f *fixture) {
 	})
 	f.step("a cordon, and a drain that waits", func(f *fixture) {
 		f.expect(f.admin, "cordon worker-1", 0, `worker-1 is cordoned`)
-		f.await(f.admin, "status", 0, `worker-1 +Active,Cordoned +1 +[1-9]`)
+		f.await(f.admin, "status", 2, `worker-1 +Active,Cordoned +1 +[1-9]`, `fleet +NoWorker`)
 		f.expect(f.admin, "drain worker-1 --timeout 2s", 1, `waiting: \d Jobs left, 0 stopping: team/`, `timed out after 2s`, `--evict`)
 		f.expect(f.tenant, "explain job/slow", 0, `State: +Running`, `attempt 1 `)
 	})

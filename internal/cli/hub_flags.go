@@ -8,10 +8,12 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -24,6 +26,8 @@ import (
 
 const defaultRequestTimeout = 30 * time.Second
 
+var errNoHub = errors.New("no hub to connect to: set --kubeconfig or KUBECONFIG, or run in a pod")
+
 // What -n can name.
 const (
 	fleetNamespaceUsage  = "The fleet's namespace. Defaults to the one that holds its ShardMap, or " + defaultNamespace + "."
@@ -34,6 +38,8 @@ const (
 type hubFlags struct {
 	kubeconfig, context, namespace string
 	requestTimeout                 time.Duration
+	// kubectl has the rest, such as --as and --token.
+	kubectl *genericclioptions.ConfigFlags
 }
 
 // bind adds the flags to cmd. What -n names depends on the command, so the caller describes it.
@@ -43,10 +49,23 @@ func (f *hubFlags) bind(cmd *cobra.Command, namespaceUsage string) {
 	flags.StringVar(&f.context, "context", "", "Context of that kubeconfig to use.")
 	flags.StringVarP(&f.namespace, "namespace", "n", "", namespaceUsage)
 	flags.DurationVar(&f.requestTimeout, "request-timeout", defaultRequestTimeout, "How long to wait for each answer. 0 waits for ever.")
+	f.bindKubectl(flags)
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("context", f.completeContext))
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("namespace", f.completeNamespaces))
 	// Without a logger, controller-runtime prints a stack trace for whatever it logs after 30 s.
 	cmd.PreRun = func(*cobra.Command, []string) { log.SetLogger(logr.Discard()) }
+}
+
+// bindKubectl adds those of kubectl's flags that the command does not have yet. As in kubectl, a command's help leaves most of them out.
+func (f *hubFlags) bindKubectl(flags *pflag.FlagSet) {
+	f.kubectl = genericclioptions.NewConfigFlags(false)
+	f.kubectl.KubeConfig, f.kubectl.Context = &f.kubeconfig, &f.context
+	// Nothing is cached. A timeout among the overrides would keep client-go from using a pod's service account.
+	f.kubectl.CacheDir, f.kubectl.Timeout, f.kubectl.Namespace = nil, nil, nil
+	kubectl := pflag.NewFlagSet("kubectl", pflag.ContinueOnError)
+	f.kubectl.AddFlags(kubectl)
+	kubectl.VisitAll(func(flag *pflag.Flag) { flag.Hidden = flag.Name != "as" && flag.Name != "as-group" })
+	flags.AddFlagSet(kubectl)
 }
 
 // loader finds a kubeconfig as kubectl does.
@@ -63,7 +82,7 @@ func loadingRules(kubeconfig string) *clientcmd.ClientConfigLoadingRules {
 func loadHub(kubeconfig, context string) (*rest.Config, error) {
 	hub, err := loader(kubeconfig, context).ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
-		return nil, errors.New("no hub to connect to: set --kubeconfig or KUBECONFIG, or run in a pod")
+		return nil, errNoHub
 	} else if err != nil {
 		return nil, fmt.Errorf("loading the hub's kubeconfig: %w", err)
 	}
@@ -71,9 +90,15 @@ func loadHub(kubeconfig, context string) (*rest.Config, error) {
 }
 
 func (f *hubFlags) config() (*rest.Config, error) {
-	hub, err := loadHub(f.kubeconfig, f.context)
+	// Given no server, kubectl would try localhost:8080.
+	if *f.kubectl.APIServer == "" && *f.kubectl.ClusterName == "" {
+		if _, err := loadHub(f.kubeconfig, f.context); err != nil {
+			return nil, err
+		}
+	}
+	hub, err := f.kubectl.ToRESTConfig()
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("loading the hub's kubeconfig: %w", err)
 	}
 	f.tune(hub)
 	return hub, nil
@@ -107,7 +132,7 @@ func (f *hubFlags) objectNamespace() (string, error) {
 	if f.namespace != "" {
 		return f.namespace, nil
 	}
-	namespace, _, err := loader(f.kubeconfig, f.context).Namespace()
+	namespace, _, err := f.kubectl.ToRawKubeConfigLoader().Namespace()
 	return namespace, err
 }
 

@@ -27,6 +27,20 @@ func (f *hubFlags) bindInspection(cmd *cobra.Command, namespaceUsage string) {
 	}
 }
 
+// connect returns the hub, and -n or else the context's namespace.
+func (f *hubFlags) connect() (*inspect.Hub, string, error) {
+	config, err := f.config()
+	if err != nil {
+		return nil, "", err
+	}
+	namespace, err := f.objectNamespace()
+	if err != nil {
+		return nil, "", err
+	}
+	hub, err := inspect.Connect(config, newScheme())
+	return hub, namespace, err
+}
+
 // findFleet connects to the hub, and returns the name of the fleet's ShardMap.
 func (f *hubFlags) findFleet(ctx context.Context, namespace string) (*inspect.Hub, client.ObjectKey, error) {
 	fleet := client.ObjectKey{Name: fleetName}
@@ -55,14 +69,9 @@ func (f *hubFlags) target(ctx context.Context, args []string, kinds []inspect.Ki
 }
 
 func (f *hubFlags) configuredKind(ctx context.Context, unknown inspect.UnknownKindError, name string) (inspect.Kind, error) {
-	namespace, errNamespace := f.objectNamespace()
-	config, err := f.config()
-	if errNamespace != nil || err != nil {
-		return inspect.Kind{}, unknown
-	}
-	hub, err := inspect.Connect(config, newScheme())
+	hub, namespace, err := f.connect()
 	if err != nil {
-		return inspect.Kind{}, err
+		return inspect.Kind{}, unknown
 	}
 	return hub.ConfiguredKind(ctx, unknown, client.ObjectKey{Namespace: namespace, Name: name})
 }

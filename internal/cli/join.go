@@ -50,7 +50,6 @@ Run it again to repair the account or its token, or to change a setting. What yo
 			return c.run(cmd)
 		},
 	}
-	c.bind(cmd, defaultJoinTimeout)
 	c.output.bind(cmd)
 
 	flags, address, rights := cmd.Flags(), &c.opts.Address, &c.opts.Rights
@@ -58,6 +57,7 @@ Run it again to repair the account or its token, or to change a setting. What yo
 	optionalString(flags, &address.ProxyURL, "proxy-url", "HTTP, HTTPS or SOCKS5 proxy through which the hub reaches the worker; '' for none. Defaults to your kubeconfig's.")
 	optionalString(flags, &address.TLSServerName, "tls-server-name", "Name that the hub expects in the worker's certificate. Defaults to your kubeconfig's.")
 	optionalString(flags, &address.CertificateAuthority, "certificate-authority", "File of the certificate authority that the hub trusts for the worker. Defaults to your kubeconfig's.")
+	c.bind(cmd, defaultJoinTimeout) // It comes after those four, which take the place of kubectl's.
 
 	flags.StringToStringVar(&c.opts.Labels, "labels", nil, "Labels of the RemoteCluster, by which queues and configs select it: region=eu,tier=gold.")
 	optionalBool(flags, &c.opts.VirtualNode, "virtual-node", "Show the worker as a Node on the hub.")

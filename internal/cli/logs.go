@@ -107,7 +107,8 @@ func (f *logsFlags) complete() (err error) {
 
 // dial reaches a worker as the user, or returns nil if the hub is to.
 func (f *logsFlags) dial(worker string) (*logs.Cluster, error) {
-	if f.throughHub {
+	// --as is for the hub, and would mean nothing if the user's own context for the worker were used.
+	if f.throughHub || *f.hub.kubectl.Impersonate != "" && !f.hasWorker() {
 		return nil, nil
 	}
 	known, err := f.workerFile()

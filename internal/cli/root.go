@@ -18,6 +18,8 @@ func New() *cobra.Command {
 	root.AddCommand(
 		newRunCommand(),
 		newStatusCommand(),
+		newJobsCommand(),
+		newTopCommand(),
 		newExplainCommand(),
 		newLogsCommand(),
 		newUsageCommand(),

@@ -29,6 +29,7 @@ func Assess(f Facts) Report {
 	}
 	r.judgeReplicas(f)
 	r.judgeObjects(f)
+	r.judgeWork(f)
 	r.describe(f)
 
 	switch {

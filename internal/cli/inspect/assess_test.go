@@ -73,7 +73,7 @@ func TestFindings(t *testing.T) {
 		"a replica's clock is an hour slow": {
 			func(f *Facts) { f.Leases[1].Spec.RenewTime.Time = now.Add(-time.Hour) }, Healthy, "", ""},
 		"a Lease is as old as its duration": {
-			func(f *Facts) { f.Leases[1].ManagedFields = written(8 * time.Second) }, Healthy, "", ""},
+			func(f *Facts) { f.Leases[1].ManagedFields = written(8 * time.Second) }, Healthy, "", "replica/b LateLease"},
 		"a Lease is older, though its holder's clock is ahead": {
 			func(f *Facts) { f.Leases[1].ManagedFields = written(9 * time.Second) }, Unhealthy, "fleet UnownedPartitions, replica/b Dead", ""},
 		"a Lease without managed fields goes by its renewTime": {
@@ -100,6 +100,22 @@ func TestFindings(t *testing.T) {
 			func(f *Facts) { f.Map.Spec.Shards[1].HeldBack = true }, Unhealthy, "replica/b HeldBack", ""},
 		"replicas died with the same keys": {
 			func(f *Facts) { f.Map.Spec.Suspects = "0-1023" }, Healthy, "", "fleet SuspectPartitions"},
+		"a replica has died, and another has its partitions": {
+			func(f *Facts) { f.Map.Spec.Crashes = []v1alpha1.CrashRecord{{Name: "c", Count: 1}} }, Healthy, "", "replica/c ReplicaLost"},
+		"a queue has a worker": {
+			func(f *Facts) { f.Queues[0].Spec.RunOn = v1alpha1.RunOnWorkers }, Healthy, "", ""},
+		"every worker is cordoned": {
+			func(f *Facts) { f.Queues[0].Spec.RunOn, f.Workers[0].Spec.Unschedulable = v1alpha1.RunOnWorkers, true }, Unhealthy, "fleet NoWorker", ""},
+		"unread workers are not taken for none": {
+			func(f *Facts) {
+				f.Queues[0].Spec.RunOn, f.Workers, f.UnreadKinds = v1alpha1.RunOnWorkers, nil, []Unread{{"RemoteClusters", "forbidden"}}
+			}, Unknown, "", ""},
+		"a Job can never run": {
+			func(f *Facts) { f.Workloads = append(f.Workloads, waiting("large", "q", "Inadmissible", 1, 99)) }, Healthy, "", "fleet JobsCannotRun"},
+		"a quota is full": {
+			func(f *Facts) { f.Quotas[0].Spec.Hard, f.Quotas[0].Status.Used = gpus(4), gpus(4) }, Healthy, "", "quota/q QuotaFull"},
+		"a quota is exceeded": {
+			func(f *Facts) { f.Quotas[0].Spec.Hard, f.Quotas[0].Status.Used = gpus(4), gpus(5) }, Unhealthy, "quota/q QuotaExceeded", ""},
 		"a handover is under way": {handover, Healthy, "", "fleet Handover"},
 		"a handover stands still": {
 			func(f *Facts) { handover(f); f.Map.ManagedFields = written(3 * time.Minute) }, Unhealthy, "fleet StuckHandover", ""},
@@ -184,7 +200,7 @@ func TestLoadGoesToEachKeysOwner(t *testing.T) {
 	f.Queues[0].Status.QueueTotals = totals
 	f.Workers[0].Status.Summary = &v1alpha1.NodeSummary{Nodes: 7}
 	placed := &v1alpha1.Assignment{Cluster: &v1alpha1.ClusterReference{Name: "w"}}
-	f.Placed = []*v1alpha1.QueuedWorkload{
+	f.Workloads = []*v1alpha1.QueuedWorkload{
 		{Status: v1alpha1.QueuedWorkloadStatus{Assignment: placed}},
 		{Status: v1alpha1.QueuedWorkloadStatus{Assignment: placed, Outcome: &v1alpha1.Outcome{}}},
 	}

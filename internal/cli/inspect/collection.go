@@ -91,9 +91,10 @@ func (o *objects[T]) fill(ctx context.Context, facts *Facts) {
 		facts.UnreadKinds = append(facts.UnreadKinds, NewUnread(o.what, o.err))
 		return
 	}
-	*o.field(facts) = slices.SortedFunc(maps.Values(o.byName), func(a, b T) int {
+	sorted := slices.SortedFunc(maps.Values(o.byName), func(a, b T) int {
 		return cmp.Or(cmp.Compare(a.GetNamespace(), b.GetNamespace()), compareNames(a.GetName(), b.GetName()))
 	})
+	*o.field(facts) = append(*o.field(facts), sorted...)
 }
 
 func (o *objects[T]) fail(err error) { o.change(func() { o.err = err }) }

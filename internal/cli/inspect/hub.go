@@ -20,7 +20,8 @@ type Hub struct {
 	client.WithWatch
 	// watcher has no request timeout, which would end every watch.
 	watcher client.WithWatch
-	date    atomic.Pointer[time.Time]
+	// date is the latest answer's, and dated is when that came, by the user's clock.
+	date, dated atomic.Pointer[time.Time]
 }
 
 // Connect makes no call to the hub.
@@ -28,7 +29,7 @@ func Connect(config *rest.Config, scheme *runtime.Scheme) (*Hub, error) {
 	h := &Hub{}
 	timed, untimed := rest.CopyConfig(config), rest.CopyConfig(config)
 	timed.Wrap(func(next http.RoundTripper) http.RoundTripper {
-		return httpdate.Reader{Next: next, Observe: func(date time.Time) { h.date.Store(&date) }}
+		return httpdate.Reader{Next: next, Observe: func(date time.Time) { h.date.Store(&date); h.dated.Store(new(time.Now())) }}
 	})
 	untimed.Timeout = 0
 
@@ -47,6 +48,14 @@ func (h *Hub) Now() time.Time {
 		return *date
 	}
 	return time.Now()
+}
+
+// runningTime is Now for a user who only watches, and so may have had no answer for long.
+func (h *Hub) runningTime() time.Time {
+	if dated := h.dated.Load(); dated != nil {
+		return h.Now().Add(time.Since(*dated).Truncate(time.Second))
+	}
+	return h.Now()
 }
 
 // Unread is something that could not be read, and so is not judged.

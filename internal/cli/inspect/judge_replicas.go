@@ -42,6 +42,8 @@ func (r *Report) judgeReplicas(f Facts) {
 
 	for _, replica := range r.Replicas {
 		switch object := "replica/" + replica.Name; {
+		case replica.Late:
+			r.notice(object, "LateLease", "its Lease was last renewed %s ago, and it may have died", Age(f.Now, replica.Renewed.Time))
 		case replica.State != ReplicaDead:
 		case replica.Renewed == nil:
 			r.problem(object, "Dead", "it holds no Lease")
@@ -50,7 +52,7 @@ func (r *Report) judgeReplicas(f Facts) {
 		}
 	}
 
-	// Once its partitions have moved, a dead replica leaves no other trace.
+	// Once its partitions have moved, a dead replica leaves no other lasting trace.
 	wanted := 0
 	for _, set := range f.StatefulSets {
 		wanted += int(ptr.Deref(set.Spec.Replicas, 1))
@@ -81,6 +83,9 @@ func (r *Report) judgeCrashes(f Facts) {
 		if entry.HeldBack {
 			r.problem("replica/"+entry.Name, "HeldBack", "it keeps dying, and gets no partitions until it stays up")
 		}
+	}
+	for _, crash := range f.Map.Spec.Crashes {
+		r.notice("replica/"+crash.Name, "ReplicaLost", "it has lately died or lost its Lease, %s, and its partitions were moved", Plural(int(crash.Count), "time"))
 	}
 	suspects, err := partition.Parse(string(f.Map.Spec.Suspects))
 	if err != nil || suspects.Len() == 0 {

@@ -18,7 +18,7 @@ func (f Facts) Loads() map[shard.Key]Load {
 		loads[key] = Load{Namespaces: 1, Pods: loads[key].Pods, Jobs: loads[key].Jobs + int(q.Status.PendingWorkloads+q.Status.ReservingWorkloads)}
 	}
 	placed := map[string]int{}
-	for _, w := range f.Placed {
+	for _, w := range f.Workloads {
 		if w.Reserving() && w.Status.Assignment.Cluster != nil {
 			placed[w.Status.Assignment.Cluster.Name]++
 		}

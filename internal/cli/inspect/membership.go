@@ -132,6 +132,7 @@ func (m Membership) replica(name, incarnation string, l *coordinationv1.Lease) R
 	default:
 		r.State = ReplicaActive
 	}
+	r.Late = r.State != ReplicaDead && m.Now.Sub(r.Renewed.Time) > duration/2
 	return r
 }
 

@@ -78,6 +78,8 @@ type Replica struct {
 	State ReplicaState `json:"state"`
 	// Renewed is nil if it holds no Lease.
 	Renewed *metav1.Time `json:"renewed,omitempty"`
+	// Late means that it lives, but more than half of its Lease has run out.
+	Late bool `json:"late,omitempty"`
 	// Partitions is the size of Owned.
 	Partitions int           `json:"partitions"`
 	Owned      partition.Set `json:"owned"`

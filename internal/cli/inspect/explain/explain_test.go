@@ -147,8 +147,12 @@ func TestQueueShowsWhatItShares(t *testing.T) {
 	queue := &v1alpha1.ClusterQueue{Status: v1alpha1.ClusterQueueStatus{Cohort: "gpus", Sharing: v1alpha1.Sharing{
 		FlavorsBorrowed: gpus, Reclaims: []v1alpha1.Reclaim{{By: "other", Jobs: 2, Last: metav1.NewTime(now.Add(-time.Hour))}},
 	}}}
-	text := queueFacts{queue}.explain(asking(inspect.KindQueue)).Text()
-	for _, want := range []string{`Cohort: +gpus\n`, `Borrows: +gpu 4 in h100\n`, `Reclaimed by: +other: 2 Jobs, the last 60m ago`, `cohort/gpus +\d`} {
+	e := queueFacts{queue}.explain(asking(inspect.KindQueue))
+	text := e.Text()
+	if e.Owners[len(e.Owners)-1].Key != "cohort/gpus" || strings.Contains(text, "Unknown") {
+		t.Errorf("want the cohort among %v, and no table of unknown owners in:\n%s", e.Owners, text)
+	}
+	for _, want := range []string{`Cohort: +gpus\n`, `Borrows: +gpu 4 in h100\n`, `Reclaimed by: +other: 2 Jobs, the last 60m ago`} {
 		if !regexp.MustCompile(want).MatchString(text) {
 			t.Errorf("want %q in:\n%s", want, text)
 		}

@@ -5,6 +5,7 @@ package explain
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -24,6 +25,9 @@ type Explanation struct {
 	Verdict
 	// Worker is where a Job runs or ran, unless that is the hub.
 	Worker string `json:"worker,omitempty"`
+	// Standing and History are a Job's.
+	inspect.Standing
+	History []inspect.Step `json:"history,omitempty"`
 	// Details is for people, and may change from release to release.
 	Details []Detail         `json:"details,omitempty"`
 	Limits  []Limit          `json:"limits,omitempty"`
@@ -128,7 +132,11 @@ func (e Explanation) Text() string {
 		}
 		return []string{l.Of, name, here, l.Used.String(), l.Limit.String()}
 	}))
-	page.Section("Owners:", inspect.Rows([]string{"KEY", "PARTITION", "REPLICA", "STATE"}, e.Owners, func(o Owner) []string {
+	page.Section("History:", inspect.Rows([]string{"AGE", "WHAT", "DETAIL"}, e.History, func(s inspect.Step) []string {
+		return []string{inspect.Age(e.Time.Time, s.Time.Time), s.What, cmp.Or(s.Detail, "-")}
+	}))
+	known := slices.DeleteFunc(slices.Clone(e.Owners), func(o Owner) bool { return o.State == inspect.ReplicaUnknown })
+	page.Section("Owners:", inspect.Rows([]string{"KEY", "PARTITION", "REPLICA", "STATE"}, known, func(o Owner) []string {
 		return []string{o.Key, strconv.Itoa(o.Partition), cmp.Or(o.Replica, "-"), string(o.State)}
 	}))
 	page.Section("Events:", inspect.Rows([]string{"AGE", "REASON", "MESSAGE"}, e.Events, func(event Event) []string {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -23,15 +24,16 @@ import (
 	"github.com/shardfleet/shardfleet/shard"
 )
 
+var kindForecast = inspect.Kind{GroupVersionKind: v1alpha1.GroupVersion.WithKind("QueueForecast")}
+
 // jobFacts is about a Job of any kind. Each pointer is nil if its object is absent or unread.
 type jobFacts struct {
 	job jobkind.Job
 	// deleted means that only the Workload is left.
-	deleted  bool
-	workload *v1alpha1.QueuedWorkload
-	// neighbours is all the namespace's Workloads.
-	neighbours      []*v1alpha1.QueuedWorkload
-	neighboursKnown bool
+	deleted         bool
+	workload        *v1alpha1.QueuedWorkload
+	workloadKnown   bool
+	forecast        *v1alpha1.QueueForecast
 	localQueue      *v1alpha1.LocalQueue
 	localQueueKnown bool
 	queue           *v1alpha1.ClusterQueue
@@ -45,8 +47,9 @@ func (r *reader) job(ctx context.Context) (f jobFacts, err error) {
 	if f.deleted = errors.Is(err, errAbsent); obj == nil && !f.deleted {
 		return f, err
 	}
-	f.neighbours, f.neighboursKnown = r.workloads(ctx, r.Namespace)
-	for _, w := range f.neighbours {
+	workloads, known := r.workloads(ctx, r.Namespace)
+	f.workloadKnown = known
+	for _, w := range workloads {
 		if job := w.Spec.Job; job.Kind == r.Kind.Kind && job.Name == r.Name && (f.deleted || job.UID == obj.GetUID()) {
 			f.workload = w
 		}
@@ -65,6 +68,7 @@ func (r *reader) job(ctx context.Context) (f jobFacts, err error) {
 	}
 	if f.localQueue != nil && f.workload != nil && f.workload.Pending() {
 		f.queue, _ = related(ctx, r, inspect.KindQueue, f.localQueue.Spec.ClusterQueue, &v1alpha1.ClusterQueue{})
+		f.forecast, _ = related(ctx, r, kindForecast, f.localQueue.Spec.ClusterQueue, &v1alpha1.QueueForecast{})
 	}
 	return f, nil
 }
@@ -110,16 +114,14 @@ func (f jobFacts) describe(e *Explanation) {
 	w := f.workload
 	e.detail("Queue", "LocalQueue %s, ClusterQueue %s, priority %d", w.Spec.LocalQueue, cmp.Or(w.Spec.ClusterQueue, "none"), w.Spec.Priority)
 	e.detail("Cohort", "%s", w.Spec.Cohort)
-	if w.Pending() && w.Spec.ClusterQueue != "" {
-		e.detail("Ahead of it", "%s of this namespace", inspect.Plural(f.ahead(), "waiting Job"))
+	e.Standing, e.History = inspect.NewLine(f.forecast).Find(w), inspect.History(w)
+	if e.Position > 0 {
+		e.detail("Position", "%d of %s in its ClusterQueue", e.Position, inspect.Plural(e.Waiting, "waiting Job"))
 	}
-	pods, needs := 0, corev1.ResourceList{}
-	for _, set := range w.Spec.PodSets {
-		pods += int(set.Count)
-		resources.Add(needs, workload.Total(set, set.Count))
+	if e.Estimate != nil {
+		e.detail("Estimated start", "%s", e.Estimate.Text(e.Time.Time))
 	}
-	delete(needs, corev1.ResourcePods)
-	e.detail("Needs", "%s with %s", inspect.Plural(pods, "pod"), cmp.Or(resources.String(needs), "no requests"))
+	e.detail("Needs", "%s", needs(w.Spec.PodSets))
 	e.detail("Flavors", "%s", strings.TrimPrefix(strings.Join(slices.Compact(slices.Sorted(maps.Values(w.Flavors()))), ", "), ", "))
 	e.detail("Cluster selector", "%s", w.Spec.ClusterSelector)
 	if w.Status.FailedStarts > 0 {
@@ -127,15 +129,24 @@ func (f jobFacts) describe(e *Explanation) {
 	}
 }
 
-// ahead counts in the queue's order. A tenant cannot see other namespaces' Jobs.
-func (f jobFacts) ahead() int {
-	n, own := 0, f.workload.Spec
-	for _, w := range f.neighbours {
-		if w.Pending() && w.Spec.ClusterQueue == own.ClusterQueue && workload.Compare(w, f.workload) < 0 {
-			n++
+// needs says what each pod requests and, if there are several, what all do.
+func needs(sets []v1alpha1.PodSet) string {
+	var parts []string
+	pods, all := 0, corev1.ResourceList{}
+	for _, set := range sets {
+		pods += int(set.Count)
+		resources.Add(all, workload.Total(set, set.Count))
+		switch each := cmp.Or(resources.String(set.Requests), "no requests"); {
+		case set.Count == 1:
+			parts = append(parts, "1 pod with "+each)
+		case set.Count > 1:
+			parts = append(parts, fmt.Sprintf("%d pods, each with %s", set.Count, each))
 		}
 	}
-	return n
+	if delete(all, corev1.ResourcePods); pods > 1 && len(all) > 0 {
+		parts = append(parts, resources.String(all)+" in all")
+	}
+	return strings.Join(parts, "; ")
 }
 
 // failure returns what the Job's own controller says of its end.

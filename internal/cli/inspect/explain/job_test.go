@@ -7,12 +7,14 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/internal/cli/inspect"
 	"github.com/shardfleet/shardfleet/internal/jobkind/batchjob"
+	"github.com/shardfleet/shardfleet/internal/workload"
 )
 
 // queued is a Job that waits in an active queue, and of which nothing has been said.
@@ -28,7 +30,7 @@ func newQueued() *queued {
 		Spec:       batchv1.JobSpec{ManagedBy: new(v1alpha1.Dispatcher)},
 	}}
 	q.jobFacts = jobFacts{
-		job: batchjob.Kind.Wrap(q.batch), workload: waitingWorkload("x", 0, 0), neighboursKnown: true, localQueueKnown: true,
+		job: batchjob.Kind.Wrap(q.batch), workload: waitingWorkload("x", 0, 0), workloadKnown: true, localQueueKnown: true,
 		localQueue: &v1alpha1.LocalQueue{Status: v1alpha1.LocalQueueStatus{Conditions: conditions("Active", "True", "Ready")}},
 	}
 	q.status = &q.workload.Status
@@ -161,16 +163,16 @@ func TestJob(t *testing.T) {
 	}
 }
 
-func TestAheadGoesByPriorityThenAge(t *testing.T) {
+func TestAWaitingJobIsToldItsPlaceAndItsNeeds(t *testing.T) {
 	q := newQueued()
-	elsewhere, held := waitingWorkload("elsewhere", 9, 0), waitingWorkload("held", 9, 0)
-	elsewhere.Spec.ClusterQueue, held.Spec.Suspended = "other", true
-	q.neighbours = []*v1alpha1.QueuedWorkload{
-		q.workload, elsewhere, held,
-		waitingWorkload("urgent", 1, -time.Hour), waitingWorkload("z-older", 0, time.Hour), waitingWorkload("a", 0, 0),
-		waitingWorkload("idle", -1, time.Hour), waitingWorkload("newer", 0, -time.Hour),
-	}
-	if text := q.explain(asking(inspect.JobKinds()[0])).Text(); !strings.Contains(text, "3 waiting Jobs of this namespace") {
-		t.Error(text)
+	q.workload.Spec.PodSets = []v1alpha1.PodSet{{Name: "main", Count: 2, Requests: corev1.ResourceList{"cpu": resource.MustParse("3")}}}
+	q.forecast = &v1alpha1.QueueForecast{Forecast: v1alpha1.Forecast{
+		Waiting: 3, Line: []string{"a", workload.Ticket(q.workload), "b"}, Unknown: v1alpha1.ForecastTooFar,
+	}}
+	text := q.explain(asking(inspect.JobKinds()[0])).Text()
+	for _, want := range []string{"2 of 3 waiting Jobs", "not known: its turn is further off", "2 pods, each with cpu 3; cpu 6 in all", "Created"} {
+		if !strings.Contains(text, want) {
+			t.Errorf("want %q in:\n%s", want, text)
+		}
 	}
 }

@@ -61,7 +61,7 @@ func (f jobFacts) withoutWorkload(s setting) Verdict {
 		return f.ended(s, v1alpha1.Outcome{Result: result})
 	case f.localQueueKnown && f.localQueue == nil:
 		return advised(Waiting, events.ReasonNoLocalQueue, fmt.Sprintf("waiting for LocalQueue %q, which does not exist in this namespace", queue))
-	case !f.neighboursKnown:
+	case !f.workloadKnown:
 		return Verdict{Unknown, "WorkloadUnread", "its QueuedWorkload, which says how far it has come, could not be read", "Ask for the role view in this namespace."}
 	default:
 		return Verdict{Waiting, "NotSeen", "the namespace's owner has not made a QueuedWorkload for it",
