@@ -108,8 +108,8 @@ func (f *fixture) await(name, reason, text string) *v1alpha1.RemoteCluster {
 			(active.Status == metav1.ConditionTrue) != (reason == v1alpha1.ReasonConnected) {
 			return fmt.Errorf("its status is %+v", cluster.Status)
 		}
-		if reason == v1alpha1.ReasonConnected && cluster.Status.Summary == nil {
-			return errors.New("the summary of its nodes is still to be written")
+		if reason == v1alpha1.ReasonConnected && (cluster.Status.Summary == nil || cluster.Status.Usage == nil) {
+			return errors.New("the summary or the usage of its nodes is still to be written")
 		}
 		return nil
 	})
