@@ -15,6 +15,8 @@ const (
 // Hold asks for room to be cleared for a waiting Job, by preemption or by waiting for Jobs to end.
 // The queue's owner writes all but Plan.
 type Hold struct {
+	// Time is when it was asked for, by the hub's clock.
+	Time metav1.Time `json:"time"`
 	// PodSets gives each pod set's flavor.
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=32

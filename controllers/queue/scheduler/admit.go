@@ -182,7 +182,9 @@ func (p *pass) try(q *queue, run *order.Run) verdict {
 		p.batch.Offer(entry)
 		return verdict{outcome: admitted}
 	}
-	switch {
+	switch hold := w.Status.Hold; {
+	case hold != nil && !isPlanned(hold) && !p.pending(hold.Time.Add(planTimeout)):
+		return p.abandon(c, "its owner has not answered", planTimeout)
 	case isPreempting(w):
 		return p.pursue(c)
 	case parked && p.withinQuota:

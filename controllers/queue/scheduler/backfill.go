@@ -100,7 +100,7 @@ func (p *pass) reserve(c *contender) bool {
 		p.setHold(c.QueuedWorkload, hold)
 	}
 	if hold != nil && hold.Plan == nil {
-		p.awaitPlan(c, chosen)
+		p.awaitPlan(c, hold, chosen)
 	}
 	p.reservations = append(p.reservations, p.reservationFor(q.Name, chosen.Need(), hold, hasQuota))
 	return true
@@ -116,8 +116,8 @@ func (c *contender) held(options flavor.Options, room flavor.Room) (flavor.Choic
 }
 
 // awaitPlan keeps later Jobs from a Job's flavors for the moment in which its worker's owner does not know of its hold.
-func (p *pass) awaitPlan(c *contender, chosen flavor.Choice) {
-	if p.unanswered++; p.due(c) {
+func (p *pass) awaitPlan(c *contender, hold *v1alpha1.Hold, chosen flavor.Choice) {
+	if p.unanswered++; p.due(c) && p.pending(hold.Time.Add(planExpected)) {
 		c.queue.block(chosen.Names(), "needs room that is being held for an earlier Job")
 	}
 }

@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
@@ -93,7 +95,7 @@ func (p *pass) preempt(c *contender) (v verdict, begun bool) {
 	}
 	p.setHold(c.QueuedWorkload, best)
 	if !isPlanned(best) {
-		p.awaitPlan(c, choice)
+		p.awaitPlan(c, best, choice)
 	}
 	return p.keepRoom(c, choice), true
 }
@@ -137,7 +139,7 @@ func (p *pass) pursue(c *contender) verdict {
 	case !possible:
 		return giveUp
 	case !isPlanned(hold):
-		p.awaitPlan(c, chosen)
+		p.awaitPlan(c, hold, chosen)
 		return p.keepRoom(c, chosen)
 	}
 
@@ -145,16 +147,19 @@ func (p *pass) pursue(c *contender) verdict {
 	victims, enough := claim.Victims(onNodes)
 	switch {
 	case !allowed || !enough:
-		p.change(w, func(w *v1alpha1.QueuedWorkload) {
-			workload.Decline(w, v1alpha1.RefusedNoHold, "the Jobs on the nodes that it planned may no longer be evicted", p.Now.Add(replanPause))
-		})
-		return c.waiting(holds, func() string { return p.whyNoRoom(c) })
+		return p.abandon(c, "the Jobs on the nodes that it planned may no longer be evicted", replanPause)
 	case ready && p.clearWithTenant(c, claim, chosen, len(victims) > 0):
 		for _, s := range victims {
 			p.evict(s, w)
 		}
 	}
 	return p.keepRoom(c, chosen)
+}
+
+// abandon ends a Job's hold as if its worker had refused it.
+func (p *pass) abandon(c *contender, why string, rest time.Duration) verdict {
+	p.change(c.QueuedWorkload, func(w *v1alpha1.QueuedWorkload) { workload.Decline(w, v1alpha1.RefusedNoHold, why, p.Now.Add(rest)) })
+	return c.waiting(holds, func() string { return p.whyNoRoom(c) })
 }
 
 // onNodes returns the Jobs that must be evicted from a hold's nodes. ready is false while one is another preemptor's to evict.
@@ -204,6 +209,9 @@ func (p *pass) change(w *v1alpha1.QueuedWorkload, edit func(*v1alpha1.QueuedWork
 
 // setHold replaces a Workload's hold, or with nil ends it.
 func (p *pass) setHold(w *v1alpha1.QueuedWorkload, hold *v1alpha1.Hold) {
+	if hold != nil {
+		hold.Time = metav1.NewTime(p.Now)
+	}
 	if hold != nil || w.Status.Hold != nil {
 		p.change(w, func(w *v1alpha1.QueuedWorkload) { workload.HoldRoom(w, hold.DeepCopy()) })
 	}

@@ -263,3 +263,16 @@ func TestATeamAtItsQuotaPreemptsItsOwn(t *testing.T) {
 		"but again if another has had the room":     {flavors: big, edit: with("cpu=0"), jobs: jobs(on("mid", 1), full(after(-time.Minute))), want: want{"mid": preempted}},
 	})
 }
+
+func TestAWorkerThatDoesNotAnswerHoldsNobodyUp(t *testing.T) {
+	for ago, c := range map[time.Duration]struct{ smallStarts, abandoned bool }{0: {}, planExpected: {smallStarts: true}, planTimeout: {true, true}} {
+		large := job("large", "gpu=8").holding("f", false, v1alpha1.HoldPlan{})
+		large.Status.Hold.Plan, large.Status.Hold.Time = nil, *after(-ago)
+		v := snapshotOf(ample, large, job("small", "gpu=1"))
+		edits(backfill(0), offering(offer(4)))(v)
+		d := v.decide()
+		if abandoned := len(d.Holds) == 1 && len(d.Holds[0].Status.Refusals) == 1; (d.Admitted == 1) != c.smallStarts || abandoned != c.abandoned {
+			t.Errorf("after %s, %d Jobs start and the hold is abandoned: %t", ago, d.Admitted, abandoned)
+		}
+	}
+}

@@ -657,8 +657,13 @@ spec:
                       to make room in the Job's ClusterQuotas.
                     format: date-time
                     type: string
+                  time:
+                    description: Time is when it was asked for, by the hub's clock.
+                    format: date-time
+                    type: string
                 required:
                 - podSets
+                - time
                 type: object
               notBefore:
                 description: NotBefore, by the hub's clock, is the end of the backoff
