@@ -17,15 +17,15 @@ TESTFLAGS ?=
 CONTROLLER_GEN := go tool -modfile=tools/gen/go.mod controller-gen
 GOLANGCI_LINT := $$(go tool -modfile=tools/lint/go.mod -n golangci-lint)
 CHART := charts/shardfleet
-GENERATED := api charts docs/reference internal/cli/join
-MODULES := . tools/dashboards tools/image tools/reference
+GENERATED := api charts docs/reference internal/cli/join shard
+MODULES := . examples/jobset-operator tools/dashboards tools/image tools/reference
 
 # -count=1, as the test cache cannot see that the replicas' code has changed. make lint runs vet.
 E2E := go test -count=1 -vet=off -timeout=30m
 APART := browser|chart|install|monitoring|operators|upgrade
 
 .PHONY: help build image demo programs lint generate verify
-.PHONY: test test-unit test-e2e test-chart test-monitoring test-browser test-install test-operators test-upgrade test-wide chaos sabotage soak bench
+.PHONY: test test-unit test-e2e test-chart test-monitoring test-browser test-install test-operators test-upgrade test-wide test-library chaos sabotage soak bench
 .NOTPARALLEL:
 
 help: ## List the targets.
@@ -75,6 +75,9 @@ test-upgrade: programs ## Upgrade a fleet under load from the last release. Need
 test-wide: programs ## Run the tests of size at their full size.
 	$(E2E) -v -p=1 -parallel=1 -run='TestAWideQuota|TestSkewedLoad|TestAFlood|TestABurst' ./e2e/quota ./e2e/sharding ./e2e/fairness ./e2e/dispatch -wide $(TESTFLAGS)
 
+test-library: programs ## Shard JobSet's operator under 500 JobSets, and build the guide's example outside the checkout. Needs git.
+	$(E2E) -v -run='TestTheJobSetOperator|TestAModuleElsewhere' ./e2e/library -wide $(TESTFLAGS)
+
 chaos: programs ## Judge every promise under the faults of SEED, for DURATION.
 	$(E2E) -v -timeout=0 -run=TestPromisesHold ./e2e/chaos -seed='$(SEED)' -duration='$(DURATION)' $(TESTFLAGS)
 
@@ -85,8 +88,8 @@ soak: programs ## Rebalance for SOAK, and fail if memory, goroutines or connecti
 	$(E2E) -v -timeout=0 -run=TestNothingGrows ./e2e/chaos -soak='$(SOAK)' $(TESTFLAGS)
 
 bench: programs ## Run every benchmark, or the one that SCENARIO names. Needs Linux.
-	@case '$(SCENARIO)' in ''|scaleout|memory|dispatch|utilisation|gate|failover|growth) ;; \
-		*) echo 'SCENARIO is one of scaleout, memory, dispatch, utilisation, gate, failover and growth.' >&2; exit 2;; esac
+	@case '$(SCENARIO)' in ''|scaleout|memory|dispatch|utilisation|gate|failover|growth|library) ;; \
+		*) echo 'SCENARIO is one of scaleout, memory, dispatch, utilisation, gate, failover, growth and library.' >&2; exit 2;; esac
 	$(E2E) -timeout=0 -run='^$$' -bench='(?i)Benchmark$(SCENARIO)' -benchtime=1x ./e2e/bench $(TESTFLAGS)
 
 programs: ## Build the control plane and the operators into the user's cache, if they are not there.
@@ -102,6 +105,7 @@ generate: ## Write deep copies, CRDs, the hub's RBAC, join's manifest, dashboard
 	$(CONTROLLER_GEN) crd rbac:roleName=shardfleet paths=./... output:crd:dir=$(CHART)/manifests/hub output:rbac:dir=$(CHART)/manifests/hub
 	go run ./internal/jobkind/catalog/genrights $(CHART)/manifests/worker/account.yaml
 	cp $(CHART)/manifests/worker/account.yaml internal/cli/join/zz_generated.account.yaml
+	cp $(CHART)/manifests/hub/shardfleet.dev_shardmaps.yaml shard/zz_generated.shardmaps.yaml
 	go -C tools/dashboards run . '$(CURDIR)/$(CHART)'
 	go -C tools/reference run . '$(CURDIR)'
 

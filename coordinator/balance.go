@@ -9,8 +9,10 @@ import (
 )
 
 const (
-	// lightShard is the level below which uneven load costs less than a handover does.
+	// lightShard is the mean load below which the ring places all partitions, and weight only corrects it.
 	lightShard = 1000
+	// slack is the least excess that is worth a handover: a quarter of a worker, or a few namespaces.
+	slack = 25
 	// roomFactor bounds what a replica is given, as a multiple of the level. Its distance from
 	// loadFactor keeps a replica that has just been given partitions from having to shed them.
 	roomFactor = 1.04
@@ -27,15 +29,17 @@ type balancer struct {
 	load   map[*replica]int
 	// level is the mean load, leaving out each partition that is heavier and one replica for it.
 	level int
+	light bool
 }
 
-// newBalancer returns nil if the fleet is too lightly loaded for weights to matter.
+// newBalancer returns nil if there is nobody to place partitions with.
 func newBalancer(weights *handover.Weights, preferred *ring, eligible []*replica, holder func(p int) *replica) *balancer {
 	s := &balancer{weights: weights, ring: preferred, eligible: eligible, load: map[*replica]int{}}
 	total := weights.Sum(partition.Full())
-	if len(eligible) == 0 || total < lightShard*len(eligible) {
+	if len(eligible) == 0 {
 		return nil
 	}
+	s.light = total < lightShard*len(eligible)
 	for p, weight := range weights {
 		if weight > 0 {
 			s.busy = append(s.busy, p)
@@ -80,8 +84,16 @@ func (s *balancer) held(r *replica) []int {
 
 // overloaded reports whether r has more than its share, and much more than its heaviest partition.
 func (s *balancer) overloaded(r *replica) bool {
-	load := float64(s.load[r])
-	return load > loadFactor*float64(max(s.level, lightShard)) && load > roomFactor*float64(s.weight(s.held(r)[0]))
+	exceeds := func(base int, factor float64) bool {
+		return s.load[r] > base+slack && float64(s.load[r]) > factor*float64(base)
+	}
+	return exceeds(s.level, loadFactor) && exceeds(s.weight(s.held(r)[0]), roomFactor)
+}
+
+// membersChanged reports whether a replica is joining, or a busy partition has lost its holder.
+func (s *balancer) membersChanged() bool {
+	return slices.ContainsFunc(s.eligible, func(r *replica) bool { return r.joining }) ||
+		slices.ContainsFunc(s.busy, func(p int) bool { return s.holder[p] == nil })
 }
 
 // placeUnowned places the partitions that have no holder: by the ring where there is room, so that a

@@ -108,25 +108,66 @@ func TestALoadThatOnlyWaversComesToRest(t *testing.T) {
 	}
 }
 
-func TestABurstOrALightLoadMovesNothing(t *testing.T) {
+func TestABurstOrATrifleMovesNothing(t *testing.T) {
 	for what, tc := range map[string]struct {
 		weight  int32
+		busy    int
 		patient bool
 		moves   bool
 	}{
-		"a lasting overload": {weight: 100, moves: true},
-		"a burst":            {weight: 100, patient: true},
-		"a light load":       {weight: 5},
+		"a lasting overload": {weight: 100, busy: 300, moves: true},
+		"a burst":            {weight: 100, busy: 300, patient: true},
+		"a light load":       {weight: 5, busy: 20, moves: true},
+		"a trifle":           {weight: 5, busy: 6},
 	} {
 		m := newModel(t, 3)
 		m.patient = tc.patient
-		for p := range m.replicas[0].Owned.All() {
+		for _, p := range slices.Collect(m.replicas[0].Owned.All())[:tc.busy] {
 			m.weights[p] = tc.weight
 		}
 		m.settle()
 		if moves, _ := m.moved(); (moves > 0) != tc.moves {
 			t.Errorf("%s moved %d partitions", what, moves)
 		}
+	}
+}
+
+func TestASmallFleetsWorkersAreSpread(t *testing.T) {
+	const worker = 100
+	rings := map[string]*ring{}
+	for seed := range uint64(200) {
+		random := rand.New(rand.NewPCG(seed, 3))
+		replicas, workers := 2+random.IntN(3), 1+random.IntN(6)
+		m := newModelOn(t, replicas, rings)
+		crowded := slices.Collect(m.replicas[0].Owned.All())[:workers]
+		for range random.IntN(8) {
+			m.weights[random.IntN(partition.Count)] = 1 + random.Int32N(10)
+		}
+		for _, p := range crowded {
+			m.weights[p] = worker + random.Int32N(10)
+		}
+		m.settle()
+		var held []int
+		for _, r := range m.replicas {
+			held = append(held, r.Owned.Intersect(partition.Of(crowded...)).Len())
+		}
+		if slices.Max(held)-slices.Min(held) > 1 {
+			t.Errorf("seed %d: the replicas have %v workers", seed, held)
+		}
+	}
+}
+
+func TestAHotPartitionsNeighboursMoveAway(t *testing.T) {
+	m := newModel(t, 3)
+	for p := range 60 {
+		m.weights[p] = 8
+	}
+	m.settle()
+	owner := m.owner[0]
+	m.weights[0] += 500
+	m.settle()
+	if rest := m.weights.Sum(m.replicas[m.index(owner)].Owned) - 508; m.owner[0] != owner || rest > slack {
+		t.Errorf("the hot partition went from %s to %s, and %s keeps a weight of %d beside it", owner, m.owner[0], owner, rest)
 	}
 }
 

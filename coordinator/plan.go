@@ -88,10 +88,11 @@ func plan(before []replica, preferred *ring, load load) []handover.Shard {
 	return shards
 }
 
-// chooseByWeight fills in where the busy partitions go and returns them, unless the fleet is lightly loaded.
+// chooseByWeight fills in where the busy partitions go and returns them. In a lightly loaded fleet it
+// leaves a change of members to the ring.
 func chooseByWeight(owner, next *[partition.Count]*replica, eligible []*replica, preferred *ring, load load) partition.Set {
 	s := newBalancer(load.weights, preferred, eligible, func(p int) *replica { return cmp.Or(next[p], owner[p]) })
-	if s == nil {
+	if s == nil || s.light && s.membersChanged() {
 		return partition.Set{}
 	}
 	s.placeUnowned()

@@ -14,6 +14,13 @@ const (
 	startRetry = 2 * time.Second
 	// timeoutCheck is how late a warm timeout may be noticed.
 	timeoutCheck = time.Second
+	// listPatience is how long reads wait for a gained namespace's list before they go to the server too.
+	listPatience = time.Second
+	// leaderCheck is how late a leader may notice that its Lease is overdue.
+	leaderCheck = 100 * time.Millisecond
+	// These are controller-runtime's defaults.
+	stockLeaseDuration = 15 * time.Second
+	stockSyncPeriod    = 10 * time.Hour
 	// weighInterval counts renew intervals. It trades fresh weights against waking every peer.
 	weighInterval = 5
 )

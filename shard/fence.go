@@ -32,11 +32,7 @@ func (f fence) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	t := tenureFrom(req.Context())
 	if err := f.tenures.beginWrite(t); err != nil {
-		fencedWrites.Inc()
-		if req.Body != nil {
-			_ = req.Body.Close()
-		}
-		return nil, err
+		return nil, refuse(req, err)
 	}
 	defer f.tenures.endWrite(t)
 
@@ -48,6 +44,14 @@ func (f fence) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	resp.Body = closeNotifier{resp.Body, done}
 	return resp, nil
+}
+
+func refuse(req *http.Request, reason error) error {
+	fencedWrites.Inc()
+	if req.Body != nil {
+		_ = req.Body.Close()
+	}
+	return reason
 }
 
 // outliveLoss follows parent, except that it lasts drainTimeout longer when the key is lost.

@@ -54,6 +54,7 @@ type assignment struct {
 	warmBy    [partition.Count]time.Time
 	timer     handoverTimer
 	weighedAt time.Time
+	rates     changeRates
 }
 
 // obey adopts the latest entry. While there is no map, or a damaged one, the last entry holds.

@@ -24,7 +24,7 @@ var (
 	})
 	ownedWeight = register.NewGauge(prometheus.GaugeOpts{
 		Name: "shardfleet_owned_weight",
-		Help: "Weight of the partitions that this replica owns: their cached objects, watches and workers.",
+		Help: "Weight of the partitions that this replica owns: their cached objects, watches, workers and rate of change.",
 	})
 	heaviestPartition = register.NewGauge(prometheus.GaugeOpts{
 		Name: "shardfleet_heaviest_partition_weight",

@@ -81,15 +81,19 @@ func (c *NamespaceCache[T]) watch(ctx context.Context, key Key, warm func()) {
 	defer c.update(func(s *store[T]) []change[T] { s.forget(key); return nil })
 
 	source := listwatch.Trimmed(c.replica.client, c.kind, c.trim, client.InNamespace(key.Name))
+	listwatch.Run(ctx, limitLists(c.lists, source), namespaceSink[T]{c.Cache, key, warm})
+}
+
+func limitLists[T client.Object](lists *semaphore.Weighted, source listwatch.Source[T]) listwatch.Source[T] {
 	list := source.List
 	source.List = func(ctx context.Context) ([]T, string, error) {
-		if err := c.lists.Acquire(ctx, 1); err != nil {
+		if err := lists.Acquire(ctx, 1); err != nil {
 			return nil, "", err
 		}
-		defer c.lists.Release(1)
+		defer lists.Release(1)
 		return list(ctx)
 	}
-	listwatch.Run(ctx, source, namespaceSink[T]{c.Cache, key, warm})
+	return source
 }
 
 func (c *NamespaceCache[T]) covers(_ context.Context, namespace string) error {
@@ -135,6 +139,7 @@ func (n namespaceSink[T]) Replace(listed []T, version string) {
 }
 
 func (n namespaceSink[T]) Put(obj T) {
+	n.cache.replica.changes.count(n.key)
 	n.cache.update(func(s *store[T]) []change[T] {
 		s.keyVersions[n.key] = obj.GetResourceVersion()
 		return []change[T]{s.put(obj)}
@@ -142,6 +147,7 @@ func (n namespaceSink[T]) Put(obj T) {
 }
 
 func (n namespaceSink[T]) Delete(obj T) {
+	n.cache.replica.changes.count(n.key)
 	n.cache.update(func(s *store[T]) []change[T] {
 		s.keyVersions[n.key] = obj.GetResourceVersion()
 		return []change[T]{s.remove(client.ObjectKeyFromObject(obj))}

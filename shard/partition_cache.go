@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -36,6 +37,10 @@ type PartitionCacheOptions[T client.Object] struct {
 // It suits kinds that only the fleet writes. Controllers that ask for the same kind and label share
 // one cache, which has the first one's options.
 func NewPartitionCache[T client.Object](r *Replica, kind T, opts PartitionCacheOptions[T]) (*Cache[T], error) {
+	return newPartitionCache(r, kind, metav1.NamespaceAll, opts)
+}
+
+func newPartitionCache[T client.Object](r *Replica, kind T, namespace string, opts PartitionCacheOptions[T]) (*Cache[T], error) {
 	if opts.Key == nil {
 		return nil, errors.New("a partition cache needs Key")
 	}
@@ -55,7 +60,7 @@ func NewPartitionCache[T client.Object](r *Replica, kind T, opts PartitionCacheO
 		cache: cache, label: opts.Label, wake: notify.New(), abortList: func() {},
 		watches: openWatches.WithLabelValues(cache.gvk.GroupKind().String(), opts.Label),
 		source: func(partitions partition.Set) listwatch.Source[T] {
-			return listwatch.Trimmed(r.client, kind, opts.Trim, selectPartitions(opts.Label, partitions))
+			return listwatch.Trimmed(r.client, kind, opts.Trim, client.InNamespace(namespace), selectPartitions(opts.Label, partitions))
 		},
 	}
 	cache.feed = f

@@ -32,7 +32,7 @@ func TestPartitionWatchListsOnlyWhenItCannotResume(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				store := newStore(func(p *corev1.Pod) Key { return NamespaceKey(p.Namespace) }, cachedObjects.WithLabelValues("Pod", "test"))
 				store.partitionVersions[0] = "5"
-				sink := &partitionSink[*corev1.Pod]{cache: &Cache[*corev1.Pod]{store: store}, partitions: partition.Of(0)}
+				sink := &partitionSink[*corev1.Pod]{cache: &Cache[*corev1.Pod]{replica: &Replica{}, store: store}, partitions: partition.Of(0)}
 				var calls []string
 				server := listwatch.Source[*corev1.Pod]{
 					List: func(context.Context) ([]*corev1.Pod, string, error) {

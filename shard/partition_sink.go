@@ -42,6 +42,7 @@ func (p *partitionSink[T]) apply(obj T, exists bool) {
 		// The store is complete for a partition up to its version. If it lacks a replayed object
 		// there, that object went later, and any older copy from another partition must go too.
 		n := s.keyOf(obj).Partition()
+		p.cache.replica.changes.count(s.keyOf(obj))
 		if exists && p.partitions.Has(n) && listwatch.Older(s.partitionVersions[n], obj.GetResourceVersion()) {
 			return []change[T]{s.put(obj)}
 		}

@@ -58,7 +58,7 @@ func TestAReshapedCacheConvergesAndNeverGoesBack(t *testing.T) {
 			history = append(history, objects)
 		}
 
-		cache := &Cache[*corev1.ConfigMap]{store: newStore(keyOfConfigMap, prometheus.NewGauge(prometheus.GaugeOpts{Name: "objects", Help: "Objects."}))}
+		cache := &Cache[*corev1.ConfigMap]{replica: &Replica{}, store: newStore(keyOfConfigMap, prometheus.NewGauge(prometheus.GaugeOpts{Name: "objects", Help: "Objects."}))}
 		cache.subscribers = append(cache.subscribers, func(c change[*corev1.ConfigMap]) {
 			if c.existed && c.exists && number(c.after.ResourceVersion) <= number(c.before.ResourceVersion) {
 				t.Fatalf("seed %d: %s went from version %s to %s", seed, c.after.Name, c.before.ResourceVersion, c.after.ResourceVersion)

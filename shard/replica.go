@@ -50,6 +50,9 @@ type Replica struct {
 	followers []follower
 	// weighers each add what one cache or task costs.
 	weighers []func(*handover.Weights)
+	changes  changeCounts
+	// awaitTurn, if set, is called before the replica joins. It reports false if its context ended.
+	awaitTurn func(context.Context) bool
 	// shared is the kinds that must be in the manager's cache before the replica can work.
 	shared []client.Object
 

@@ -54,5 +54,5 @@ func (r *Replica) awaitSharedCaches(running, caller context.Context) bool {
 			return false
 		}
 	}
-	return true
+	return r.awaitTurn == nil || r.awaitTurn(ctx)
 }

@@ -68,10 +68,15 @@ func (ts *tenures) partitions() partition.Set {
 	return ts.owned
 }
 
-func (ts *tenures) acquire(ctx context.Context, key Key) (context.Context, context.CancelFunc, error) {
+// of returns nil if key is not owned.
+func (ts *tenures) of(key Key) *tenure {
 	ts.mu.RLock()
-	t := ts.current[key.Partition()]
-	ts.mu.RUnlock()
+	defer ts.mu.RUnlock()
+	return ts.current[key.Partition()]
+}
+
+func (ts *tenures) acquire(ctx context.Context, key Key) (context.Context, context.CancelFunc, error) {
+	t := ts.of(key)
 	if t == nil {
 		return nil, nil, fmt.Errorf("%s: %w", key, ErrNotOwned)
 	}

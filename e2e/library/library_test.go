@@ -78,6 +78,7 @@ func (s *stamper) Reconcile(ctx context.Context, req reconcile.Request) (reconci
 }
 
 func TestAThirdPartysController(t *testing.T) {
+	t.Parallel()
 	env := fleettest.Start(t, fleet.Options{})
 	hub := env.Hub.Client
 	kept := map[string]context.Context{}

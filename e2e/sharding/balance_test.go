@@ -3,15 +3,20 @@ package sharding
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
+	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/keyof"
+	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
+	"github.com/shardfleet/shardfleet/internal/kube/notify"
 	"github.com/shardfleet/shardfleet/internal/sharding/handover"
 	"github.com/shardfleet/shardfleet/internal/sharding/partition"
 	"github.com/shardfleet/shardfleet/shard"
@@ -103,4 +108,62 @@ func TestSkewedLoadIsBalanced(t *testing.T) {
 	if moved > 1.3 {
 		t.Error("the join moved too much")
 	}
+}
+
+func TestASmallFleetSpreadsItsWorkersAndClearsAHotNamespace(t *testing.T) {
+	t.Parallel()
+	f := start(t, 0, append([]string{"--lease-renew-interval=300ms"}, endlessLease...)...)
+	crowded := f.LaunchN(2)[0].Name
+	first := f.Settle()
+	// onCrowded returns names whose keys the ring gives to one replica, each in a partition of its own.
+	var taken partition.Set
+	onCrowded := func(n int, keyOf func(string) shard.Key) (names []string) {
+		for i := 0; len(names) < n; i++ {
+			if name := fmt.Sprint("name-", i); first.Owner(keyOf(name)) == crowded && !taken.Has(keyOf(name).Partition()) {
+				taken.Add(keyOf(name).Partition())
+				names = append(names, name)
+			}
+		}
+		return names
+	}
+
+	workers := onCrowded(2, keyof.Cluster)
+	for _, name := range workers {
+		cluster := &v1alpha1.RemoteCluster{Spec: v1alpha1.RemoteClusterSpec{KubeConfig: &v1alpha1.KubeConfigSource{SecretName: "none"}}}
+		cluster.Name = name
+		f.Create(f.Hub, cluster)
+	}
+	var spread fleet.Assignment
+	fleettest.Eventually(t, "each replica to have a worker", func(ctx context.Context) (err error) {
+		if spread, err = f.Settled(ctx, f.Running()); err == nil && spread.Owner(keyof.Cluster(workers[0])) == spread.Owner(keyof.Cluster(workers[1])) {
+			return errors.New("one has both")
+		}
+		return err
+	})
+
+	// One pod that keeps changing outweighs the worker beside it.
+	hot := onCrowded(1, shard.NamespaceKey)
+	f.addTenants(hot)
+	pod := newPod(hot[0], 1, 1)
+	f.Create(f.Hub, pod)
+	heat, cool := context.WithCancel(t.Context())
+	var heating sync.WaitGroup
+	defer heating.Wait()
+	defer cool()
+	for range 4 {
+		heating.Go(func() {
+			for notify.Sleep(heat.Done(), 50*time.Millisecond) {
+				_ = f.Hub.Client.Patch(heat, pod.DeepCopy(), controlplane.MergePatch(`{"metadata": {"annotations": {"heat": %q}}}`, rand.Text()))
+			}
+		})
+	}
+	fleettest.Eventually(t, "the hot namespace to have a replica without a worker", func(ctx context.Context) error {
+		a, err := f.Settled(ctx, f.Running())
+		for _, name := range workers {
+			if err == nil && a.Owner(keyof.Cluster(name)) == a.Owner(shard.NamespaceKey(hot[0])) {
+				return fmt.Errorf("worker %s is beside it", name)
+			}
+		}
+		return err
+	})
 }

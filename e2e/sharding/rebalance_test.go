@@ -94,7 +94,7 @@ func TestTenClustersHaveOneReplicaEachThroughScaling(t *testing.T) {
 			for _, worker := range f.Workers {
 				owner := a.Owner(keyof.Cluster(worker.Name))
 				slices.Sort(watchers[worker.Name])
-				if !slices.Equal(watchers[worker.Name], []string{owner + " configmaps", owner + " jobs", owner + " nodes"}) {
+				if !slices.Equal(watchers[worker.Name], []string{owner + " configmaps", owner + " jobs", owner + " nodes", owner + " pods"}) {
 					return fmt.Errorf("%s belongs to %s and is watched by %v", worker.Name, owner, watchers[worker.Name])
 				}
 			}

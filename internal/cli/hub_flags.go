@@ -40,6 +40,8 @@ type hubFlags struct {
 	requestTimeout                 time.Duration
 	// kubectl has the rest, such as --as and --token.
 	kubectl *genericclioptions.ConfigFlags
+	// fleet is set only by a command that can also read an operator's fleet.
+	fleet string
 }
 
 // bind adds the flags to cmd. What -n names depends on the command, so the caller describes it.
@@ -139,11 +141,15 @@ func (f *hubFlags) objectNamespace() (string, error) {
 // fleetNamespace returns given or, if that is empty, the namespace that holds the fleet's ShardMap.
 // A user who may not look for it gets the default.
 func fleetNamespace(ctx context.Context, hub client.Reader, given string) (string, error) {
+	return namespaceOfFleet(ctx, hub, fleetName, given)
+}
+
+func namespaceOfFleet(ctx context.Context, hub client.Reader, name, given string) (string, error) {
 	if given != "" {
 		return given, nil
 	}
 	var found v1alpha1.ShardMapList
-	switch err := hub.List(ctx, &found, client.MatchingFields{"metadata.name": fleetName}); {
+	switch err := hub.List(ctx, &found, client.MatchingFields{"metadata.name": name}); {
 	case apierrors.IsForbidden(err):
 	case meta.IsNoMatchError(err):
 		return "", errors.New("this cluster does not have Shardfleet installed: choose the hub with --context or --kubeconfig")
@@ -152,6 +158,9 @@ func fleetNamespace(ctx context.Context, hub client.Reader, given string) (strin
 	}
 	switch len(found.Items) {
 	case 0:
+		if name != fleetName {
+			return "", fmt.Errorf("found no ShardMap named %q: check the name, or give the fleet's namespace with -n", name)
+		}
 		return defaultNamespace, nil
 	case 1:
 		return found.Items[0].Namespace, nil

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -43,7 +44,7 @@ func (f *hubFlags) connect() (*inspect.Hub, string, error) {
 
 // findFleet connects to the hub, and returns the name of the fleet's ShardMap.
 func (f *hubFlags) findFleet(ctx context.Context, namespace string) (*inspect.Hub, client.ObjectKey, error) {
-	fleet := client.ObjectKey{Name: fleetName}
+	fleet := client.ObjectKey{Name: cmp.Or(f.fleet, fleetName)}
 	config, err := f.config()
 	if err != nil {
 		return nil, fleet, err
@@ -52,7 +53,7 @@ func (f *hubFlags) findFleet(ctx context.Context, namespace string) (*inspect.Hu
 	if err != nil {
 		return nil, fleet, err
 	}
-	fleet.Namespace, err = fleetNamespace(ctx, hub, namespace)
+	fleet.Namespace, err = namespaceOfFleet(ctx, hub, fleet.Name, namespace)
 	return hub, fleet, err
 }
 

@@ -31,6 +31,7 @@ func New() *cobra.Command {
 		newDrainCommand(),
 		newImportCommand(),
 		newUninstallCommand(),
+		newManifestsCommand(),
 	)
 	return root
 }

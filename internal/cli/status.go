@@ -31,7 +31,11 @@ The exit code is 0 if the fleet is healthy, 2 if it is not, and 1 if that could 
 			if err != nil {
 				return err
 			}
-			facts, err := inspect.NewReader(hub, fleet).Once(cmd.Context())
+			reader := inspect.NewReader(hub, fleet)
+			if fleet.Name != fleetName {
+				reader = inspect.NewOperatorReader(hub, fleet)
+			}
+			facts, err := reader.Once(cmd.Context())
 			if err != nil {
 				return err
 			}
@@ -47,6 +51,7 @@ The exit code is 0 if the fleet is healthy, 2 if it is not, and 1 if that could 
 		},
 	}
 	flags.bindInspection(cmd, fleetNamespaceUsage)
+	cmd.Flags().StringVar(&flags.fleet, "fleet", fleetName, "The fleet's name, to show an operator that is sharded with the library.")
 	output.bind(cmd)
 	return cmd
 }

@@ -39,6 +39,8 @@ type Evidence struct {
 	// Resumed says when a replica that the test froze ran again. Until then it could close no watch.
 	Resumed map[string]time.Time
 
+	// operatorNamespace is set by CollectOperator.
+	operatorNamespace string
 	// workers and queues are filled by placements.
 	workers, queues map[types.NamespacedName][]shard.Key
 	// cohorts is filled by cohortsByQueue.

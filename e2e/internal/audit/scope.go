@@ -49,6 +49,9 @@ func (s scope) check(rule func(p int) error) error {
 // scope states the product's rules a second time, so that a mistake there does not excuse itself. A
 // request that no rule covers is an error: a new kind must be given a rule here.
 func (e *Evidence) scope(r Request) (scope, error) {
+	if e.operatorNamespace != "" {
+		return e.operatorScope(r)
+	}
 	if r.ForLogs {
 		return logsScope(r)
 	}

@@ -50,8 +50,9 @@ func Local(ctx context.Context, progress io.Writer, pkg string) (string, error) 
 		return "", err
 	}
 	defer unlock()
+	// It runs in the command's folder, which may be in a module of its own.
 	// go build leaves a current binary alone, so this disturbs no test that is running it.
-	_, err = goCommand(ctx, root, "build", fmt.Sprintf("-race=%t", race), "-o", path, "./"+pkg)
+	_, err = goCommand(ctx, filepath.Join(root, pkg), "build", fmt.Sprintf("-race=%t", race), "-o", path, ".")
 	return path, err
 }
 

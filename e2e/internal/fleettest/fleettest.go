@@ -34,19 +34,24 @@ func Start(t testing.TB, opts fleet.Options) *Env {
 	Must(t, err)
 	t.Cleanup(func() {
 		f.Close()
-		for _, r := range f.Replicas() {
-			text := r.Log()
-			if at := crash.FindStringIndex(text); at != nil {
-				t.Errorf("%s crashed or raced:\n%.6000s", r.Name, text[at[0]:])
-			}
-		}
-		if t.Failed() {
-			for _, r := range f.Replicas() {
-				t.Logf("%s ends with:\n%s", r.LogPath, r.Tail(25))
-			}
-		}
+		CheckLogs(t, f.Replicas())
 	})
 	return &Env{Fleet: f, t: t}
+}
+
+// CheckLogs fails the test if a replica crashed or raced, and shows how each log ends if the test has failed.
+func CheckLogs(t testing.TB, replicas []*fleet.Replica) {
+	for _, r := range replicas {
+		text := r.Log()
+		if at := crash.FindStringIndex(text); at != nil {
+			t.Errorf("%s crashed or raced:\n%.6000s", r.Name, text[at[0]:])
+		}
+	}
+	if t.Failed() {
+		for _, r := range replicas {
+			t.Logf("%s ends with:\n%s", r.LogPath, r.Tail(25))
+		}
+	}
 }
 
 // For returns the same fleet, for a subtest.

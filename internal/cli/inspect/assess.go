@@ -16,7 +16,7 @@ import (
 // Assess judges a fleet.
 func Assess(f Facts) Report {
 	r := Report{
-		Namespace: f.Namespace, Time: metav1.NewTime(f.Now),
+		Namespace: f.Namespace, Operator: f.Operator, Time: metav1.NewTime(f.Now),
 		Problems: []Finding{}, Notices: []Finding{}, Unread: append(append([]Unread{}, f.Unread()...), f.UnreadKinds...),
 		Workers: []Worker{}, Quotas: []Quota{}, Queues: []Queue{},
 	}

@@ -20,6 +20,8 @@ import (
 // Facts is all that a [Report] depends on. Lists are sorted, and their objects must not be changed.
 type Facts struct {
 	Membership
+	// Operator means that the fleet is another operator's, and so has none of the objects below.
+	Operator bool
 	// StatefulSets run the replicas, if the chart installed them.
 	StatefulSets []*appsv1.StatefulSet
 	Workers      []*v1alpha1.RemoteCluster
@@ -71,6 +73,7 @@ type Reader struct {
 	fleet       client.ObjectKey
 	collections []collection
 	forecasts   forecasts
+	operator    bool
 }
 
 // NewReader reads the fleet whose ShardMap has the given name. With namespaces, as for a tenant, it reads namespaced kinds only there.
@@ -89,6 +92,11 @@ func NewReader(h *Hub, fleet client.ObjectKey, namespaces ...string) *Reader {
 			collect(h, in("QuotaShares", namespace), &v1alpha1.QuotaShare{}, trimShare, func(f *Facts) *[]*v1alpha1.QuotaShare { return &f.Shares }, client.InNamespace(namespace)))
 	}
 	return &Reader{hub: h, fleet: fleet, collections: all}
+}
+
+// NewOperatorReader reads the fleet of an operator that runs under shard.NewManager.
+func NewOperatorReader(h *Hub, fleet client.ObjectKey) *Reader {
+	return &Reader{hub: h, fleet: fleet, operator: true}
 }
 
 // NewJobReader reads only what [Jobs] needs, in one namespace or, if that is empty, in all.
@@ -179,7 +187,7 @@ func (r *Reader) each(do func(collection)) {
 }
 
 func (r *Reader) facts(ctx context.Context, m Membership) Facts {
-	facts := Facts{Membership: m}
+	facts := Facts{Membership: m, Operator: r.operator}
 	for _, c := range r.collections {
 		c.fill(ctx, &facts)
 	}

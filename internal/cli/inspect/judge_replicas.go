@@ -30,6 +30,8 @@ func (r *Report) judgeReplicas(f Facts) {
 	}
 	alive := count(r.Replicas, func(replica Replica) bool { return replica.State != ReplicaDead })
 	switch {
+	case alive == 0 && f.LeasesErr == nil && f.Operator:
+		r.problem(wholeFleet, "NoReplica", "no replica is alive in namespace %s, so nothing is reconciled", f.Namespace)
 	case alive == 0 && f.LeasesErr == nil:
 		// With nobody to rewrite it, the ShardMap goes on saying that all is well.
 		r.problem(wholeFleet, "NoReplica", "no replica is alive in namespace %s, so nothing is admitted or dispatched, and every status is stale", f.Namespace)

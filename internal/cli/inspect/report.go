@@ -13,6 +13,8 @@ import (
 type Report struct {
 	Health    Health `json:"health"`
 	Namespace string `json:"namespace"`
+	// Operator is set for the fleet of another operator, whose load is not known.
+	Operator bool `json:"operator,omitempty"`
 	// Time, like every time in a report, is by the hub's clock.
 	Time        metav1.Time `json:"time"`
 	Epoch       int64       `json:"epoch"`

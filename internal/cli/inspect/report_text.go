@@ -15,7 +15,11 @@ import (
 func (r Report) Text() string {
 	var page Page
 	page.Section("", r.summary())
-	page.Section("", Rows([]string{"REPLICA", "STATE", "RENEWED", "PARTITIONS", "SHARE", "NAMESPACES", "WORKERS", "QUOTAS", "QUEUES"}, r.Replicas, r.replicaRow))
+	columns := []string{"REPLICA", "STATE", "RENEWED", "PARTITIONS", "SHARE"}
+	if !r.Operator {
+		columns = append(columns, "NAMESPACES", "WORKERS", "QUOTAS", "QUEUES")
+	}
+	page.Section("", Rows(columns, r.Replicas, func(replica Replica) []string { return r.replicaRow(replica)[:len(columns)] }))
 	page.Section("", Rows([]string{"WORKER", "STATE", "NODES", "JOBS", "DEVICES"}, r.Workers, workerRow))
 	finding := func(f Finding) []string { return []string{f.Object, f.Reason, f.Message} }
 	page.Unread(r.Unread)
