@@ -95,7 +95,7 @@ func TestSkewedLoadIsBalanced(t *testing.T) {
 	even, joined := balanced(), time.Now()
 	f.launch(replicas)
 	grown := balanced()
-	f.awaitTotals(grown)
+	f.awaitTotals()
 
 	moves, err := f.judge().Moves(joined, time.Now())
 	must(t, err)

@@ -62,6 +62,7 @@ func TestRepeatedDeathsAreReportedAndHeldBack(t *testing.T) {
 		}
 	}
 	// Once it stays up, it gets its part.
-	f.expectWork(f.Settle())
+	f.Settle()
+	f.expectWork()
 	f.judge()
 }

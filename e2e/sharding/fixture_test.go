@@ -61,8 +61,19 @@ func (f *fixture) lease(name string) coordinationv1.LeaseSpec {
 	return l.Spec
 }
 
-// unchanged returns a check that the replicas live, and that their incarnations and shards are as in before.
+// unchanged is sameMembers, and also that no partition has moved. It needs a fleet that is balanced.
 func (f *fixture) unchanged(before fleet.Assignment, replicas ...*fleet.Replica) func(context.Context) error {
+	return func(ctx context.Context) error {
+		now, err := f.Assignment(ctx)
+		if err == nil && !maps.Equal(now.Owned, before.Owned) {
+			err = errors.New("partitions moved")
+		}
+		return errors.Join(err, f.sameMembers(before, replicas...)(ctx))
+	}
+}
+
+// sameMembers returns a check that the replicas live, and that their incarnations are as in before.
+func (f *fixture) sameMembers(before fleet.Assignment, replicas ...*fleet.Replica) func(context.Context) error {
 	return func(ctx context.Context) error {
 		for _, r := range replicas {
 			if err := r.Alive(); err != nil {
@@ -75,9 +86,6 @@ func (f *fixture) unchanged(before fleet.Assignment, replicas ...*fleet.Replica)
 		}
 		if !maps.Equal(incarnations(now), incarnations(before)) {
 			return fmt.Errorf("incarnations went from %v to %v", incarnations(before), incarnations(now))
-		}
-		if !maps.Equal(now.Owned, before.Owned) {
-			return errors.New("partitions moved")
 		}
 		return nil
 	}

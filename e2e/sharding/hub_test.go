@@ -18,8 +18,8 @@ func TestStalledHubOnlyPausesTheFleet(t *testing.T) {
 	must(t, f.JoinWorkers(t.Context()))
 	replicas := f.LaunchN(3)
 	before := f.Settle()
-	f.awaitTotals(before)
-	f.awaitActive(before)
+	f.awaitTotals()
+	f.awaitActive()
 
 	f.Hub.APIServer.Pause()
 	orphans := f.addOrphans()
@@ -34,10 +34,10 @@ func TestStalledHubOnlyPausesTheFleet(t *testing.T) {
 	f.expectUntouched(orphans)
 	f.Hub.APIServer.Resume()
 
-	fleettest.Consistently(t, pastTheLease, "no reshuffle", f.unchanged(before, replicas...))
-	f.expectWork(before)
+	fleettest.Consistently(t, pastTheLease, "no Lease to be revoked", f.sameMembers(before, replicas...))
+	f.expectWork()
 	f.awaitCollected(orphans)
-	must(t, f.unchanged(before, replicas...)(t.Context()))
+	must(t, f.sameMembers(before, replicas...)(t.Context()))
 	f.judge()
 }
 
@@ -62,12 +62,13 @@ func TestWrongClocksChangeNothing(t *testing.T) {
 	if before.Coordinator != ahead.Name {
 		t.Errorf("%s took the coordinator's role from %s", before.Coordinator, ahead.Name)
 	}
-	f.expectWork(before)
-	fleettest.Consistently(t, pastTheLease, "no reshuffle", f.unchanged(before, ahead, exact, behind))
+	f.expectWork()
+	fleettest.Consistently(t, pastTheLease, "no Lease to be revoked", f.sameMembers(before, ahead, exact, behind))
 
 	// And this one would take its dead peers for living.
 	ahead.Kill()
 	exact.Kill()
-	f.expectWork(f.Settle(behind))
+	f.Settle(behind)
+	f.expectWork()
 	f.judge()
 }

@@ -22,14 +22,16 @@ func TestRestartedContainerResumesWithinItsLease(t *testing.T) {
 	f := start(t, 0, endlessLease...)
 	f.addTenants(tenantNames(20))
 	replicas := f.LaunchN(2)
-	f.awaitTotals(f.Settle())
+	f.Settle()
+	f.awaitTotals()
 
 	// One of the two is the coordinator.
 	for _, r := range replicas {
 		r.Kill()
 		f.addPods()
 		f.Launch(r.ReplicaSpec)
-		f.awaitTotals(f.Settle())
+		f.Settle()
+		f.awaitTotals()
 	}
 	f.judge()
 }
@@ -39,12 +41,14 @@ func TestReplacedPodWaitsOutItsPredecessor(t *testing.T) {
 	f := start(t, 0)
 	f.addTenants(tenantNames(20))
 	old := f.LaunchN(2)[1]
-	f.awaitTotals(f.Settle())
+	f.Settle()
+	f.awaitTotals()
 
 	old.Kill()
 	renewed := f.lease(old.Name).RenewTime.Time
 	f.Launch(fleet.ReplicaSpec{Name: old.Name})
-	f.expectWork(f.Settle())
+	f.Settle()
+	f.expectWork()
 
 	// For all it knew, the old pod was alive on a node that had lost touch.
 	if waited := f.lease(old.Name).AcquireTime.Sub(renewed); waited < lease.DefaultDuration {
@@ -86,7 +90,8 @@ func TestMissingOrSharedIdentityIsRefused(t *testing.T) {
 		t.Fatal("two replicas with one identity are both still running")
 	}
 	expectRefusal(loser, lease.ErrIdentityInUse.Error())
-	f.expectWork(f.Settle(winner))
+	f.Settle(winner)
+	f.expectWork()
 	if joins := f.Scrape(winner).Named("shardfleet_lease_incarnations_total").Sum(); joins != 1 {
 		t.Errorf("the Lease's holder joined %v times, want once", joins)
 	}
@@ -100,8 +105,8 @@ func TestFrozenReplicaWritesNothingWhenItWakes(t *testing.T) {
 	must(t, f.JoinWorkers(t.Context()))
 	replicas := f.LaunchN(2)
 	before := f.Settle()
-	f.awaitTotals(before)
-	f.awaitActive(before)
+	f.awaitTotals()
+	f.awaitActive()
 
 	frozen, other := replicas[0], replicas[1]
 	if before.Owner(keyof.Cluster(f.Workers[0].Name)) != frozen.Name {
@@ -111,14 +116,15 @@ func TestFrozenReplicaWritesNothingWhenItWakes(t *testing.T) {
 	// These events wait in its sockets, and call for writes the moment that it wakes.
 	f.addPods()
 	orphans := f.addOrphans()
-	f.expectWork(f.Settle(other))
+	f.Settle(other)
+	f.expectWork()
 	f.awaitCollected(orphans)
 
 	f.resumed[frozen.Name] = time.Now()
 	frozen.Resume()
 	after := f.Settle()
-	f.expectWork(after)
-	f.awaitActive(after)
+	f.expectWork()
+	f.awaitActive()
 	if was := incarnations(before)[frozen.Name]; incarnations(after)[frozen.Name] == was {
 		t.Errorf("%s carried on as incarnation %s", frozen.Name, was)
 	}

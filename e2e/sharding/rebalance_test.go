@@ -2,6 +2,7 @@ package sharding
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"testing"
@@ -19,8 +20,9 @@ func TestFleetStaysRightThroughEveryChangeOfReplicas(t *testing.T) {
 	must(t, f.JoinWorkers(t.Context()))
 	bystanders := f.addBystanders()
 	replicas := f.LaunchN(3)
-	f.awaitTotals(f.Settle())
-	f.awaitActive(f.Settle())
+	f.Settle()
+	f.awaitTotals()
+	f.awaitActive()
 
 	// The worst replica to lose is the one that would repair the loss.
 	coordinator := func() *fleet.Replica {
@@ -41,19 +43,16 @@ func TestFleetStaysRightThroughEveryChangeOfReplicas(t *testing.T) {
 	}
 	for i := range steps {
 		step := &steps[i]
-		var (
-			a       fleet.Assignment
-			orphans []placedJob
-		)
+		var orphans []placedJob
 		f.withChurn(uint64(i), func() {
 			step.from = time.Now()
 			step.change()
 			orphans = f.addOrphans()
-			a = f.Settle()
+			f.Settle()
 			t.Logf("%s settled in %s", step.name, time.Since(step.from).Round(10*time.Millisecond))
 		})
-		f.awaitTotals(a)
-		f.awaitActive(a)
+		f.awaitTotals()
+		f.awaitActive()
 		f.awaitCollected(orphans)
 		step.to = time.Now()
 	}
@@ -77,12 +76,13 @@ func TestTenClustersHaveOneReplicaEachThroughScaling(t *testing.T) {
 	must(t, f.JoinWorkers(t.Context()))
 	expectServed := func() {
 		t.Helper()
-		a := f.Settle()
-		f.awaitActive(a)
+		f.Settle()
+		f.awaitActive()
 		f.awaitCollected(f.addOrphans())
-		fleettest.Eventually(t, "only owners to watch workers", func(context.Context) error {
+		fleettest.Eventually(t, "only owners to watch workers", func(ctx context.Context) error {
+			a, errAssignment := f.Assignment(ctx)
 			evidence, err := audit.Collect(f.Fleet)
-			if err != nil {
+			if err := errors.Join(errAssignment, err); err != nil {
 				return err
 			}
 			watchers := map[string][]string{}
@@ -117,7 +117,8 @@ func TestRollingRestartWaitsForNoLeaseAndMovesLittle(t *testing.T) {
 	f := start(t, 0, endlessLease...)
 	f.addTenants(tenantNames(20))
 	replicas := f.LaunchN(3)
-	f.awaitTotals(f.Settle())
+	f.Settle()
+	f.awaitTotals()
 
 	// As a StatefulSet does: from the last, each new pod once the old is gone, and on when it is ready.
 	from := time.Now()
@@ -126,7 +127,8 @@ func TestRollingRestartWaitsForNoLeaseAndMovesLittle(t *testing.T) {
 		next := f.Launch(fleet.ReplicaSpec{Name: old.Name})
 		fleettest.Eventually(t, next.Name+" to be ready", next.Ready)
 	}
-	f.expectWork(f.Settle())
+	f.Settle()
+	f.expectWork()
 
 	moves, err := f.judge().Moves(from, time.Now())
 	must(t, err)

@@ -81,8 +81,9 @@ func TestMovedKeysLeaveNothingBehind(t *testing.T) {
 		})
 	}
 	must(t, f.Join(t.Context(), worker.Name, f.Kubeconfig(worker, link.Addr)))
-	f.awaitTotals(f.Settle())
-	f.awaitActive(f.Settle())
+	f.Settle()
+	f.awaitTotals()
+	f.awaitActive()
 	busy, err := measure(t.Context())
 	must(t, err)
 	if busy.series == 0 || busy.cached != namespaces*podsEach || busy.connections == 0 ||

@@ -17,7 +17,6 @@ import (
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/keyof"
 	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
-	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
 )
 
@@ -140,11 +139,11 @@ type total struct {
 }
 
 // awaitTotals waits until each quota's status agrees with a count that shares no code with the product.
-func (f *fixture) awaitTotals(a fleet.Assignment) {
+func (f *fixture) awaitTotals() {
 	f.t.Helper()
 	want, teamOf := map[string]*total{}, map[string]*total{}
 	for i := range teams {
-		want[team(i)] = &total{Shard: a.Owner(keyof.Quota(team(i)))}
+		want[team(i)] = &total{}
 	}
 	for i, name := range f.namespaces {
 		teamOf[name] = want[team(i)]
@@ -165,6 +164,14 @@ func (f *fixture) awaitTotals(a fleet.Assignment) {
 		if err := f.Hub.Client.List(ctx, &quotas); err != nil {
 			return err
 		}
+		// Balancing may move a quota at any time.
+		a, err := f.Assignment(ctx)
+		if err != nil {
+			return err
+		}
+		for name, sum := range want {
+			sum.Shard = a.Owner(keyof.Quota(name))
+		}
 		got := map[string]*total{}
 		for _, q := range quotas.Items {
 			cpu := q.Status.Used[corev1.ResourceRequestsCPU]
@@ -178,8 +185,8 @@ func (f *fixture) awaitTotals(a fleet.Assignment) {
 }
 
 // expectWork shows that every namespace and quota has a working owner.
-func (f *fixture) expectWork(a fleet.Assignment) {
+func (f *fixture) expectWork() {
 	f.t.Helper()
 	f.addPods()
-	f.awaitTotals(a)
+	f.awaitTotals()
 }

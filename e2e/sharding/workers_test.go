@@ -16,7 +16,6 @@ import (
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/keyof"
 	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
-	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
 )
 
@@ -99,7 +98,7 @@ func (f *fixture) expectUntouched(jobs []placedJob) {
 }
 
 // awaitActive waits until each RemoteCluster is Active and names its owner.
-func (f *fixture) awaitActive(a fleet.Assignment) {
+func (f *fixture) awaitActive() {
 	f.t.Helper()
 	fleettest.Eventually(f.t, "the workers to be served", func(ctx context.Context) error {
 		var clusters v1alpha1.RemoteClusterList
@@ -108,6 +107,10 @@ func (f *fixture) awaitActive(a fleet.Assignment) {
 		}
 		if len(clusters.Items) != len(f.Workers) {
 			return fmt.Errorf("%d of %d have joined", len(clusters.Items), len(f.Workers))
+		}
+		a, err := f.Assignment(ctx)
+		if err != nil {
+			return err
 		}
 		for _, c := range clusters.Items {
 			owner := a.Owner(keyof.Cluster(c.Name))
