@@ -22,10 +22,10 @@ MODULES := . examples/jobset-operator tools/dashboards tools/image tools/referen
 
 # -count=1, as the test cache cannot see that the replicas' code has changed. make lint runs vet.
 E2E := go test -count=1 -vet=off -timeout=30m
-APART := browser|chart|install|monitoring|operators|upgrade
+APART := browser|chart|differential|install|monitoring|operators|upgrade
 
 .PHONY: help build image demo programs lint generate verify
-.PHONY: test test-unit test-e2e test-chart test-monitoring test-browser test-install test-operators test-upgrade test-wide test-library chaos sabotage soak bench
+.PHONY: test test-unit test-e2e test-chart test-monitoring test-browser test-install test-operators test-upgrade test-kueue test-wide test-library chaos sabotage soak bench
 .NOTPARALLEL:
 
 help: ## List the targets.
@@ -71,6 +71,9 @@ test-operators: programs ## Run every kind of job with its real operator, on a h
 
 test-upgrade: programs ## Upgrade a fleet under load from the last release. Needs git history.
 	$(E2E) $(RACE) ./e2e/upgrade $(TESTFLAGS)
+
+test-kueue: programs ## Compare what Kueue and the fleet admit, for the cohorts of SEED. Needs Linux, and builds Kueue.
+	$(E2E) -v -timeout=0 -parallel=10 ./e2e/differential -seed='$(SEED)' $(TESTFLAGS)
 
 test-wide: programs ## Run the tests of size at their full size.
 	$(E2E) -v -p=1 -parallel=1 -run='TestAWideQuota|TestSkewedLoad|TestAFlood|TestABurst' ./e2e/quota ./e2e/sharding ./e2e/fairness ./e2e/dispatch -wide $(TESTFLAGS)
