@@ -100,7 +100,7 @@ func TestAHandoverChangesOnlyTheShard(t *testing.T) {
 		counts := map[string]int{}
 		for _, r := range evidence.Requests {
 			// Every replica serves the webhooks, and so reads their certificates.
-			if r.Replica == heir.Name && r.Resource == resource && r.Name != "shardfleet-webhook-certificates" && (r.IsWrite() || resource == "secrets") {
+			if r.Replica == heir.Name && r.Worker == "" && r.Resource == resource && r.Name != "shardfleet-webhook-certificates" && (r.IsWrite() || resource == "secrets") {
 				counts[r.Name]++
 			}
 		}
