@@ -15,7 +15,6 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
-	"github.com/shardfleet/shardfleet/controllers/queue/scheduler/place"
 	"github.com/shardfleet/shardfleet/internal/kube/resources"
 )
 
@@ -122,7 +121,7 @@ func randomSize(r *rand.Rand) string {
 	return fmt.Sprintf("cpu=%d memory=%dGi a.io/gpu=%d", cpu, 100-cpu+r.IntN(10), r.IntN(3))
 }
 
-func TestPlacementByASummary(t *testing.T) {
+func TestTheLargestNodesCoverEveryNode(t *testing.T) {
 	for seed := range uint64(100) {
 		r := rand.New(rand.NewPCG(seed, 0))
 		nodes := make([]*corev1.Node, 1+r.IntN(60))
@@ -139,15 +138,14 @@ func TestPlacementByASummary(t *testing.T) {
 			t.Fatalf("seed %d: the order of nodes matters:\n%s", seed, diff)
 		}
 
-		cluster := &v1alpha1.RemoteCluster{Status: v1alpha1.RemoteClusterStatus{Summary: summary}}
 		for _, node := range nodes {
 			for _, pod := range []resources.List{node.Status.Allocatable, amounts(randomSize(r))} {
 				fits := slices.ContainsFunc(nodes, func(n *corev1.Node) bool { return resources.Fits(pod, n.Status.Allocatable) })
-				switch err := place.Check(cluster, []v1alpha1.PodSet{{Count: 1, Requests: pod}}); {
-				case fits && err != nil:
-					t.Fatalf("seed %d: %s fits a node, but: %v", seed, resources.String(pod), err)
-				case !fits && err == nil && len(nodes) <= v1alpha1.MaxSummaryShapes:
-					t.Fatalf("seed %d: %s fits no node, but is let in", seed, resources.String(pod))
+				switch covered := slices.ContainsFunc(summary.LargestNodes, func(n v1alpha1.NodeShape) bool { return resources.Fits(pod, n.Allocatable) }); {
+				case fits && !covered:
+					t.Fatalf("seed %d: %s fits a node, but none of the largest", seed, resources.String(pod))
+				case !fits && covered && len(nodes) <= v1alpha1.MaxSummaryShapes:
+					t.Fatalf("seed %d: %s fits no node, but one of the largest", seed, resources.String(pod))
 				}
 			}
 		}
