@@ -45,12 +45,18 @@ type siteOptions struct {
 	slots int
 	// runJobs gives workers a Job controller and nodes.
 	runJobs bool
+	// gpus gives each as many nodes with GPUs as the largest of gpuWorkers has.
+	gpus bool
 }
 
 func (o siteOptions) clusters() fleet.Options {
 	opts := fleet.Options{Workers: workers}
 	if o.runJobs {
 		opts.Worker = controlplane.Options{Controllers: []string{"job-controller", "garbage-collector-controller"}, Nodes: 1}
+	}
+	if o.gpus {
+		opts.Worker.Nodes, opts.Worker.NodeSize = gpuWorkers[workers-1].nodes, corev1.ResourceList{gpu: amount(gpusPerNode)}
+		opts.Worker.NodeLabels = map[string]string{"example.com/pool": "gpus"}
 	}
 	return opts
 }

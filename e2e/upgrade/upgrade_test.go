@@ -20,9 +20,6 @@ import (
 	"github.com/shardfleet/shardfleet/shard"
 )
 
-// released is the commit of the last release.
-const released = "c69a53f10faeec91fbc26fae524b631b0a76d47d"
-
 var must = fleettest.Must
 
 // A fixture is a fleet that began as the release.
@@ -35,7 +32,7 @@ type fixture struct {
 
 func TestUpgrade(t *testing.T) {
 	ctx := t.Context()
-	release, err := binaries.AtCommit(ctx, os.Stderr, released)
+	release, err := binaries.AtCommit(ctx, os.Stderr, binaries.Released)
 	must(t, err)
 	program, err := binaries.Local(ctx, os.Stderr, "cmd/shardfleet")
 	must(t, err)
@@ -164,7 +161,7 @@ func sharedByVersions(a fleet.Assignment, upgraded []string) bool {
 }
 
 func TestSchemasKeepEveryReleasedField(t *testing.T) {
-	release, err := binaries.AtCommit(t.Context(), os.Stderr, released)
+	release, err := binaries.AtCommit(t.Context(), os.Stderr, binaries.Released)
 	manifests, errManifests := fleet.Manifests()
 	must(t, errors.Join(err, errManifests))
 	must(t, judgeCRDs(readCRDs(t, release.Manifests), readCRDs(t, manifests)))

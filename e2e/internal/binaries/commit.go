@@ -12,6 +12,9 @@ import (
 // ManifestsDir is where a checkout keeps the manifests for the hub and for workers.
 const ManifestsDir = "charts/shardfleet/manifests"
 
+// Released is the commit of the last release.
+const Released = "c69a53f10faeec91fbc26fae524b631b0a76d47d"
+
 // A Build is the product as it was at some commit.
 type Build struct{ Program, Manifests string }
 
