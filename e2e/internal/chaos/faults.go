@@ -44,6 +44,10 @@ var injectors = map[Kind]injector{
 	Compaction:      {inject: (*rig).compact},
 	WorkerLost:      {(*rig).loseWorker, 4 * time.Second},
 	Rotation:        {inject: (*rig).rotateCredentials},
+	NodeLeaves:      {(*rig).removeNode, unawareFor + time.Second},
+	ForeignPod:      {(*rig).addForeignPod, unawareFor + time.Second},
+	CohortChange:    {(*rig).changeCohort, pastLease},
+	QuotaLowered:    {(*rig).lowerQuota, pastLease},
 }
 
 func allKinds() []Kind { return slices.Sorted(maps.Keys(injectors)) }

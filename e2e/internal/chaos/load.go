@@ -60,6 +60,9 @@ func (r *rig) startLoad(ctx context.Context, seed uint64, tick time.Duration) (s
 		start(tick, func(u *user, s snapshot) error { return u.churnPods(ctx, s, t) })
 		start(tick, func(u *user, s snapshot) error { return u.submitJobs(ctx, s, t) })
 	}
+	for _, t := range teams {
+		start(2*tick, func(u *user, s snapshot) error { return u.submitGPUJobs(ctx, s, t) })
+	}
 	start(8*tick, func(u *user, _ snapshot) error {
 		return r.Hub.Client.Patch(ctx, tuning(), controlplane.MergePatch(`{"spec": {"config": {"burst": %d}}}`, firstBurst+1+u.step%1000))
 	})
@@ -129,6 +132,27 @@ func (u *user) submitJobs(ctx context.Context, s snapshot, t tenant) error {
 		return u.remove(ctx, open[u.random.IntN(len(open))])
 	}
 	return nil
+}
+
+// submitGPUJobs keeps a few Jobs open, of which some are gangs, some urgent, and some may backfill. The lender
+// now and then has none, so that its room is lent.
+func (u *user) submitGPUJobs(ctx context.Context, s snapshot, t team) error {
+	open, done := on(s, hub, t.ownsJob, unfinished), on(s, hub, t.ownsJob, finished)
+	switch {
+	case len(done) > 2:
+		return u.remove(ctx, done[0])
+	case len(open) >= 3, t == lender && u.step/12%2 == 0:
+		return nil
+	}
+	shapes := []shape{{1, 1}, {1, 1}, {1, 2}, {2, 1}, {2, 2}}
+	job := lasting(time.Duration(1000+u.random.IntN(3000))*time.Millisecond, t.job(fmt.Sprint("job-", u.step), shapes[u.random.IntN(len(shapes))]))
+	if u.oneIn(4) {
+		job.Labels[v1alpha1.PriorityLabel] = urgent
+	}
+	if u.oneIn(2) {
+		metav1.SetMetaDataAnnotation(&job.ObjectMeta, v1alpha1.MaxRunTimeAnnotation, fmt.Sprint(6+u.random.IntN(20), "s"))
+	}
+	return u.Hub.Client.Create(ctx, job)
 }
 
 // recycle keeps each name on one worker, where a late deletion will find it again.

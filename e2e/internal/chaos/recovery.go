@@ -38,6 +38,7 @@ func (r *rig) judgeRecovery(ctx context.Context) {
 		{OneOwner, "every partition to have a live owner", shows(r.everyPartitionOwned)},
 		// These come before any new write, which would wake a controller that had missed its cue.
 		{Recovery, "workers to be active and have the last config", shows(r.workersCurrent)},
+		{GuaranteesHold, "a queue to be back in its cohort", shows(roamerIsHome)},
 		{NoIdleCapacity, "waiting work to take the room that is free", shows(noIdleRoom)},
 		{Recovery, "totals to equal a recount", shows(totalsAreRight)},
 		{Recovery, "every Job to end", r.drain},
@@ -45,6 +46,9 @@ func (r *rig) judgeRecovery(ctx context.Context) {
 		{Recovery, "workers to hold no dependency", shows(r.noDependencyLeft)},
 		{Recovery, "totals to fall to zero", shows(totalsAreRight)},
 		{NoIdleCapacity, "new work to fill every limit", r.fill},
+		{RealRoom, "new Jobs to take every usable GPU", r.fillGPUs},
+		{GuaranteesHold, "a lender's gang to get its room back", r.reclaim},
+		{GuaranteesHold, "a gang to start despite later Jobs", r.outlastSmallJobs},
 		{Recovery, "totals at the limits to equal a recount", shows(totalsAreRight)},
 		{FaultsStayLocal, "a Job to pass a hung worker and a bad Job on its replica", r.passHungWorker},
 	} {
@@ -175,7 +179,7 @@ func (r *rig) workersEmpty(s snapshot) error {
 		for _, job := range on(s, worker.Name, func(job *batchv1.Job) bool { return job.Labels[v1alpha1.OriginLabel] == r.origin }) {
 			return fmt.Errorf("%s has the Job %s", worker.Name, nameOf(job))
 		}
-		for _, pod := range on[*corev1.Pod](s, worker.Name) {
+		for _, pod := range on(s, worker.Name, func(pod *corev1.Pod) bool { return pod.Namespace != bystanders }) {
 			return fmt.Errorf("%s has the pod %s", worker.Name, nameOf(pod))
 		}
 	}

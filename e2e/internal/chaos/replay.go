@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -14,7 +15,7 @@ import (
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 )
 
-// A replay goes through every change in order, and so judges P3, P5 and P6 at each instant of a run.
+// A replay goes through every change in order, and so judges P3, P5, P6, P8 and P9 at each instant of a run.
 type replay struct {
 	origin string
 	report *Report
@@ -31,6 +32,9 @@ type replay struct {
 	givenUp sets.Set[types.UID]
 
 	admissions, atLimit, starts, ends, deletions int
+
+	room
+	shares
 }
 
 type run struct {
@@ -43,6 +47,10 @@ func judgeChanges(changes []change, origin string, report *Report) {
 	r := &replay{
 		origin: origin, report: report, now: snapshot{}, usage: map[string]usage{}, runs: map[types.UID][]*run{},
 		assigned: map[types.UID]int64{}, lostUntil: map[string]int64{}, givenUp: sets.New[types.UID](),
+		room: room{
+			shrunk: map[string]time.Time{}, began: map[types.UID]time.Time{}, roomless: sets.New[types.UID](), clearedUntil: map[string]map[types.UID]int64{},
+		},
+		shares: shares{held: map[string]int{}, specs: []spec{{roamer, math.MaxInt64}}, setAside: map[string]int64{}, borrowedUntil: map[string]int64{}},
 	}
 	for _, c := range changes {
 		r.step(c)
@@ -50,6 +58,10 @@ func judgeChanges(changes []change, origin string, report *Report) {
 	report.judged(NeverOverLimit, r.atLimit, "admissions that filled a limit, of %d", r.admissions)
 	report.judged(OneRun, r.starts, "starts of %d Jobs", len(r.runs))
 	report.judged(OnlyOurGarbage, r.deletions, "deletions")
+	report.judged(RealRoom, r.gangStarts, "starts of gangs, among %d on undisturbed workers", r.gpuStarts)
+	report.judged(RealRoom, r.evictions, "evictions")
+	report.judged(GuaranteesHold, r.atGPULimit, "admissions that filled a limit, of %d, of which %d borrowed", r.gpuAdmissions, r.borrowings)
+	report.judged(GuaranteesHold, r.reclaims, "reclaims")
 	report.judged(Recovery, r.ends, "ends of Jobs")
 }
 
@@ -71,6 +83,17 @@ func (r *replay) step(c change) {
 	case *v1alpha1.QueuedWorkload:
 		if before, ok := before.(*v1alpha1.QueuedWorkload); ok {
 			r.workloadChanged(c, before, obj)
+		}
+	case *v1alpha1.ClusterQueue:
+		r.queueChanged(c, obj)
+	case *v1alpha1.Cohort:
+		r.poolChanged(c, obj.Status.SetAside)
+	case *corev1.Node:
+		r.nodeChanged(c, obj)
+	case *corev1.Pod:
+		if c.Cluster != hub {
+			r.workersPodChanged(c, obj)
+			return
 		}
 	case *corev1.ConfigMap:
 		if c.Gone && !isDependency(c) {
@@ -124,6 +147,12 @@ func (r *replay) checkLimits(c change, t tenant) {
 func (r *replay) workloadChanged(c change, before, w *v1alpha1.QueuedWorkload) {
 	if w.Status.Attempt != before.Status.Attempt {
 		r.assigned[w.UID] = c.Version
+		if a := w.Status.Assignment; a != nil {
+			r.began[w.Spec.Job.UID] = a.Time.Time
+		}
+	}
+	if t, ok := teamOf(w.Namespace); ok {
+		r.teamsWorkloadChanged(c, t, before, w)
 	}
 	t, _ := tenantOf(w.Namespace)
 	ended := before.Reserving() && (c.Gone || !w.Reserving())
@@ -142,14 +171,21 @@ func (r *replay) hubJobChanged(c change, before, job *batchv1.Job) {
 			return
 		}
 	}
-	last := job.Status.Conditions[len(job.Status.Conditions)-1]
-	r.fail(Recovery, c, "the Job has %s (%s: %s), as no run of it did", result(job), last.Reason, last.Message)
+	if result(job) == v1alpha1.ResultFailed && r.overran(c, job) {
+		return
+	}
+	promise, last := Recovery, job.Status.Conditions[len(job.Status.Conditions)-1]
+	if _, waitsForGPUs := teamOf(job.Namespace); waitsForGPUs {
+		promise = RealRoom
+	}
+	r.fail(promise, c, "the Job has %s (%s: %s), as no run of it did", result(job), last.Reason, last.Message)
 }
 
 func (r *replay) copyChanged(c change, before, job *batchv1.Job) {
 	hubUID := types.UID(job.Labels[v1alpha1.JobUIDLabel])
 	if !suspended(job) && (before == nil || suspended(before)) {
 		r.checkStart(c, hubUID)
+		r.countStart(c, job, hubUID)
 		r.starts++
 		r.runs[hubUID] = append(r.runs[hubUID], &run{copy: job.UID, worker: c.Cluster})
 	}

@@ -21,13 +21,15 @@ const (
 	OneRun          Promise = "P5 One run"
 	OnlyOurGarbage  Promise = "P6 Only our garbage"
 	FaultsStayLocal Promise = "P7 Faults stay local"
+	RealRoom        Promise = "P8 Real room"
+	GuaranteesHold  Promise = "P9 Guarantees hold"
 	// Recovery is that in the end totals are right, Jobs have ended as their runs did, and workers are clean.
 	Recovery Promise = "Recovery"
 	// Harness is that the faults were injected and the evidence is whole.
 	Harness Promise = "Harness"
 )
 
-var promises = []Promise{OneOwner, OnlyItsShard, NeverOverLimit, NoIdleCapacity, OneRun, OnlyOurGarbage, FaultsStayLocal, Recovery, Harness}
+var promises = []Promise{OneOwner, OnlyItsShard, NeverOverLimit, NoIdleCapacity, OneRun, OnlyOurGarbage, FaultsStayLocal, RealRoom, GuaranteesHold, Recovery, Harness}
 
 const (
 	// clock is how times are shown. It matches package audit's.

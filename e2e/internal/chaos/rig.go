@@ -53,6 +53,8 @@ type rig struct {
 
 	joining sync.Mutex // guards anchors
 	anchors [workers]*corev1.Secret
+	// removing is held while a node is away.
+	removing sync.Mutex
 }
 
 // newRig returns a fleet at rest, with its tenants.
@@ -61,7 +63,7 @@ func newRig(t *testing.T, binary string, report *Report) *rig {
 	ctx := t.Context()
 	r := &rig{report: report, replicas: signals{ended: sets.New[*fleet.Replica]()}}
 	r.Env = fleettest.Start(t, fleet.Options{
-		Worker:       controlplane.Options{Controllers: []string{"job-controller", "garbage-collector-controller"}, Nodes: 1},
+		Worker:       controlplane.Options{Controllers: []string{"job-controller", "garbage-collector-controller"}, Nodes: 1 + gpuNodes},
 		Workers:      workers,
 		ReplicaFlags: replicaFlags,
 		Binary:       binary,
@@ -87,6 +89,10 @@ func newRig(t *testing.T, binary string, report *Report) *rig {
 	}
 	fleettest.Must(t, r.createTenants(ctx))
 	fleettest.Must(t, r.createDependencies(ctx))
+	for _, worker := range r.Workers {
+		fleettest.Must(t, equip(ctx, worker))
+	}
+	fleettest.Must(t, r.createTeams(ctx))
 	r.Settle()
 	fleettest.Must(t, r.awaitTenants(ctx))
 	return r

@@ -31,6 +31,10 @@ const (
 	Compaction      Kind = "compaction"
 	WorkerLost      Kind = "worker-lost"
 	Rotation        Kind = "rotation"
+	NodeLeaves      Kind = "node-leaves"
+	ForeignPod      Kind = "foreign-pod"
+	CohortChange    Kind = "cohort-change"
+	QuotaLowered    Kind = "quota-lowered"
 )
 
 // meanGap is less than most faults last, so about three are in force at a time.

@@ -28,11 +28,10 @@ type (
 
 func newRecorder(hub *controlplane.Cluster, workers []*controlplane.Cluster) *history.Recorder {
 	r := &history.Recorder{}
-	r.Keep(hub, &corev1.Pod{}, &batchv1.Job{}, &v1alpha1.QueuedWorkload{}, &v1alpha1.RemoteCluster{})
-	r.Track(hub, &v1alpha1.ShardMap{}, &v1alpha1.ClusterQuota{}, &v1alpha1.QuotaShare{}, &v1alpha1.ClusterQueue{}, &v1alpha1.LocalQueue{}, &v1alpha1.ClusterTuning{})
+	r.Keep(hub, &corev1.Pod{}, &batchv1.Job{}, &v1alpha1.QueuedWorkload{}, &v1alpha1.RemoteCluster{}, &v1alpha1.ClusterQueue{}, &v1alpha1.Cohort{})
+	r.Track(hub, &v1alpha1.ShardMap{}, &v1alpha1.ClusterQuota{}, &v1alpha1.QuotaShare{}, &v1alpha1.LocalQueue{}, &v1alpha1.ClusterTuning{})
 	for _, worker := range workers {
-		r.Keep(worker, &batchv1.Job{}, &corev1.ConfigMap{}, &corev1.Secret{})
-		r.Track(worker, &corev1.Pod{})
+		r.Keep(worker, &batchv1.Job{}, &corev1.ConfigMap{}, &corev1.Secret{}, &corev1.Pod{}, &corev1.Node{})
 	}
 	return r
 }
