@@ -44,6 +44,13 @@ var sabotages = []struct {
 		{File: "controllers/dispatch/internal/collect/collector.go", Old: "client.Preconditions{UID: &seen.UID, ResourceVersion: &seen.ResourceVersion}", New: "client.Preconditions{}"},
 	},
 	fault: chaos.LateDeletions, breaks: chaos.OnlyOurGarbage,
+}, {
+	// A worker's owner then accepts whatever is proposed. Late proposals come from offers that are long out of date.
+	safeguard: "arbiter",
+	patches: []binaries.Patch{
+		{File: "controllers/cluster/room/arbiter.go", Old: "if short != nil && !a.view.takesAll() {", New: "if false {"},
+	},
+	fault: chaos.LateGrants, breaks: chaos.RealRoom,
 }}
 
 func TestEachSabotageStillApplies(t *testing.T) {
