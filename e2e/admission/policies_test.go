@@ -249,11 +249,11 @@ func (o outage) testBypass(t *testing.T) {
 	settings := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "a", Name: "settings"}}
 	wantRefused(t, o.tenant.Create(ctx, settings), "exceeded quota")
 
-	page, err := os.ReadFile("../../docs/admission.md")
+	page, err := os.ReadFile("../../docs/admin/admission.md")
 	fleettest.Must(t, err)
 	commands := bypassCommands.FindSubmatch(page)
 	if commands == nil {
-		t.Fatal("docs/admission.md has no commands under Emergency bypass")
+		t.Fatal("docs/admin/admission.md has no commands under Emergency bypass")
 	}
 	kubectl, err := o.Group.Find(ctx, binaries.Kubectl)
 	fleettest.Must(t, err)

@@ -1,3 +1,3 @@
 // Package bench measures real replicas on real API servers, beside MultiKueue and beside a bare client.
-// docs/performance.md has the method and the figures.
+// docs/internals/performance.md has the method and the figures.
 package bench

@@ -26,7 +26,7 @@ import (
 
 var deletedAtOnce = flag.Int("deleted", 30, "how many running Jobs a tenant deletes at once")
 
-// TestRestore follows docs/recovery.md, and then departs from it in the ways that operators do.
+// TestRestore follows docs/admin/recovery.md, and then departs from it in the ways that operators do.
 func TestRestore(t *testing.T) {
 	t.Parallel()
 	collector := controlplane.Options{

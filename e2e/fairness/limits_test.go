@@ -16,7 +16,7 @@ import (
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
 )
 
-// TestLimits holds the product to docs/limits.md. The limits that need no API server are tested beside
+// TestLimits holds the product to docs/admin/limits.md. The limits that need no API server are tested beside
 // their code.
 func TestLimits(t *testing.T) {
 	t.Parallel()

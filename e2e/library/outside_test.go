@@ -19,7 +19,7 @@ func TestAModuleElsewhereBuildsTheGuidesExample(t *testing.T) {
 		t.Skip("make test-library runs this")
 	}
 	const module = "github.com/shardfleet/shardfleet"
-	example := regexp.MustCompile("(?s)```go\n(package main\n.*?)```").FindStringSubmatch(readFile(t, "docs/replicas.md"))
+	example := regexp.MustCompile("(?s)```go\n(package main\n.*?)```").FindStringSubmatch(readFile(t, "docs/internals/replicas.md"))
 	if example == nil {
 		t.Fatal("the guide has no program")
 	}

@@ -21,7 +21,7 @@ import (
 const (
 	rulesFile    = "charts/shardfleet/alerts/rules.yaml"
 	ruleTests    = "charts/shardfleet/alerts/*_test.yaml"
-	runbooksFile = "docs/runbooks.md"
+	runbooksFile = "docs/admin/runbooks.md"
 )
 
 type rule struct {

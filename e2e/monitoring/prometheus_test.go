@@ -23,7 +23,7 @@ import (
 var must = fleettest.Must
 
 // The first replica is scraped in the clear, as the harness scrapes it. The second is scraped as
-// docs/monitoring.md says.
+// docs/admin/monitoring.md says.
 const prometheusConfig = `
 global: {scrape_interval: 1s, evaluation_interval: 1s}
 rule_files: [%[1]q]

@@ -65,7 +65,7 @@ func (o *uninstallOptions) run(cmd *cobra.Command) error {
 	if err := uninstall.Run(ctx, hub, client.ObjectKey{Namespace: namespace, Name: fleetName}, cmd.OutOrStdout()); err != nil {
 		return err
 	}
-	fmt.Fprintln(cmd.OutOrStdout(), "The fleet is uninstalled. Jobs on workers run on. To get queued Jobs back, see docs/install.md.")
+	fmt.Fprintln(cmd.OutOrStdout(), "The fleet is uninstalled. Jobs on workers run on. To get queued Jobs back, see docs/admin/install.md.")
 	return nil
 }
 

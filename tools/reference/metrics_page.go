@@ -13,7 +13,7 @@ func metricsPage(repository fs.FS) (*page, error) {
 	}
 	p := newPage("Metrics", "their definitions in the code")
 	p.block("Each replica serves these beside the metrics of controller-runtime (`controller_runtime_*`, `workqueue_*`), client-go\n" +
-		"(`rest_client_*`) and Go (`go_*`, `process_*`). [Monitoring](../monitoring.md) covers scraping them and adding them up.")
+		"(`rest_client_*`) and Go (`go_*`, `process_*`). [Monitoring](../admin/monitoring.md) covers scraping them and adding them up.")
 	p.table([]string{"Metric", "Type", "Labels", "Meaning"}, rows)
 	return p, nil
 }

@@ -173,7 +173,7 @@ func TestEveryLabelIsKnownToBeBounded(t *testing.T) {
 	for _, m := range metrics {
 		for _, label := range m.labels {
 			if !slices.Contains(closedSets, label) && !slices.Contains(madeByAdmins, label) {
-				t.Errorf("%s has the new label %q; if its values are bounded, list it here and in docs/monitoring.md", m.name, label)
+				t.Errorf("%s has the new label %q; if its values are bounded, list it here and in docs/admin/monitoring.md", m.name, label)
 			}
 		}
 	}

@@ -45,7 +45,7 @@ func valuesPage(repository fs.FS) (*page, error) {
 	}
 
 	p := newPage("Chart values", "the chart's values.schema.json and values.yaml")
-	p.block("The chart refuses any value that is not here. [Install](../install.md) shows how to use them.")
+	p.block("The chart refuses any value that is not here. [Install](../admin/install.md) shows how to use them.")
 	p.table([]string{"Value", "Type", "Default", "Description"}, rows)
 	return p, errors.Join(errs...)
 }

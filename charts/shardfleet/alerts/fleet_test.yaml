@@ -21,7 +21,7 @@ tests:
         description: >-
           No replica that Prometheus can scrape holds a Lease, so all 1,024 partitions count as unowned.
           Queued Jobs, and pods under an enforced quota, cannot be created.
-        runbook: docs/runbooks.md#shardfleetdown
+        runbook: docs/admin/runbooks.md#shardfleetdown
 
 - name: a hub outage is one alert
   interval: 1m
@@ -53,7 +53,7 @@ tests:
       exp_annotations:
         summary: Some partitions have no owner.
         description: 341 of 1,024 partitions have no live owner. The namespaces, quotas, queues and workers in them are not served.
-        runbook: docs/runbooks.md#shardfleetpartitionsunowned
+        runbook: docs/admin/runbooks.md#shardfleetpartitionsunowned
 
 - name: a replica that cannot join does not speak for the fleet
   interval: 1m
@@ -82,7 +82,7 @@ tests:
       exp_annotations:
         summary: A handover does not finish.
         description: Replica b has been taking or giving up the same partitions for 3m 30s.
-        runbook: docs/runbooks.md#shardfleethandoverstuck
+        runbook: docs/admin/runbooks.md#shardfleethandoverstuck
 
 - name: of three fleets, only the large and uneven one is imbalanced
   interval: 1m
@@ -102,7 +102,7 @@ tests:
       exp_annotations:
         summary: One replica carries much more than the others.
         description: The busiest replica has 1.8 times the mean load.
-        runbook: docs/runbooks.md#shardfleetimbalanced
+        runbook: docs/admin/runbooks.md#shardfleetimbalanced
 
 - name: a replica that is held back is seen only between its deaths
   interval: 1m
@@ -118,7 +118,7 @@ tests:
       exp_annotations:
         summary: A replica keeps dying.
         description: Replica b has died three times or more, and gets no partitions until it stays up.
-        runbook: docs/runbooks.md#shardfleetreplicaheldback
+        runbook: docs/admin/runbooks.md#shardfleetreplicaheldback
   - {eval_time: 21m, alertname: ShardfleetReplicaHeldBack}
 
 - name: each death narrows the suspects, until they are forgotten
@@ -134,5 +134,5 @@ tests:
       exp_annotations:
         summary: Some partitions may be killing their owners.
         description: Two or more replicas have died while they had the same 6 partitions.
-        runbook: docs/runbooks.md#shardfleetsuspectpartitions
+        runbook: docs/admin/runbooks.md#shardfleetsuspectpartitions
   - {eval_time: 20m, alertname: ShardfleetSuspectPartitions}

@@ -17,7 +17,7 @@ tests:
       exp_annotations:
         summary: The fleet has no connection to a worker.
         description: Worker w1 is not Active. It gets no new Jobs, and the state of those on it is unknown.
-        runbook: docs/runbooks.md#shardfleetworkerlost
+        runbook: docs/admin/runbooks.md#shardfleetworkerlost
   - {eval_time: 10m, alertname: ShardfleetWorkerLost, exp_alerts: *lost}
   - {eval_time: 12m, alertname: ShardfleetWorkerLost, exp_alerts: *lost}
   - {eval_time: 15m, alertname: ShardfleetWorkerLost}
@@ -53,7 +53,7 @@ tests:
       exp_annotations:
         summary: A quota is not enforced.
         description: ClusterQuota team-a is not Enforced. Its limits may be passed, or its pods may wait although there is room.
-        runbook: docs/runbooks.md#shardfleetquotanotenforced
+        runbook: docs/admin/runbooks.md#shardfleetquotanotenforced
 
 - name: one quota is never enforced, one keeps gaining namespaces, and one is set to Audit
   interval: 1m
@@ -83,7 +83,7 @@ tests:
       exp_annotations:
         summary: A worker's token cannot be renewed.
         description: The fleet cannot renew its token for worker w1, and will lose the worker when that expires.
-        runbook: docs/runbooks.md#shardfleetworkertokenrenewalfailing
+        runbook: docs/admin/runbooks.md#shardfleetworkertokenrenewalfailing
   - {eval_time: 60m, alertname: ShardfleetWorkerTokenExpiring}
   - eval_time: 90m
     alertname: ShardfleetWorkerTokenExpiring
@@ -92,7 +92,7 @@ tests:
       exp_annotations:
         summary: A worker's token is running out and cannot be renewed.
         description: The token for worker w1 expires in 1h 30m 0s.
-        runbook: docs/runbooks.md#shardfleetworkertokenexpiring
+        runbook: docs/admin/runbooks.md#shardfleetworkertokenexpiring
   - eval_time: 185m
     alertname: ShardfleetWorkerTokenExpiring
     exp_alerts:
@@ -100,7 +100,7 @@ tests:
       exp_annotations:
         summary: A worker's token is running out and cannot be renewed.
         description: The token for worker w1 has expired.
-        runbook: docs/runbooks.md#shardfleetworkertokenexpiring
+        runbook: docs/admin/runbooks.md#shardfleetworkertokenexpiring
 
 - name: a short token is renewed, after one failure
   interval: 1m
@@ -126,7 +126,7 @@ tests:
       exp_annotations:
         summary: A worker runs Jobs that the hub has no record of.
         description: The brake keeps unclaimed Jobs on worker w2. They count against no quota.
-        runbook: docs/runbooks.md#shardfleetcollectionbraked
+        runbook: docs/admin/runbooks.md#shardfleetcollectionbraked
 
 - name: counts fail now and then in one fleet, and all the time in another until that is cured
   interval: 1m
@@ -142,5 +142,5 @@ tests:
       exp_annotations:
         summary: The fleet cannot count what Jobs use.
         description: Some namespaces' usage is out of date, and their deleted Workloads stay until it is counted.
-        runbook: docs/runbooks.md#shardfleetusagenotcounted
+        runbook: docs/admin/runbooks.md#shardfleetusagenotcounted
   - {eval_time: 20m, alertname: ShardfleetUsageNotCounted}

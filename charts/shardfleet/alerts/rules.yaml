@@ -19,7 +19,7 @@ groups:
       description: >-
         No replica that Prometheus can scrape holds a Lease, so all 1,024 partitions count as unowned.
         Queued Jobs, and pods under an enforced quota, cannot be created.
-      runbook: docs/runbooks.md#shardfleetdown
+      runbook: docs/admin/runbooks.md#shardfleetdown
 
   - alert: ShardfleetPartitionsUnowned
     expr: |
@@ -35,7 +35,7 @@ groups:
       description: >-
         {{ $value }} of 1,024 partitions have no live owner. The namespaces, quotas, queues and workers in them are
         not served.
-      runbook: docs/runbooks.md#shardfleetpartitionsunowned
+      runbook: docs/admin/runbooks.md#shardfleetpartitionsunowned
 
   - alert: ShardfleetHandoverStuck
     expr: |
@@ -49,7 +49,7 @@ groups:
     annotations:
       summary: A handover does not finish.
       description: Replica {{ $labels.pod }} has been taking or giving up the same partitions for {{ $value | humanizeDuration }}.
-      runbook: docs/runbooks.md#shardfleethandoverstuck
+      runbook: docs/admin/runbooks.md#shardfleethandoverstuck
 
   # The second condition spares a small fleet, where one tenant is enough to tip the ratio.
   - alert: ShardfleetImbalanced
@@ -63,7 +63,7 @@ groups:
     annotations:
       summary: One replica carries much more than the others.
       description: The busiest replica has {{ $value | printf "%.1f" }} times the mean load.
-      runbook: docs/runbooks.md#shardfleetimbalanced
+      runbook: docs/admin/runbooks.md#shardfleetimbalanced
 
   # A replica that keeps dying is seldom up to be scraped, so this looks back.
   - alert: ShardfleetReplicaHeldBack
@@ -73,7 +73,7 @@ groups:
     annotations:
       summary: A replica keeps dying.
       description: Replica {{ $labels.pod }} has died three times or more, and gets no partitions until it stays up.
-      runbook: docs/runbooks.md#shardfleetreplicaheldback
+      runbook: docs/admin/runbooks.md#shardfleetreplicaheldback
 
   - alert: ShardfleetSuspectPartitions
     expr: max by (namespace) (max_over_time(shardfleet_suspect_partitions{job="shardfleet"}[2m])) > 0
@@ -83,7 +83,7 @@ groups:
     annotations:
       summary: Some partitions may be killing their owners.
       description: Two or more replicas have died while they had the same {{ $value }} partitions.
-      runbook: docs/runbooks.md#shardfleetsuspectpartitions
+      runbook: docs/admin/runbooks.md#shardfleetsuspectpartitions
 
   - alert: ShardfleetWorkerLost
     expr: |
@@ -97,7 +97,7 @@ groups:
     annotations:
       summary: The fleet has no connection to a worker.
       description: Worker {{ $labels.cluster }} is not Active. It gets no new Jobs, and the state of those on it is unknown.
-      runbook: docs/runbooks.md#shardfleetworkerlost
+      runbook: docs/admin/runbooks.md#shardfleetworkerlost
 
   - alert: ShardfleetCollectionBraked
     expr: |
@@ -111,7 +111,7 @@ groups:
     annotations:
       summary: A worker runs Jobs that the hub has no record of.
       description: The brake keeps unclaimed Jobs on worker {{ $labels.cluster }}. They count against no quota.
-      runbook: docs/runbooks.md#shardfleetcollectionbraked
+      runbook: docs/admin/runbooks.md#shardfleetcollectionbraked
 
   - alert: ShardfleetQuotaNotEnforced
     expr: |
@@ -125,7 +125,7 @@ groups:
     annotations:
       summary: A quota is not enforced.
       description: ClusterQuota {{ $labels.quota }} is not Enforced. Its limits may be passed, or its pods may wait although there is room.
-      runbook: docs/runbooks.md#shardfleetquotanotenforced
+      runbook: docs/admin/runbooks.md#shardfleetquotanotenforced
 
   - alert: ShardfleetWorkerTokenRenewalFailing
     expr: |
@@ -139,7 +139,7 @@ groups:
     annotations:
       summary: A worker's token cannot be renewed.
       description: The fleet cannot renew its token for worker {{ $labels.cluster }}, and will lose the worker when that expires.
-      runbook: docs/runbooks.md#shardfleetworkertokenrenewalfailing
+      runbook: docs/admin/runbooks.md#shardfleetworkertokenrenewalfailing
 
   # Short tokens are always near their end, so this needs a failing renewal too.
   - alert: ShardfleetWorkerTokenExpiring
@@ -158,7 +158,7 @@ groups:
       description: >-
         The token for worker {{ $labels.cluster }}
         {{ if gt $value 0.0 }}expires in {{ $value | humanizeDuration }}{{ else }}has expired{{ end }}.
-      runbook: docs/runbooks.md#shardfleetworkertokenexpiring
+      runbook: docs/admin/runbooks.md#shardfleetworkertokenexpiring
 
   # A count that fails is retried every 10 s.
   - alert: ShardfleetUsageNotCounted
@@ -169,4 +169,4 @@ groups:
     annotations:
       summary: The fleet cannot count what Jobs use.
       description: Some namespaces' usage is out of date, and their deleted Workloads stay until it is counted.
-      runbook: docs/runbooks.md#shardfleetusagenotcounted
+      runbook: docs/admin/runbooks.md#shardfleetusagenotcounted

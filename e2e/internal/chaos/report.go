@@ -12,7 +12,7 @@ import (
 // A Promise is something that a run judges.
 type Promise string
 
-// The promises of docs/reliability.md, and what else can fail.
+// The promises of docs/internals/reliability.md, and what else can fail.
 const (
 	OneOwner        Promise = "P1 One owner"
 	OnlyItsShard    Promise = "P2 Only its shard"
