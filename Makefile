@@ -25,7 +25,7 @@ E2E := go test -count=1 -vet=off -timeout=30m
 APART := browser|chart|differential|install|monitoring|operators|upgrade
 
 .PHONY: help build image demo programs lint generate verify
-.PHONY: test test-unit test-e2e test-chart test-monitoring test-browser test-install test-operators test-upgrade test-kueue test-wide test-library chaos sabotage soak bench
+.PHONY: test test-unit test-e2e test-chart test-monitoring test-browser test-install test-operators test-upgrade test-kueue test-wide test-library test-estimates chaos sabotage soak bench
 .NOTPARALLEL:
 
 help: ## List the targets.
@@ -80,6 +80,9 @@ test-wide: programs ## Run the tests of size at their full size.
 
 test-library: programs ## Shard JobSet's operator under 500 JobSets, and build the guide's example outside the checkout. Needs git.
 	$(E2E) -v -run='TestTheJobSetOperator|TestAModuleElsewhere' ./e2e/library -wide $(TESTFLAGS)
+
+test-estimates: programs ## Compare estimated starts with real ones, for the Jobs of SEED.
+	$(E2E) -v -run=TestEstimates ./e2e/cli -estimates -seed='$(SEED)' $(TESTFLAGS)
 
 chaos: programs ## Judge every promise under the faults of SEED, for DURATION.
 	$(E2E) -v -timeout=0 -run=TestPromisesHold ./e2e/chaos -seed='$(SEED)' -duration='$(DURATION)' $(TESTFLAGS)

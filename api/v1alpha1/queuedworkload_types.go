@@ -294,6 +294,12 @@ type Assignment struct {
 	// whether an offer counts the Job yet.
 	// +optional
 	Accepted int64 `json:"accepted,omitempty"`
+	// Nodes is set with CopyUID, to where the worker's owner planned the pods, unless that takes more than 64 entries.
+	// It is only for forecasts, and does not follow pods that move.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=64
+	// +optional
+	Nodes []PlannedPods `json:"nodes,omitempty"`
 	// ClusterID is set with CopyUID, to the ID of the cluster that holds the copy.
 	// +optional
 	ClusterID types.UID `json:"clusterID,omitempty"`
@@ -317,6 +323,19 @@ type Assignment struct {
 	// Eviction asks for the assignment to be ended. Any of the three owners may set it.
 	// +optional
 	Eviction *Eviction `json:"eviction,omitempty"`
+}
+
+// MaxPlannedPods is the most entries that an [Assignment] holds in Nodes.
+const MaxPlannedPods = 64
+
+// PlannedPods is pods of one set on one node.
+type PlannedPods struct {
+	// Node is its name on the worker.
+	Node string `json:"node"`
+	// PodSet is the set's name.
+	PodSet string `json:"podSet"`
+	// Count is how many.
+	Count int32 `json:"count"`
 }
 
 // PodSetAssignment is the flavor of one pod set, as it was when assigned.

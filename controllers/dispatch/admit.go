@@ -49,9 +49,10 @@ func (r *round) record(ctx context.Context) (*attempt.Step, error) {
 		}
 	}
 	uid := r.workerCopy.Object().GetUID()
-	accepted := r.arbiter.Record(r.workload, uid)
+	accepted, nodes := r.arbiter.Record(r.workload, uid), r.arbiter.Planned(r.workload)
 	return nil, r.update(ctx, func(w *v1alpha1.QueuedWorkload) {
 		workload.RecordCopy(w, uid, r.worker.ClusterID, accepted, r.replica.HubTime())
+		workload.RecordNodes(w, nodes)
 	})
 }
 

@@ -12,3 +12,13 @@ const (
 	// lacked usually comes sooner, so a shorter delay would only add steps.
 	behindRetry, conflictRetry = 100 * time.Millisecond, time.Second
 )
+
+const (
+	// forecastAfter is how old a waiting Job must be before its pool gets a forecast, so that Jobs which start at once cost no write.
+	forecastAfter = 2 * time.Second
+	// forecastBudget is how long one forecast may look ahead for. Longer gives more of a long line a start.
+	forecastBudget = time.Second
+	// The rest between a pool's forecasts is the longest of these: a fixed time, a multiple of what the last one took, and a
+	// time for each Job that waits. They trade fresh positions for writes, CPU and bytes written.
+	forecastRest, forecastRestRatio, forecastRestPerWaiter = 2 * time.Second, 20, time.Millisecond
+)

@@ -71,6 +71,7 @@ func setupPools(mgr manager.Manager, replica *shard.Replica) error {
 	onlyGone := predicate.Funcs{UpdateFunc: func(event.UpdateEvent) bool { return false }}
 	return errors.Join(
 		mgr.Add(c.offers), metrics.Registry.Register(collector{queues, cohorts}),
+		queues.addForecaster(mgr, "clusterqueue-forecast", keyof.QueueRequest), cohorts.addForecaster(mgr, "cohort-forecast", keyof.CohortRequest),
 		queues.add(mgr, keyof.QueueRequest, builder.ControllerManagedBy(mgr).Named("clusterqueue").
 			WatchesRawSource(replica.Source(&v1alpha1.ClusterQueue{}, keyof.QueueRequest)).
 			Watches(&v1alpha1.Cohort{}, inCohort, builder.WithPredicates(onlyGone))),

@@ -20,7 +20,8 @@ func testExplain(f *fixture) {
 
 	f.step("a tenant learns why a Job waits, and what it may not read", func(f *fixture) {
 		f.await(f.tenant, "explain job/train", 0, `State: +Waiting \(WaitingForRoom\)`, `needs cpu 2 in flavor "standard", 1 of 4 free`, `What to do: +Wait`,
-			`quota/team +requests.cpu +3 +3 +6`, `the ShardMap in shardfleet-system +forbidden`, `ClusterQueue "team" +forbidden`)
+			`quota/team +requests.cpu +3 +3 +6`, `Position: +1 of 1 waiting Job`, `Estimated start: +not known: .*no run time`,
+			`the ShardMap in shardfleet-system +forbidden`, `ClusterQueue "team" +forbidden`)
 		f.await(f.tenant, "explain jobs.batch/lost", 0, `Waiting \(LocalQueueDoesNotExist\)`, `correct the label`)
 	})
 	f.step("an administrator also sees the owners and the queue", func(f *fixture) {

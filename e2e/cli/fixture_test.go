@@ -44,6 +44,7 @@ func TestCommands(t *testing.T) {
 			})
 		}
 	})
+	t.Run("jobs and top", func(t *testing.T) { testViews(f.in(t)) })
 	t.Run("maintenance", func(t *testing.T) { testMaintenance(f.in(t)) })
 	t.Run("status", func(t *testing.T) { testStatus(f.in(t)) })
 	t.Run("a replica that stops with logs open", func(t *testing.T) { testStopWhileStreaming(f.in(t)) })

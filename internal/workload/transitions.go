@@ -92,6 +92,11 @@ func RecordCopy(w *v1alpha1.QueuedWorkload, copyUID, clusterID types.UID, accept
 	RestartTimeout(w, now)
 }
 
+// RecordNodes notes where the copy's pods are planned.
+func RecordNodes(w *v1alpha1.QueuedWorkload, nodes []v1alpha1.PlannedPods) {
+	w.Status.Assignment.Nodes = nodes
+}
+
 // RestartTimeout gives the attempt the whole start timeout from now, in which its pods must all be ready.
 func RestartTimeout(w *v1alpha1.QueuedWorkload, now time.Time) {
 	w.Status.Assignment.Started, w.Status.Assignment.Dispatched = false, new(metav1.NewTime(now))

@@ -22,7 +22,7 @@ func (e *Evidence) queueWriteScope(r Request) (s scope, ok bool) {
 		return anyOf(keys...), true
 	case r.Resource == "cohorts":
 		return anyOf(keyof.Cohort(r.Name)), true
-	case r.Resource == "clusterqueues":
+	case r.Resource == "clusterqueues", r.Resource == "queueforecasts":
 		return anyOf(e.poolsOf(r.Name)...), true
 	case r.Resource == "queuedworkloads" && r.Query.Get("fieldManager") == "shardfleet-queue":
 		spec := specIn(r)

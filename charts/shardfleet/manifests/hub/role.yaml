@@ -330,6 +330,13 @@ rules:
 - apiGroups:
   - shardfleet.dev
   resources:
+  - queueforecasts
+  verbs:
+  - create
+  - patch
+- apiGroups:
+  - shardfleet.dev
+  resources:
   - quotashares
   verbs:
   - create

@@ -301,6 +301,31 @@ spec:
                     required:
                     - reason
                     type: object
+                  nodes:
+                    description: |-
+                      Nodes is set with CopyUID, to where the worker's owner planned the pods, unless that takes more than 64 entries.
+                      It is only for forecasts, and does not follow pods that move.
+                    items:
+                      description: PlannedPods is pods of one set on one node.
+                      properties:
+                        count:
+                          description: Count is how many.
+                          format: int32
+                          type: integer
+                        node:
+                          description: Node is its name on the worker.
+                          type: string
+                        podSet:
+                          description: PodSet is the set's name.
+                          type: string
+                      required:
+                      - count
+                      - node
+                      - podSet
+                      type: object
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: atomic
                   outranks:
                     description: Outranks is the Workloads of the same cohort or queue
                       whose held nodes the Job may take, as it comes before them.
