@@ -16,9 +16,11 @@ const (
 const (
 	// forecastAfter is how old a waiting Job must be before its pool gets a forecast, so that Jobs which start at once cost no write.
 	forecastAfter = 2 * time.Second
+	// forecastSettle is how long a pool must have been quiet, which a forecast awaits for at most forecastRest. It outlasts an offer's delay.
+	forecastSettle = 400 * time.Millisecond
 	// forecastBudget is how long one forecast may look ahead for. Longer gives more of a long line a start.
 	forecastBudget = time.Second
 	// The rest between a pool's forecasts is the longest of these: a fixed time, a multiple of what the last one took, and a
 	// time for each Job that waits. They trade fresh positions for writes, CPU and bytes written.
-	forecastRest, forecastRestRatio, forecastRestPerWaiter = 2 * time.Second, 20, time.Millisecond
+	forecastRest, forecastRestRatio, forecastRestPerWaiter = 2 * time.Second, 10, time.Millisecond
 )

@@ -1,11 +1,13 @@
 package queue
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -17,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/controllers/internal/remotecluster"
 	"github.com/shardfleet/shardfleet/controllers/keyof"
 	"github.com/shardfleet/shardfleet/controllers/queue/internal/forecast"
 	"github.com/shardfleet/shardfleet/internal/kube/control"
@@ -28,8 +31,9 @@ import (
 // forecaster publishes the QueueForecasts of one kind of pool. It follows the pool's steps, apart from them, so that
 // no admission waits for it.
 type forecaster struct {
-	pools  *reconciler
-	memory *control.Memory[forecastMemory]
+	pools   *reconciler
+	memory  *control.Memory[forecastMemory]
+	trigger remotecluster.Trigger
 }
 
 type forecastMemory struct {
@@ -38,6 +42,9 @@ type forecastMemory struct {
 	// published is by the queue's UID, and has only those in which Jobs wait.
 	published map[types.UID]v1alpha1.Forecast
 	restUntil time.Time
+	// lastStep is set by the pool's reconciler. due is when the wait for its steps to settle began, or zero.
+	lastStep atomic.Pointer[time.Time]
+	due      time.Time
 }
 
 func (r *reconciler) addForecaster(mgr manager.Manager, name string, keyOf shard.KeyFunc) error {
@@ -45,14 +52,34 @@ func (r *reconciler) addForecaster(mgr manager.Manager, name string, keyOf shard
 		Owns:   r.memory.Owns,
 		Create: func(string) *forecastMemory { return &forecastMemory{published: map[types.UID]v1alpha1.Forecast{}} },
 	}}
+	r.forecaster = f
 	return errors.Join(mgr.Add(f.memory), builder.ControllerManagedBy(mgr).Named(name).WithOptions(control.Options(1)).
-		WatchesRawSource(&r.stepped).Complete(r.replica.Reconciler(keyOf, f)))
+		WatchesRawSource(&f.trigger).Complete(r.replica.Reconciler(keyOf, f)))
+}
+
+// stepped asks for a pool's forecast.
+func (f *forecaster) stepped(pool string) {
+	f.memory.Get(pool).lastStep.Store(new(time.Now()))
+	f.trigger.Enqueue(pool)
+}
+
+// wait returns how long the next forecast must be put off. Just after a step, offers and Workloads may not agree yet.
+func (m *forecastMemory) wait(now time.Time) time.Duration {
+	if rest := m.restUntil.Sub(now); rest > 0 {
+		return rest
+	}
+	m.due = cmp.Or(m.due, now)
+	if last := m.lastStep.Load(); last != nil && now.Sub(*last) < forecastSettle && now.Sub(m.due) < forecastRest {
+		return forecastSettle - now.Sub(*last)
+	}
+	m.due = time.Time{}
+	return 0
 }
 
 func (f *forecaster) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	m, began := f.memory.Get(req.Name), time.Now()
-	if rest := m.restUntil.Sub(began); rest > 0 {
-		return reconcile.Result{RequeueAfter: rest}, nil
+	if wait := m.wait(began); wait > 0 {
+		return reconcile.Result{RequeueAfter: wait}, nil
 	}
 	v, err := f.pools.read(ctx, req.Name, &m.view)
 	if err == nil && v.Offers == nil && m.view.placing.Load() {

@@ -38,10 +38,10 @@ type reconciler struct {
 	*caches
 	key func(name string) shard.Key
 	// readPool fills in a view's Cohort and Queues. It fails with NotFound if there is no such pool.
-	readPool func(ctx context.Context, name string, v *assign.View) error
-	memory   *control.Memory[poolMemory]
-	// trigger asks for a step, and stepped for a forecast.
-	trigger, stepped remotecluster.Trigger
+	readPool   func(ctx context.Context, name string, v *assign.View) error
+	memory     *control.Memory[poolMemory]
+	trigger    remotecluster.Trigger
+	forecaster *forecaster
 }
 
 // poolMemory only saves work and holds metrics: a new owner does without.
@@ -63,7 +63,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	v, err := r.read(ctx, req.Name, m)
 	switch {
 	case apierrors.IsNotFound(err):
-		r.stepped.Enqueue(req.Name)
+		r.forecaster.stepped(req.Name)
 		r.memory.Forget(req.Name) // The owners of its Jobs' namespaces tell their users.
 		return reconcile.Result{}, nil
 	case err != nil:
@@ -74,7 +74,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	out, err := m.assigner.Step(ctx, v)
 	m.pauseUntil = time.Now().Add(max(control.BatchDelay, time.Duration(out.Totals.PendingWorkloads+out.Totals.ReservingWorkloads)*pausePerWorkload))
 	m.counters.observe(ctx, v.Now, &out)
-	r.stepped.Enqueue(req.Name)
+	r.forecaster.stepped(req.Name)
 	recheck := m.assigner.Explain(ctx, v, &out, err == nil)
 
 	switch {

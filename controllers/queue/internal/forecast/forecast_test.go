@@ -151,6 +151,15 @@ func TestStarts(t *testing.T) {
 			s.runs("a", 6, 20)
 			s.waits("a", 8, 5)
 		}, "20"},
+		"a stopping Job's node may have gone to another already": {[]string{"a"}, []int64{0}, func(s *scene) {
+			s.runs("a", 8, 10)
+			s.runs("a", 8, 30)
+			for _, w := range s.workloads {
+				workload.RecordNodes(w, []v1alpha1.PlannedPods{{Node: "only", PodSet: "main", Count: 1}})
+			}
+			workload.Evict(s.workloads[0], v1alpha1.ReasonDeadlineExceeded, "")
+			s.waits("a", 8, 5)
+		}, "30"},
 		"held room is only for those that end in time": {[]string{"a"}, []int64{0}, func(s *scene) {
 			s.runs("a", 4, 15)
 			s.runs("a", 4, 60)

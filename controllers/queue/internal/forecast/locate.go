@@ -21,6 +21,8 @@ import (
 type resident struct {
 	fit.PodSet
 	job types.UID
+	// leaving means that the pods may have gone already, and others have their room.
+	leaving bool
 }
 
 // mainOf returns the resource by which a node is told: a device, or else the first by name, which is cpu if that is there.
@@ -55,7 +57,7 @@ func newWorker(offer *place.Offer, jobs []*v1alpha1.QueuedWorkload) *worker {
 	w.room.Nodes = append(named, slices.DeleteFunc(unnamed, func(n fit.Node) bool { return n.Count == 0 })...)
 
 	slices.SortStableFunc(loose, func(a, b resident) int {
-		return cmp.Compare(b.Requests[mainOf(b.Requests)], a.Requests[mainOf(a.Requests)])
+		return cmp.Or(cmp.Compare(control.OneIf(a.leaving), control.OneIf(b.leaving)), cmp.Compare(b.Requests[mainOf(b.Requests)], a.Requests[mainOf(a.Requests)]))
 	})
 	for _, r := range loose {
 		l.scatter(r)
@@ -63,7 +65,7 @@ func newWorker(offer *place.Offer, jobs []*v1alpha1.QueuedWorkload) *worker {
 	return w
 }
 
-// residentsOf returns pods by the name of their node, and those whose Job names no nodes or has shrunk since.
+// residentsOf returns pods by the name of their node, and those whose Job names no nodes, has shrunk or is stopping.
 func residentsOf(jobs []*v1alpha1.QueuedWorkload) (byNode map[string][]resident, loose []resident) {
 	byNode = map[string][]resident{}
 	for _, job := range jobs {
@@ -72,13 +74,13 @@ func residentsOf(jobs []*v1alpha1.QueuedWorkload) (byNode map[string][]resident,
 			for _, p := range planned {
 				pods += int(p.Count)
 			}
-			if pods != set.Count {
-				loose = append(loose, resident{set, job.UID})
+			if pods != set.Count || isStopping(job) {
+				loose = append(loose, resident{set, job.UID, isStopping(job)})
 				continue
 			}
 			for _, p := range planned {
 				set.Count = int(p.Count)
-				byNode[p.Node] = append(byNode[p.Node], resident{set, job.UID})
+				byNode[p.Node] = append(byNode[p.Node], resident{set, job.UID, false})
 			}
 		}
 	}
@@ -86,7 +88,7 @@ func residentsOf(jobs []*v1alpha1.QueuedWorkload) (byNode map[string][]resident,
 }
 
 // likeliest returns the index of the node that most likely has some amounts beside those located, or -1, and how
-// many times it could have them. Where none is full enough, as an offer's rounding may have it, that is the fullest.
+// many times it is full enough for them. Where none is full enough, as an offer's rounding may have it, that is the fullest.
 func likeliest(nodes []fit.Node, located map[int]fit.Amounts, amounts fit.Amounts, matches func(*corev1.Node) bool) (best int, times int64) {
 	main := mainOf(amounts)
 	best, least := -1, [2]float64{}
@@ -99,7 +101,7 @@ func likeliest(nodes []fit.Node, located map[int]fit.Amounts, amounts fit.Amount
 		busy := spare - n.Free[main]
 		key := [2]float64{control.OneIf(busy < need), float64(max(busy-need, need-busy))}
 		if (best < 0 || slices.Compare(key[:], least[:]) < 0) && matches(n.Node) {
-			best, times, least = i, max(1, busy/need), key
+			best, times, least = i, busy/need, key
 		}
 	}
 	return best, times
@@ -128,10 +130,10 @@ func (l locator) scatter(r resident) {
 	matches := r.Matcher()
 	for left := r.Count; left > 0; {
 		i, times := likeliest(l.room.Nodes, l.located, r.Requests, matches)
-		if i < 0 {
+		if i < 0 || times <= 0 && r.leaving {
 			return
 		}
-		pods := int(min(int64(left), times))
+		pods := int(min(int64(left), max(times, 1)))
 		l.split(i)
 		l.seat(r, i, pods)
 		left -= pods
