@@ -30,7 +30,7 @@ func fieldOf[T any](fields reflect.Value, name string) *T {
 	if !field.CanSet() {
 		return nil
 	}
-	pointer, _ := field.Addr().Interface().(*T)
+	pointer, _ := reflect.TypeAssert[*T](field.Addr())
 	return pointer
 }
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// ExportLabel, if "true" on a hub Secret, lets it follow the Jobs that name it to their workers.
+// ExportLabel is "true" on a hub Secret that may follow the Jobs that name it to their workers.
 const ExportLabel = "shardfleet.dev/export"
 
 // What ties a dependency, which is an object that the fleet made on a worker for Jobs, to their copies.

@@ -21,6 +21,8 @@ func (r *round) admit() (room.Steering, *attempt.Step) {
 	switch {
 	case errors.Is(err, room.ErrNotListed):
 		return nil, new(attempt.Stalled(r.state(), err.Error()))
+	case errors.Is(err, room.ErrNeverFits):
+		return nil, new(attempt.Declined(r.state(), err.Error()))
 	case err != nil:
 		return nil, new(attempt.NoRoom(r.state(), err.Error()))
 	}

@@ -45,7 +45,7 @@ func runOperator(b *testing.B, command string, processes int) (cost operatorCost
 		site.Launch(binary)
 	}
 	replicas := site.Replicas
-	victim, home := replicas[0], "default"
+	const home = "default"
 	if sharded {
 		site.Settle(replicas...)
 	}
@@ -94,11 +94,10 @@ func runOperator(b *testing.B, command string, processes int) (cost operatorCost
 	cost.cpu, cost.heap = slices.Max(cpus), slices.Max(heaps)
 	cost.serverHeap, cost.watches = serverState(b, site.Hub)
 
+	victim := replicas[slices.Index(cpus, cost.cpu)]
 	if sharded {
 		owner := site.Settle(replicas...).Owner(shard.NamespaceKey(home))
 		victim = replicas[slices.IndexFunc(replicas, func(r *fleet.Replica) bool { return r.Name == owner })]
-	} else {
-		victim = replicas[slices.Index(cpus, cost.cpu)]
 	}
 	victim.Kill()
 	cost.pause = timeToFirstJob(b, site, client.ObjectKey{Namespace: home, Name: "after-the-kill"}).Seconds()

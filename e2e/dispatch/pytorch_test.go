@@ -2,13 +2,11 @@ package dispatch
 
 import (
 	corev1 "k8s.io/api/core/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
-	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
 )
 
 const pyTorchJob = `
@@ -24,15 +22,6 @@ spec:
       template: {spec: {containers: [{name: pytorch, image: none, resources: {requests: {cpu: "1"}}}]}}
     Worker: *rank
 `
-
-func (f *fixture) grant(cluster *controlplane.Cluster, name string, rules ...rbacv1.PolicyRule) {
-	f.t.Helper()
-	meta := metav1.ObjectMeta{Name: name}
-	f.Create(cluster, &rbacv1.ClusterRole{ObjectMeta: meta, Rules: rules}, &rbacv1.ClusterRoleBinding{
-		ObjectMeta: meta, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: name},
-		Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: fleet.Namespace, Name: fleet.Name}},
-	})
-}
 
 func (f *fixture) submitObject(manifest string, options ...func(*object)) *object {
 	f.t.Helper()

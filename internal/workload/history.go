@@ -3,6 +3,7 @@ package workload
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
@@ -30,8 +31,8 @@ func remember(before, w *v1alpha1.QueuedWorkload, now time.Time) {
 	if past.Ended = metav1.NewTime(now); w.Status.Outcome == nil && w.Spec.Suspended {
 		past.Reason = cmp.Or(past.Reason, string(v1alpha1.WorkloadSuspended))
 	}
-	history := w.Status.History
-	w.Status.History = append(history[max(0, len(history)+1-v1alpha1.MaxHistory):len(history):len(history)], past)
+	history := append(slices.Clip(w.Status.History), past)
+	w.Status.History = history[max(0, len(history)-v1alpha1.MaxHistory):]
 }
 
 // Ticket stands for a waiting Workload in a [v1alpha1.Forecast]. It tells nothing to those who cannot read the Workload,

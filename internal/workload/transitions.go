@@ -203,8 +203,13 @@ func FreeQuota(w *v1alpha1.QueuedWorkload, now time.Time) {
 	w.Status.Hold.QuotaFreed, w.Status.QuotaWait.Preempting = new(metav1.NewTime(now)), true
 }
 
-// PlanHold records the worker owner's answer.
-func PlanHold(w *v1alpha1.QueuedWorkload, plan *v1alpha1.HoldPlan) { w.Status.Hold.Plan = plan }
+// PlanHold records the worker owner's answer, which withdraws its word that the Job could not run there.
+func PlanHold(w *v1alpha1.QueuedWorkload, plan *v1alpha1.HoldPlan) {
+	w.Status.Hold.Plan = plan
+	w.Status.Refusals = slices.DeleteFunc(w.Status.Refusals, func(r v1alpha1.Refusal) bool {
+		return r.Cluster == HeldCluster(w) && r.Cause != v1alpha1.RefusedNoRoom && !r.Preempting
+	})
+}
 
 // DropHold gives up any room that is being cleared for w.
 func DropHold(w *v1alpha1.QueuedWorkload) {

@@ -2,6 +2,7 @@ package room
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -19,6 +20,9 @@ import (
 
 // ErrNotListed means that the arbiter cannot tell yet. Any other error of its is a refusal, for the Job's user.
 var ErrNotListed = errors.New("its Nodes and Pods have not been listed yet")
+
+// ErrNeverFits is a refusal for which waiting for other Jobs would not help.
+var ErrNeverFits = errors.New("even when empty")
 
 // hubState is what the hub says of a worker.
 type hubState struct {
@@ -92,6 +96,9 @@ func (a *Arbiter) Admit(w *v1alpha1.QueuedWorkload) (Steering, error) {
 		plan, short = a.view.Place(c.job, now)
 	}
 	if short != nil && !a.view.takesAll() {
+		if _, never := a.view.Emptied().Place(c.job, now); never != nil {
+			return nil, fmt.Errorf("%s, %w", never.Explain(a.name), ErrNeverFits)
+		}
 		a.noteUnfit(c.job, now)
 		return nil, errors.New(short.Explain(a.name))
 	}

@@ -141,7 +141,7 @@ func (c *clearing) spare(victims []*Occupant) (Plan, []*Occupant, bool) {
 		return Plan{}, nil, false
 	}
 	slices.SortStableFunc(victims, byTier)
-	for i := len(victims) - 1; i >= 0; i-- {
+	for i := range slices.Backward(victims) {
 		fewer := slices.Delete(slices.Clone(victims), i, i+1)
 		if spared, short := c.placeWithout(fewer); short == nil {
 			plan, victims = spared, fewer

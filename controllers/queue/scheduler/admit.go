@@ -215,14 +215,19 @@ func (p *pass) tryWithoutRoom(c *contender) verdict {
 
 	why := func() string { return p.whyNoRoom(c) }
 	if _, found := c.open.Search(flavor.Any, q.most); !found {
-		blocked := q.blocked[c.usable()[slices.IndexFunc(c.usable(), func(name string) bool { return q.blocked[name] != "" })]]
-		why = func() string { return blocked }
+		for _, name := range c.usable() {
+			if blocked := q.blocked[name]; blocked != "" {
+				why = func() string { return blocked }
+			}
+		}
 	}
 	switch {
 	case q.Spec.QueueingStrategy == v1alpha1.StrictFIFO && !c.Lacks(chosen):
 		q.block(c.usable(), "it is StrictFIFO, and a Job ahead of this one waits for room")
 	case q.Spec.QueueingStrategy == v1alpha1.Backfill && p.reserve(c):
 		return c.waiting(holds, func() string { return "room is held for it as other Jobs end; it " + why() })
+	case p.due(c) && c.Lacks(chosen) && p.probe(c, chosen):
+		return c.waiting(holds, why)
 	}
 	return c.waiting(waits, why)
 }

@@ -106,6 +106,16 @@ func (p *pass) reserve(c *contender) bool {
 	return true
 }
 
+// probe asks again for nodes for a Job that every worker has refused. No quota is held for it until one has planned them.
+func (p *pass) probe(c *contender, chosen flavor.Choice) bool {
+	if hold := c.Status.Hold; hold != nil {
+		return hold.Plan == nil
+	}
+	hold := c.Backfill(chosen)
+	p.setHold(c.QueuedWorkload, hold)
+	return hold != nil
+}
+
 // held returns the flavors of the Job's hold, if it has one that is still of use.
 func (c *contender) held(options flavor.Options, room flavor.Room) (flavor.Choice, bool) {
 	if c.Status.Hold == nil {

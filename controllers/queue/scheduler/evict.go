@@ -66,8 +66,10 @@ func (p *pass) preempt(c *contender) (v verdict, begun bool) {
 	if !mayReclaim && !p.outranksSome(c) || parked && !tenantIsFull(c.QueuedWorkload) || p.unanswered >= maxUnanswered {
 		return verdict{}, false
 	}
-	options := c.open
-	if parked {
+	options, tenant := c.open, [2]string{c.shape, c.Namespace}
+	if parked && q.stuck.Has(tenant) {
+		return verdict{}, false
+	} else if parked {
 		p.pending(p.Now.Add(tenantPoll))
 	} else {
 		options = c.withTenantRoom()
@@ -91,6 +93,9 @@ func (p *pass) preempt(c *contender) (v verdict, begun bool) {
 		}
 	}
 	if best == nil {
+		if parked {
+			q.stuck.Insert(tenant)
+		}
 		return verdict{}, false
 	}
 	p.setHold(c.QueuedWorkload, best)
@@ -143,12 +148,12 @@ func (p *pass) pursue(c *contender) verdict {
 		return p.keepRoom(c, chosen)
 	}
 
-	onNodes, ready, allowed := p.onNodes(hold, claim)
+	onNodes, allowed := p.onNodes(hold, claim)
 	victims, enough := claim.Victims(onNodes)
 	switch {
 	case !allowed || !enough:
 		return p.abandon(c, "the Jobs on the nodes that it planned may no longer be evicted", replanPause)
-	case ready && p.clearWithTenant(c, claim, chosen, len(victims) > 0):
+	case p.clearWithTenant(c, claim, chosen, len(victims) > 0):
 		for _, s := range victims {
 			p.evict(s, w)
 		}
@@ -162,28 +167,27 @@ func (p *pass) abandon(c *contender, why string, rest time.Duration) verdict {
 	return c.waiting(holds, func() string { return p.whyNoRoom(c) })
 }
 
-// onNodes returns the Jobs that must be evicted from a hold's nodes. ready is false while one is another preemptor's to evict.
-func (p *pass) onNodes(hold *v1alpha1.Hold, claim *preempt.Case) (suspects []*preempt.Suspect, ready, allowed bool) {
+// onNodes returns the Jobs that must be evicted from a hold's nodes. The plan may also name Jobs that have left since,
+// and other preemptors' victims, which are theirs to evict.
+func (p *pass) onNodes(hold *v1alpha1.Hold, claim *preempt.Case) (suspects []*preempt.Suspect, allowed bool) {
 	if hold.Plan == nil {
-		return nil, true, true
+		return nil, true
 	}
 	byUID := map[types.UID]*preempt.Suspect{}
 	for _, s := range claim.Suspects {
 		byUID[s.UID] = s
 	}
-	ready = true
 	for _, uid := range hold.Plan.WaitsFor {
 		switch {
-		case p.running[uid] == nil:
+		case p.running[uid] == nil, workload.Cluster(p.running[uid].QueuedWorkload) != hold.Cluster.Name:
 		case !slices.ContainsFunc(hold.Candidates, func(c v1alpha1.Candidate) bool { return c.UID == uid }):
-			ready = false
 		case byUID[uid] == nil:
-			return nil, false, false
+			return nil, false
 		default:
 			suspects = append(suspects, byUID[uid])
 		}
 	}
-	return suspects, ready, true
+	return suspects, true
 }
 
 // evict names the preemptor's queue but not the preemptor, which may be another tenant's.

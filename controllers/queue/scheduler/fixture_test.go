@@ -17,6 +17,7 @@ import (
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/queue/scheduler/order"
 	"github.com/shardfleet/shardfleet/controllers/queue/scheduler/place"
+	"github.com/shardfleet/shardfleet/internal/workload"
 )
 
 var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -169,7 +170,7 @@ func (v *scene) conclude() *Decision {
 		}
 		for _, w := range d.Holds {
 			if hold := w.Status.Hold; hold != nil && hold.Cluster != nil && hold.Plan == nil {
-				hold.Plan = &v1alpha1.HoldPlan{}
+				workload.PlanHold(w, &v1alpha1.HoldPlan{})
 			}
 			v.Workloads[slices.IndexFunc(v.Workloads, func(old *v1alpha1.QueuedWorkload) bool { return old.UID == w.UID })] = w
 		}

@@ -33,9 +33,10 @@ type queue struct {
 	// reason given. claimed has its first blocked Job. ahead has a Job that waits for the second round.
 	blocked        map[string]string
 	claimed, ahead sets.Set[string]
-	// verdicts is by shape, so that like Jobs are judged once. spurned is the workers that would not preempt for a shape.
-	verdicts map[string]verdict
-	spurned  sets.Set[[2]string]
+	// verdicts is by shape, so that like Jobs are judged once. spurned is the workers that would not preempt for a shape,
+	// and stuck the namespaces in whose ClusterQuotas it cannot make room.
+	verdicts       map[string]verdict
+	spurned, stuck sets.Set[[2]string]
 }
 
 func (p *pass) newQueue(cq *v1alpha1.ClusterQueue) *queue {
@@ -44,7 +45,7 @@ func (p *pass) newQueue(cq *v1alpha1.ClusterQueue) *queue {
 		tally: newTally(), staying: flavor.Amounts{}, average: order.Average(cq.Status.RecentUse, p.halfLife, p.Now),
 		localUse: map[types.NamespacedName]*v1alpha1.RecentUse{}, localTakes: map[types.NamespacedName]flavor.Amounts{},
 		blocked: map[string]string{}, claimed: sets.New[string](), ahead: sets.New[string](),
-		verdicts: map[string]verdict{}, spurned: sets.New[[2]string](),
+		verdicts: map[string]verdict{}, spurned: sets.New[[2]string](), stuck: sets.New[[2]string](),
 	}
 	q.namespaces, _ = metav1.LabelSelectorAsSelector(cq.Spec.NamespaceSelector) // If this fails, the queue is not Active.
 	for i, use := range cq.Status.LocalQueues {

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -76,6 +77,15 @@ func TestRealRoom(t *testing.T) {
 			flavors: flavors(onModel(flavorOf("h100", "gpu=100"))), jobs: jobs(job("a", "gpu=1")), want: want{"a": "h100@x"},
 			edit: offering(edited(offer(1), func(o *v1alpha1.Offer) { o.Labels = map[string]string{"model": "l4"} }),
 				edited(offer(8), func(o *v1alpha1.Offer) { o.Groups[0].Labels = map[string]string{"model": "h100"} })),
+		},
+		"many pod sets all find the flavor that has nodes": {
+			flavors: flavors(onModel(flavorOf("l4", "gpu=100")), onModel(flavorOf("h100", "gpu=100"))), want: want{"a": strings.Repeat("h100+", 11) + "h100@w"},
+			edit: offering(edited(offer(8, 8), func(o *v1alpha1.Offer) { o.Labels = map[string]string{"model": "h100"} })),
+			jobs: jobs(job("a", "gpu=1").with(func(w *wl) {
+				for range 11 {
+					builder{w}.and(1, "gpu=1")
+				}
+			})),
 		},
 		"a taint keeps a Job off": {
 			flavors: ample, jobs: jobs(job("a", "gpu=1")), want: want{"a": events.ReasonNoWorker}, says: "selectors and tolerations",
@@ -177,6 +187,14 @@ func TestBackfill(t *testing.T) {
 			flavors: ample, edit: edits(backfill(0), offering(edited(offer(8), heldFor("large", nil)))),
 			jobs: jobs(job("large", "gpu=8").holding("f", false, v1alpha1.HoldPlan{})), want: want{"large": "f@w holding w"},
 		},
+		"no quota is held for a Job that its worker could not hold nodes for": {
+			flavors: eight, edit: backfill(0), want: want{"large": noRoom, "small": "f@w"},
+			jobs: jobs(timed("runs", "cpu=4"), job("large", "cpu=8").with(refused(v1alpha1.RefusedNoHold, -time.Second)), job("small", "cpu=1")),
+		},
+		"but that is asked again": {
+			flavors: eight, edit: backfill(0), want: want{"large": noRoom + " holding w", "small": noRoom},
+			jobs: jobs(timed("runs", "cpu=4"), job("large", "cpu=8").with(refused(v1alpha1.RefusedNoHold, -time.Hour)), job("small", "cpu=1")),
+		},
 		"a hold ends with its strategy": {
 			flavors: ample, edit: offering(offer(4)), jobs: jobs(job("large", "gpu=8").holding("f", false, v1alpha1.HoldPlan{})), want: want{"large": noRoom},
 		},
@@ -197,6 +215,10 @@ func TestPreemptionOnNodes(t *testing.T) {
 		"the Jobs on the planned nodes go, and no others": {
 			flavors: ample, edit: edits(preempting, offering(offer(0, 0))), jobs: jobs(on("a", "w"), on("b", "w"), on("c", "w"), on("d", "w"), planned("a", "c")),
 			want: want{"a": preempted, "c": preempted, "high": noRoom},
+		},
+		"another preemptor's victim, and one that has moved, are left alone": {
+			flavors: ample, edit: edits(preempting, offering(offer(0), offer(4))), want: want{"a": preempted, "high": noRoom},
+			jobs: jobs(on("a", "w"), on("theirs", "w"), on("moved", "x"), planned("a", "moved", "theirs").with(func(w *wl) { w.Status.Hold.Candidates = w.Status.Hold.Candidates[:2] })),
 		},
 		"more go only for quota": {
 			flavors: flavors(flavorOf("f", "gpu=8")), edit: edits(preempting, offering(offer(4), offer(4))), jobs: jobs(on("a", "w"), on("b", "x"), planned("a")),

@@ -101,6 +101,8 @@ type pass struct {
 	// stopping is those whose room is coming. tenantsSoon, once made, is what that frees in ClusterQuotas.
 	stopping    []*v1alpha1.QueuedWorkload
 	tenantsSoon flavor.Amounts
+	// charges remembers what holders cost their ClusterQuotas.
+	charges map[types.UID]flavor.Amounts
 	// evicting is the queues whose preemptors have victims that are stopping.
 	evicting sets.Set[string]
 
@@ -142,6 +144,7 @@ func newPass(s Snapshot) *pass {
 	p := &pass{
 		Snapshot: s, queues: make(map[string]*queue, len(s.Queues)), halfLife: v1alpha1.DefaultHalfLife,
 		workers: place.NewWorkers(s.Clusters, s.Offers, s.Now), running: map[types.UID]*preempt.Holder{}, evicting: sets.New[string](),
+		charges: map[types.UID]flavor.Amounts{},
 	}
 	var own []v1alpha1.CohortFlavor
 	if s.Cohort != nil {
@@ -212,8 +215,8 @@ func (p *pass) contends(q *queue, w *v1alpha1.QueuedWorkload) bool {
 	if w.Status.NotBefore != nil && p.pending(w.Status.NotBefore.Time) {
 		return false
 	}
-	for _, refusal := range w.Status.Refusals {
-		p.pending(refusal.Until.Time)
+	for _, retry := range place.Retries(w) {
+		p.pending(retry)
 	}
 	// If either is missing, then a cache is behind or the Workload is about to leave the queue.
 	_, known := p.Namespaces[w.Namespace]

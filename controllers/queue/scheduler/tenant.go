@@ -44,10 +44,12 @@ func (p *pass) tenantOf(c *contender, chosen flavor.Choice) (*preempt.Tenant, bo
 }
 
 func (p *pass) charged(w *v1alpha1.QueuedWorkload) flavor.Amounts {
-	if !w.Admitted() {
-		return nil
+	cost, known := p.charges[w.UID]
+	if !known && w.Admitted() {
+		cost = p.Tenants.Cost(w, w.Flavors())
+		p.charges[w.UID] = cost
 	}
-	return p.Tenants.Cost(w, w.Flavors())
+	return cost
 }
 
 // comingToTenants is worked out only for a pass that needs it, since pricing is slow.

@@ -31,8 +31,9 @@ const (
 	// Namespace holds them.
 	Namespace = "jobset-system"
 
-	// Sharded and Unsharded are the example's two commands.
-	Sharded   = "examples/jobset-operator"
+	// Sharded is the example's command.
+	Sharded = "examples/jobset-operator"
+	// Unsharded is the same with stock leader election.
 	Unsharded = Sharded + "/unsharded"
 )
 

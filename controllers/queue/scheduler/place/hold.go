@@ -16,9 +16,8 @@ import (
 )
 
 const (
-	// lackingMemory is how long a worker that lacked something for a Job is no reason to hold quota for it. Shorter
-	// leaves more room idle for a Job that cannot start, and longer delays one whose lack has been mended.
-	lackingMemory = 10 * time.Minute
+	// askAgain is how long a worker that has refused a Job is not asked to hold nodes for it. Each try costs two writes.
+	askAgain = time.Minute
 	// retryFromBackfill is how long a Job with nodes held for it leaves a worker that refused to preempt. Each try
 	// lets go of those nodes for a moment.
 	retryFromBackfill = 5 * time.Minute
@@ -53,6 +52,8 @@ func (j *Job) Could(options flavor.Options, room flavor.Room, accept func(flavor
 	return j.search(options, room, func(w *worker, chosen flavor.Choice, a ask) bool {
 		if !j.adopts() && !w.couldTake(a, j.workers.now) {
 			return false
+		} else if len(chosen) < len(options) {
+			return true
 		}
 		if names := chosen.Names(); judged == nil || !slices.Equal(names, judged) {
 			judged, accepted = names, accept(chosen)
@@ -61,9 +62,19 @@ func (j *Job) Could(options flavor.Options, room flavor.Room, accept func(flavor
 	})
 }
 
-// Lacks reports whether every worker that could run the Job has lately lacked something for it.
+// Retries returns the times at which a Workload may ask a worker again.
+func Retries(w *v1alpha1.QueuedWorkload) (times []time.Time) {
+	for _, r := range w.Status.Refusals {
+		times = append(times, r.Until.Time, r.Until.Add(askAgain), r.Until.Add(retryFromBackfill))
+	}
+	return times
+}
+
+// Lacks reports whether every worker that could run the Job has said that waiting for other Jobs would not help it.
 func (j *Job) Lacks(chosen flavor.Choice) bool {
-	return !j.site.onHub && !slices.ContainsFunc(j.hosts(chosen), func(w *worker) bool { return !j.refuses(w, v1alpha1.RefusedLacking, lackingMemory) })
+	return !j.site.onHub && !slices.ContainsFunc(j.hosts(chosen), func(w *worker) bool {
+		return j.refusal(w, v1alpha1.RefusedLacking, false) == nil && j.refusal(w, v1alpha1.RefusedNoHold, false) == nil
+	})
 }
 
 // hosts returns the workers on which the Job could run in the chosen flavors.
@@ -89,7 +100,9 @@ func (j *Job) fitsOn(w *worker, chosen flavor.Choice, a ask) bool {
 
 // Backfill returns a hold on the worker that is nearest to having room, or nil if there is none to ask.
 func (j *Job) Backfill(chosen flavor.Choice) *v1alpha1.Hold {
-	hosts := slices.DeleteFunc(j.hosts(chosen), func(w *worker) bool { return w.unknown() || j.refuses(w, v1alpha1.RefusedNoHold, 0) })
+	hosts := slices.DeleteFunc(j.hosts(chosen), func(w *worker) bool {
+		return w.unknown() || j.refuses(w, v1alpha1.RefusedNoHold, askAgain) || j.refuses(w, v1alpha1.RefusedLacking, askAgain)
+	})
 	if j.site.onHub || len(hosts) == 0 {
 		return nil
 	}

@@ -17,8 +17,8 @@ import (
 	"github.com/shardfleet/shardfleet/internal/kube/control"
 )
 
-// maxChoices bounds the choices of flavors that one search packs onto nodes.
-const maxChoices = 128
+// maxChoices bounds the choices of flavors, whole or in part, that one search packs onto nodes.
+const maxChoices = 512
 
 // Job is a waiting Workload, with the workers that could take it.
 type Job struct {
@@ -97,14 +97,18 @@ func (j *Job) refuses(w *worker, cause v1alpha1.RefusalCause, longer time.Durati
 	return r != nil && r.Until.Add(longer).After(j.workers.now)
 }
 
-// ask is a Job's pods in one choice of flavors.
+// ask is those of a Job's pods that have flavors in a choice.
 type ask struct {
 	fit.Job
 	shape string
 }
 
 func (j *Job) ask(chosen flavor.Choice, outranks []types.UID) ask {
-	job := fit.JobOf(j.QueuedWorkload, chosen.PodSets(), outranks)
+	given := chosen.PodSets()
+	job := fit.JobOf(j.QueuedWorkload, given, outranks)
+	job.PodSets = slices.DeleteFunc(job.PodSets, func(set fit.PodSet) bool {
+		return !slices.ContainsFunc(given, func(g v1alpha1.PodSetAssignment) bool { return g.Name == set.Name })
+	})
 	return ask{job, job.Shape()}
 }
 
@@ -113,7 +117,7 @@ func (j *Job) search(options flavor.Options, room flavor.Room, test func(*worker
 	choices := 0
 	return options.Search(func(chosen flavor.Choice) bool {
 		has := func(w *worker) bool { return j.site.has(w, chosen) }
-		if j.site.onHub || len(chosen) < len(options) {
+		if j.site.onHub || len(chosen) == 0 && len(options) > 0 {
 			return j.site.onHub || slices.ContainsFunc(j.ableWorkers(), has)
 		}
 		if choices++; choices > maxChoices {

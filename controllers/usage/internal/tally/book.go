@@ -73,7 +73,7 @@ func (b *book) series(slot Slot) *v1alpha1.UsageSeries {
 	case len(all) >= v1alpha1.MaxUsageSeries-1 && slot != Slot{}:
 		return b.series(Slot{})
 	}
-	b.history.Series = append(all, v1alpha1.UsageSeries{Queue: slot.Queue, Flavor: slot.Flavor, Resource: slot.Resource})
+	b.history.Series = append(b.history.Series, v1alpha1.UsageSeries{Queue: slot.Queue, Flavor: slot.Flavor, Resource: slot.Resource})
 	return &b.history.Series[len(all)]
 }
 
