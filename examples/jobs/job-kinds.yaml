@@ -1,4 +1,4 @@
-# For --job-kinds-file. docs/jobs/submitting.md describes the fields, and the rights that a kind needs.
+# For --job-kinds-file. docs/jobs/kinds.md describes the fields, and the rights that a kind needs.
 kinds:
 - apiVersion: kubeflow.org/v1
   kind: TFJob

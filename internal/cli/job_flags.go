@@ -26,7 +26,7 @@ func (o *jobOptions) bind(flags *pflag.FlagSet) {
 			o.enabled[kind] = flags.Bool("enable-"+strings.ToLower(kind.Kind), true, "Queue "+kind.Kind+"s, once the hub has their CRD.")
 		}
 	}
-	flags.StringVar(&o.file, "job-kinds-file", "", "YAML file that defines more kinds to queue. See docs/jobs/submitting.md.")
+	flags.StringVar(&o.file, "job-kinds-file", "", "YAML file that defines more kinds to queue. See docs/jobs/kinds.md.")
 }
 
 func (o *jobOptions) kinds() (jobkind.Registry, error) {

@@ -1,4 +1,4 @@
-# The rights that docs/jobs/submitting.md asks for.
+# The rights that docs/jobs/kinds.md asks for.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: shardfleet-tfjobs}
