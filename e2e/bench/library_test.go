@@ -2,6 +2,7 @@ package bench
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"regexp"
 	"slices"
@@ -19,6 +20,9 @@ import (
 	"github.com/shardfleet/shardfleet/e2e/internal/operator"
 	"github.com/shardfleet/shardfleet/shard"
 )
+
+// A leader that falls behind merges the events of one JobSet, and so does less work than the replicas, which keep up.
+var submitters = flag.Int("submitters", 6, "how many JobSets the library scenario has under way at a time, 32 at most")
 
 // operatorCost is that of the busiest process, net of its own before there was any tenant, and the API server's.
 type operatorCost struct{ cpu, heap, serverCPU, serverHeap, watches, pause float64 }
@@ -62,22 +66,27 @@ func runOperator(b *testing.B, command string, processes int) (cost operatorCost
 	}
 	time.Sleep(idlePeriod)
 	for i, r := range replicas {
-		now := cpuSeconds(b, r.Process)
-		idleRates[i], cpus[i] = (now-cpus[i])/idlePeriod.Seconds(), now
+		idleRates[i] = (cpuSeconds(b, r.Process) - cpus[i]) / idlePeriod.Seconds()
 	}
-	began, serverCPU := time.Now(), cpuSeconds(b, site.Hub.APIServer)
 
 	each(b, namespaces, func(ctx context.Context, i int) error {
 		return site.Hub.Client.Create(ctx, &corev1.Namespace{ObjectMeta: named("", operator.Tenant(i))})
 	})
 	if sharded {
-		awaitEvenNamespaces(b, site, namespaces)
+		awaitEvenWeights(b, site, namespaces)
 	}
-	each(b, namespaces*jobSetsEach, func(ctx context.Context, i int) error {
-		name := client.ObjectKey{Namespace: operator.Tenant(i % namespaces), Name: fmt.Sprint("train-", i)}
-		for _, step := range []func(context.Context, client.ObjectKey) error{site.Submit, site.FinishJobs, site.AwaitCompleted} {
-			if err := step(ctx, name); err != nil {
-				return err
+
+	for i, r := range replicas {
+		cpus[i] = cpuSeconds(b, r.Process)
+	}
+	began, serverCPU := time.Now(), cpuSeconds(b, site.Hub.APIServer)
+	each(b, *submitters, func(ctx context.Context, first int) error {
+		for i := first; i < namespaces*jobSetsEach; i += *submitters {
+			name := client.ObjectKey{Namespace: operator.Tenant(i % namespaces), Name: fmt.Sprint("train-", i)}
+			for _, step := range []func(context.Context, client.ObjectKey) error{site.Submit, site.FinishJobs, site.AwaitCompleted} {
+				if err := step(ctx, name); err != nil {
+					return err
+				}
 			}
 		}
 		return nil
@@ -87,9 +96,14 @@ func runOperator(b *testing.B, command string, processes int) (cost operatorCost
 	for i, r := range replicas {
 		cpus[i] = cpuSeconds(b, r.Process) - cpus[i] - idleRates[i]*time.Since(began).Seconds()
 	}
+	reconciles := 0.0
 	for i, r := range replicas {
 		heaps[i] = liveHeap(b, r) - heaps[i]
+		metrics, err := r.Metrics(b.Context())
+		must(b, err)
+		reconciles += metrics.Named("controller_runtime_reconcile_total").Sum()
 	}
+	b.ReportMetric(reconciles/float64(namespaces*jobSetsEach), "reconciles/jobset")
 	b.Logf("in %s, each process's CPU seconds: %.2f; bytes of heap: %.0f", time.Since(began).Round(time.Second), cpus, heaps)
 	cost.cpu, cost.heap = slices.Max(cpus), slices.Max(heaps)
 	cost.serverHeap, cost.watches = serverState(b, site.Hub)
@@ -111,21 +125,24 @@ func runOperator(b *testing.B, command string, processes int) (cost operatorCost
 	return cost
 }
 
-// awaitEvenNamespaces waits for the coordinator to correct the ring, which it does half a minute after an overload.
-func awaitEvenNamespaces(b *testing.B, site *operator.Site, namespaces int) {
-	ctx, cancel := context.WithTimeout(b.Context(), fleettest.Patience)
-	defer cancel()
-	for ; ctx.Err() == nil; time.Sleep(2 * time.Second) {
-		a, counts, most := site.Settle(site.Replicas...), map[string]int{}, 0
-		for i := range namespaces {
-			owner := a.Owner(shard.NamespaceKey(operator.Tenant(i)))
-			counts[owner]++
-			most = max(most, counts[owner])
+// awaitEvenWeights waits for the coordinator to correct the ring, which it does half a minute after an overload.
+func awaitEvenWeights(b *testing.B, site *operator.Site, namespaces int) {
+	const watchesEach, watchWeight, slack = 4, 5, 25
+	eventually(b, "the load to be even", func(ctx context.Context) error {
+		var total, most float64
+		for _, r := range site.Replicas {
+			metrics, err := r.Metrics(ctx)
+			if err != nil {
+				return err
+			}
+			weight := metrics.Named("shardfleet_owned_weight").Sum()
+			total, most = total+weight, max(most, weight)
 		}
-		if b.Logf("namespaces: %v", counts); float64(most) <= 1.1*float64(namespaces)/float64(len(site.Replicas))+1 {
-			return
+		if mean := total / float64(len(site.Replicas)); total < float64(namespaces*watchesEach*watchWeight) || most > max(1.1*mean, mean+slack) {
+			return fmt.Errorf("the busiest replica has %.0f of %.0f", most, total)
 		}
-	}
+		return nil
+	})
 }
 
 func timeToFirstJob(b *testing.B, site *operator.Site, name client.ObjectKey) time.Duration {
