@@ -87,13 +87,15 @@ func Open(ctx context.Context, config *rest.Config, opts Options) (*Connection, 
 	c := &Connection{tuner: newTuner(opts), http: httpClient, unmetered: httpClient.Transport, lastExcess: new(atomic.Pointer[Excess]), date: new(atomic.Pointer[time.Time])}
 	c.refusals = &refusals{next: httpClient.Transport, byPath: map[string]refusal{}}
 	httpClient.Transport = bounded{c.refusals, c.noteExcess}
-	c.config = &rest.Config{Host: alias, UserAgent: opts.UserAgent, RateLimiter: c.tuner}
+	// A warning would be logged as it came, and an admission rule's may quote a Secret.
+	c.config = &rest.Config{Host: alias, UserAgent: opts.UserAgent, RateLimiter: c.tuner, WarningHandlerWithContext: rest.NoWarnings{}}
 	if c.Client, err = c.ClientFor(opts.Kinds...); err != nil {
 		return nil, err
 	}
 	once := *httpClient
 	once.Transport = noRetry{httpdate.Reader{Next: once.Transport, Observe: func(date time.Time) { c.date.Store(&date) }}}
-	c.prober, err = client.New(&rest.Config{Host: alias, UserAgent: opts.UserAgent, QPS: -1}, client.Options{HTTPClient: &once, Scheme: decodable(), Mapper: kinds()})
+	c.prober, err = client.New(&rest.Config{Host: alias, UserAgent: opts.UserAgent, QPS: -1, WarningHandlerWithContext: rest.NoWarnings{}},
+		client.Options{HTTPClient: &once, Scheme: decodable(), Mapper: kinds()})
 	if err != nil {
 		return nil, err
 	}

@@ -18,6 +18,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-logr/logr"
+	"github.com/go-logr/logr/funcr"
 	"go.uber.org/goleak"
 	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -256,4 +258,17 @@ func TestExplainTellsFailuresApart(t *testing.T) {
 		defer cancel()
 		wantFailure(ctx, t, config, v1alpha1.ReasonUnreachable, "no answer in time")
 	})
+}
+
+func TestWarningsAreNotLogged(t *testing.T) {
+	conn := open(t.Context(), t, serve(t, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Warning", `299 - "`+secret+` is too short"`)
+		identify(authorization)(w, r)
+	}))
+	ctx := logr.NewContext(t.Context(), funcr.New(func(_, line string) { t.Errorf("it logs %s", line) }, funcr.Options{}))
+	_, errProbe := conn.Probe(ctx)
+	_, errGet := ClusterID(ctx, conn.Client)
+	if err := errors.Join(errProbe, errGet); err != nil {
+		t.Fatal(err)
+	}
 }
