@@ -58,11 +58,7 @@ func decidePlaceholder(pod *corev1.Pod, cordoned, empty bool) (step placeholderS
 }
 
 // syncPlaceholder sets node.Draining. Each of its writes brings another turn.
-func (p *publisher) syncPlaceholder(ctx context.Context, cluster *v1alpha1.RemoteCluster, node *v1alpha1.VirtualNodeStatus) error {
-	pod, err := p.placeholder(ctx, cluster.Name)
-	if err != nil {
-		return err
-	}
+func (p *publisher) syncPlaceholder(ctx context.Context, cluster *v1alpha1.RemoteCluster, pod *corev1.Pod, node *v1alpha1.VirtualNodeStatus) error {
 	placed, _, err := p.workloads.Snapshot(ctx, keyof.Cluster(cluster.Name))
 	if err != nil {
 		return err

@@ -1,6 +1,7 @@
 package virtualnode
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -43,10 +44,20 @@ func (p *publisher) Reconcile(ctx context.Context, req reconcile.Request) (recon
 	if err := p.shared.Get(ctx, req.NamespacedName, cluster); client.IgnoreNotFound(err) != nil {
 		return reconcile.Result{}, err
 	}
+	// A drain cordons and then evicts, so reading the pod first never shows its eviction without its cordon.
+	var pod *corev1.Pod
+	var podErr error
+	if wantsNode(cluster) {
+		pod, podErr = p.placeholder(ctx, req.Name)
+	}
 	result, err := p.sync(ctx, req.Name, cluster)
+	// A drain goes on even if the Node could not be written.
+	if result.node != nil && podErr == nil {
+		podErr = p.syncPlaceholder(ctx, cluster, pod, result.node)
+	}
 	refused := "the Node"
 	if result.node != nil && err == nil {
-		refused, err = "the Node's placeholder pod, without which kubectl drain moves no Job", p.syncPlaceholder(ctx, cluster, result.node)
+		refused, err = "the Node's placeholder pod, without which kubectl drain moves no Job", podErr
 	}
 	var retry reconcile.Result
 	if result.node != nil && result.node.Draining {
@@ -57,7 +68,7 @@ func (p *publisher) Reconcile(ctx context.Context, req reconcile.Request) (recon
 		return reconcile.Result{RequeueAfter: raceRetry}, nil
 	case wantsNode(cluster) && (apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)):
 		result.reason, result.message = v1alpha1.ReasonNodeRejected, fmt.Sprintf("the hub refuses %s: %.1000s", refused, err)
-		retry, err = reconcile.Result{RequeueAfter: rejectedRetry}, nil
+		retry.RequeueAfter, err = cmp.Or(retry.RequeueAfter, rejectedRetry), nil
 	}
 	// A cordon is passed on even if the Node could not be written.
 	updated := cluster.DeepCopy()

@@ -71,6 +71,10 @@ func testRejected(f *fixture) {
 	f.awaitCondition(v1alpha1.RemoteClusterNodePublished, metav1.ConditionFalse, v1alpha1.ReasonNodeRejected, "no paint here")
 
 	// The rest goes on.
+	placeholder := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: fleet.Namespace, Name: v1alpha1.PlaceholderPrefix + workerName}}
+	evicted := await(f, placeholder, "the placeholder to run", func(pod *corev1.Pod) error { return same(corev1.PodRunning, pod.Status.Phase) })
+	must(f.t, f.Hub.Client.Delete(f.t.Context(), evicted))
+	await(f, placeholder, "another placeholder", func(pod *corev1.Pod) error { return same(true, pod.UID != evicted.UID) })
 	f.heartbeat("large", corev1.ConditionFalse, f.awaitRenewal().Spec.RenewTime.Time)
 	await(f, node(virtualName), "allocatable to fall", func(n *corev1.Node) error { return same("4", n.Status.Allocatable.Cpu().String()) })
 	f.heartbeat("large", corev1.ConditionTrue, f.awaitRenewal().Spec.RenewTime.Time)
