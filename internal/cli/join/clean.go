@@ -167,15 +167,42 @@ func removeDependencies(ctx context.Context, worker *cluster, ours client.ListOp
 	return nil
 }
 
-// userOf returns a copy that uses a dependency, or nil.
+// userOf returns a copy that uses a dependency and may yet run, or nil.
 func userOf(ctx context.Context, worker *cluster, dependency client.Object, kinds []schema.GroupVersionKind) (client.Object, error) {
+	namespace := client.InNamespace(dependency.GetNamespace())
 	uses := client.HasLabels{v1alpha1.UsesLabelPrefix + dependency.GetLabels()[v1alpha1.DependencyLabel]}
+	var jobs batchv1.JobList
+	if err := worker.List(ctx, &jobs, namespace, uses); err != nil {
+		return nil, fmt.Errorf("cannot list Jobs on the worker: %w", err)
+	}
+	for i := range jobs.Items {
+		if job := &jobs.Items[i]; mayUse(job) {
+			return job, nil
+		}
+	}
 	for _, kind := range kinds {
-		if users, err := listMetadata(ctx, worker, kind, client.InNamespace(dependency.GetNamespace()), uses); err != nil {
+		if kind == batchjob.Kind.GroupVersionKind {
+			continue
+		}
+		copies, err := listMetadata(ctx, worker, kind, namespace, uses)
+		if err != nil {
 			return nil, err
-		} else if len(users) > 0 {
-			return users[0], nil
+		}
+		for _, obj := range copies {
+			if mayUse(obj) {
+				return obj, nil
+			}
 		}
 	}
 	return nil, nil
+}
+
+// mayUse is false for a finished Job, and for a child: that inherits labels, and its parent speaks for it.
+func mayUse(labelled client.Object) bool {
+	if job, ok := labelled.(*batchv1.Job); ok {
+		if _, finished := batchjob.Kind.Wrap(job).Outcome(); finished {
+			return false
+		}
+	}
+	return len(labelled.GetOwnerReferences()) == 0
 }

@@ -6,6 +6,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 )
@@ -37,6 +38,25 @@ func TestWhichCopiesALeaveKeeps(t *testing.T) {
 	} {
 		if reason := reasonToKeep(c.job, c.cluster); (reason != "") != c.keep {
 			t.Errorf("%s: the reason to keep it is %q", name, reason)
+		}
+	}
+}
+
+func TestWhichCopiesKeepADependency(t *testing.T) {
+	child := metav1.ObjectMeta{OwnerReferences: []metav1.OwnerReference{{Kind: "JobSet"}}}
+	failed := batchv1.JobStatus{Conditions: []batchv1.JobCondition{{Type: batchv1.JobFailed, Status: corev1.ConditionTrue}}}
+	for name, c := range map[string]struct {
+		labelled client.Object
+		want     bool
+	}{
+		"a Job that runs":         {&batchv1.Job{}, true},
+		"a finished Job":          {&batchv1.Job{Status: failed}, false},
+		"a child Job":             {&batchv1.Job{ObjectMeta: child}, false},
+		"another kind":            {&metav1.PartialObjectMetadata{}, true},
+		"a child of another kind": {&metav1.PartialObjectMetadata{ObjectMeta: child}, false},
+	} {
+		if mayUse(c.labelled) != c.want {
+			t.Errorf("%s: want %t", name, c.want)
 		}
 	}
 }
