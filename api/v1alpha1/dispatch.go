@@ -37,6 +37,8 @@ const (
 	ReasonJobsRunning = "JobsRunning"
 	// ReasonJobsLeaving means that the Jobs are being taken back or given up.
 	ReasonJobsLeaving = "JobsLeaving"
+	// ReasonCollecting means that no Job is left, and that what followed them to the worker is being deleted.
+	ReasonCollecting = "Collecting"
 )
 
 // Why the owner of a worker ends an attempt, or a Job. They are reasons of evictions, of Events, and

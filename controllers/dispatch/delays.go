@@ -7,6 +7,8 @@ const (
 	coalesce = 200 * time.Millisecond
 	// drainDelay does the same for the Drained condition, when Jobs leave together.
 	drainDelay = time.Second
+	// sweepPatience trades how long a deleted RemoteCluster stays against leaving Secrets on a slow worker.
+	sweepPatience = time.Minute
 	// Retries of a failed Job back off between these, trading its wait against load on a failing cluster.
 	firstRetry   = 50 * time.Millisecond
 	slowestRetry = 10 * time.Second

@@ -51,7 +51,8 @@ func (c *controller) setupDrain(mgr manager.Manager) error {
 		Complete(c.replica.Reconciler(keyof.ClusterRequest, reconcile.Func(c.reconcileFinalizer)))
 }
 
-// reconcileFinalizer holds a RemoteCluster from its first Job until, once deleted, it has none.
+// reconcileFinalizer holds a RemoteCluster from its first Job until, once deleted, it has none,
+// and their dependencies have been collected.
 func (c *controller) reconcileFinalizer(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	var cluster v1alpha1.RemoteCluster
 	if err := c.shared.Get(ctx, req.NamespacedName, &cluster); err != nil {
@@ -75,6 +76,12 @@ func (c *controller) reconcileFinalizer(ctx context.Context, req reconcile.Reque
 			metav1.SetMetaDataAnnotation(&updated.ObjectMeta, v1alpha1.SurveyedAnnotation, string(cluster.UID))
 		}
 		err = c.hub.Patch(ctx, updated, patch)
+	case deleted && len(placed) == 0 && awaitsSweep(&cluster, c.replica.HubTime()) && !c.dependencies.Swept(cluster.Name):
+		meta.SetStatusCondition(&updated.Status.Conditions, collecting(&cluster, c.replica.HubTime()))
+		if err := remotecluster.IgnoreStale(remotecluster.PatchStatus(ctx, c.hub, &cluster, updated)); err != nil {
+			return reconcile.Result{}, err
+		}
+		return reconcile.Result{RequeueAfter: drainDelay}, nil
 	case deleted && len(placed) == 0:
 		controllerutil.RemoveFinalizer(updated, v1alpha1.JobsFinalizer)
 		err = c.hub.Patch(ctx, updated, patch)
@@ -83,6 +90,21 @@ func (c *controller) reconcileFinalizer(ctx context.Context, req reconcile.Reque
 		err = remotecluster.PatchStatus(ctx, c.hub, &cluster, updated)
 	}
 	return reconcile.Result{}, remotecluster.IgnoreStale(err)
+}
+
+// awaitsSweep reports whether a deleted RemoteCluster without Jobs may still wait for its worker's last sweep.
+func awaitsSweep(cluster *v1alpha1.RemoteCluster, now time.Time) bool {
+	w, drained := describe(cluster), meta.FindStatusCondition(cluster.Status.Conditions, v1alpha1.RemoteClusterDrained)
+	late := drained != nil && drained.Status == metav1.ConditionTrue && now.Sub(drained.LastTransitionTime.Time) >= sweepPatience
+	return !w.Lost() && !w.Abandoned() && !late
+}
+
+// collecting keeps, through handovers, the time at which that wait began.
+func collecting(cluster *v1alpha1.RemoteCluster, now time.Time) metav1.Condition {
+	return metav1.Condition{
+		Type: v1alpha1.RemoteClusterDrained, Status: metav1.ConditionTrue, ObservedGeneration: cluster.Generation, LastTransitionTime: metav1.NewTime(now),
+		Reason: v1alpha1.ReasonCollecting, Message: "deleting what followed Jobs to the worker",
+	}
 }
 
 // notDrained says what blocks the deletion of a RemoteCluster, and what would end the wait.

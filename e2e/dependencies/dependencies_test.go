@@ -45,6 +45,7 @@ func TestDependencies(t *testing.T) {
 			"a Job names all that it lacks, and is steered":    testLacking,
 			"nobody is evicted for a Job that lacks something": testNoEviction,
 			"a Secret needs its label and the chart's consent": testSecrets,
+			"the default account's pull secrets count":         testDefaultAccount,
 			"a Job runs without a PriorityClass":               testPriorityClass,
 			"nothing is made in a system namespace":            testSystemNamespace,
 			"a namespace's Pod Security only rises":            testPodSecurity,
@@ -58,6 +59,7 @@ func TestDependencies(t *testing.T) {
 	})
 	f.run("an account of the last release", testOldAccount)
 	f.run("another replica collects", testHandover)
+	f.run("a worker that leaves keeps no Secret", testLeaving)
 	f.judge()
 }
 
@@ -85,6 +87,7 @@ func (f *fixture) judge() {
 		switch {
 		case r.Resource == "secrets" && r.Verb == "watch" && (r.Worker != "" || r.Namespace != fleet.Namespace):
 			f.t.Errorf("Secrets were watched: %s", r)
+		case r.Worker == "" && r.Resource == "serviceaccounts" && r.Name == "default": // For its pull secrets.
 		case r.Namespace == plainTenant && (slices.Contains([]string{"configmaps", "secrets", "services", "serviceaccounts"}, r.Resource) ||
 			r.Resource == "namespaces" && r.Worker != ""):
 			f.t.Errorf("a Job that names nothing cost %s", r)

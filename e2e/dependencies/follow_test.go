@@ -8,9 +8,11 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
@@ -214,4 +216,29 @@ func testHandover(f *fixture) {
 	f.expectUnchanged(settings)
 	f.cancel(job)
 	f.awaitGone(settings)
+}
+
+// Collection is slowed, so that it would lose a race with the end of the connection.
+func testLeaving(f *fixture) {
+	f.tenant()
+	f.allowSecrets()
+	key := f.secret("key", true)
+	f.start("train", `volumes: [{name: key, secret: {secretName: key}}]`)
+	defer f.front.Inject(proxy.Fault{Latency: time.Second, Matches: func(r *http.Request) bool {
+		return strings.Contains(r.URL.Path, "/"+f.name+"/secrets")
+	}})()
+
+	cluster := &v1alpha1.RemoteCluster{}
+	cluster.Name = f.worker.Name
+	f.Patch(f.Hub, cluster, `{"spec":{"deletionPolicy":"Evict"}}`)
+	f.remove(f.Hub, cluster)
+	f.eventually("the RemoteCluster to go", func(ctx context.Context) error {
+		if err := f.Hub.Client.Get(ctx, client.ObjectKeyFromObject(cluster), cluster); err != nil {
+			return client.IgnoreNotFound(err)
+		}
+		return fmt.Errorf("its conditions are %+v", cluster.Status.Conditions)
+	})
+	if err := f.worker.Client.Get(f.t.Context(), client.ObjectKeyFromObject(key), key); !apierrors.IsNotFound(err) {
+		f.t.Errorf("reading the worker's Secret gives %v", err)
+	}
 }

@@ -3,13 +3,16 @@ package dependencies
 import (
 	"context"
 	"errors"
+	"slices"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
 )
 
 func testLacking(f *fixture) {
@@ -71,8 +74,43 @@ func testSecrets(f *fixture) {
 	f.Patch(f.Hub, key, `{"metadata":{"labels":null}}`)
 	f.awaitRefusal(f.submit("second", withKey), `Secret "key" (not exported`)
 	given := get[corev1.Secret](f, "key")
-	f.awaitEvent(f.start("third", `volumes: [{name: key, secret: {secretName: key, optional: true}}]`), "NotCopied", `Secret "key" (not exported`)
+	third := f.submit("third", `volumes: [{name: key, secret: {secretName: key, optional: true}}]`)
+	f.awaitRefusal(third, `Secret "key" (not exported`, "wait for the Jobs that were given it")
+	f.expectUnchanged(given)
+	f.cancel(first)
+	f.awaitWorkload(third, "to run", started)
+	f.awaitEvent(third, "NotCopied", `Secret "key" (not exported`)
 	f.awaitGone(given)
+}
+
+func testDefaultAccount(f *fixture) {
+	setPulls := func(cluster *controlplane.Cluster, pulls string) {
+		f.eventually("the default account", func(ctx context.Context) error {
+			account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: f.name, Name: "default"}}
+			return cluster.Client.Patch(ctx, account, controlplane.MergePatch(`{"imagePullSecrets":`+pulls+`}`))
+		})
+	}
+	expectPulls := func(job string, want ...corev1.LocalObjectReference) {
+		if got := get[batchv1.Job](f, job).Spec.Template.Spec.ImagePullSecrets; !slices.Equal(got, want) {
+			f.t.Errorf("the copy %s has the pull secrets %v, want %v", job, got, want)
+		}
+	}
+	f.tenant()
+	f.allowSecrets()
+	registry := f.secret("registry", true)
+	f.awaitWorkload(f.submit("own", "serviceAccountName: default, imagePullSecrets: [{name: registry}]"), "to run", started)
+	unexported := f.secret("mirror", false)
+	setPulls(f.Hub, `[{"name":"mirror"},{"name":"absent"}]`)
+	job := f.submit("train", "")
+	f.awaitRefusal(job, `lacks Secret "mirror" (not exported`)
+	f.Patch(f.Hub, unexported, `{"metadata":{"labels":{%q:"true"}}}`, v1alpha1.ExportLabel)
+	f.awaitWorkload(job, "to run", started)
+	expectPulls("train", corev1.LocalObjectReference{Name: get[corev1.Secret](f, "mirror").Name})
+	expectPulls("own", corev1.LocalObjectReference{Name: registry.GetName()})
+
+	setPulls(f.worker, `[{"name":"local"}]`)
+	f.start("local", "")
+	expectPulls("local")
 }
 
 func testSystemNamespace(f *fixture) {

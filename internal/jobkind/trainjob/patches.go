@@ -132,6 +132,7 @@ func difference(own, edited *corev1.PodTemplateSpec) *corev1.PodTemplateSpec {
 	patch.Spec.Tolerations = changed(own.Spec.Tolerations, edited.Spec.Tolerations)
 	patch.Spec.Affinity = changed(own.Spec.Affinity, edited.Spec.Affinity)
 	patch.Spec.SchedulingGates = changed(own.Spec.SchedulingGates, edited.Spec.SchedulingGates)
+	patch.Spec.ImagePullSecrets = changed(own.Spec.ImagePullSecrets, edited.Spec.ImagePullSecrets)
 	return patch
 }
 

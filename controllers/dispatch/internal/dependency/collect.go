@@ -1,8 +1,10 @@
 package dependency
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -28,11 +30,12 @@ import (
 
 const concurrency = 2
 
+// errRefused marks a deletion that asking again will not bring about.
+var errRefused = errors.New("refused")
+
 // collector deletes a worker's unused dependencies, during one term of owning it.
 type collector struct {
 	Provider
-	// placed returns the cached Workloads of the worker, and fails until they have been listed.
-	placed func(context.Context) ([]*v1alpha1.QueuedWorkload, error)
 	// queue has a namespace and an ID for each dependency that may have no user.
 	queue workqueue.TypedRateLimitingInterface[client.ObjectKey]
 }
@@ -43,6 +46,7 @@ func (c *collector) run(ctx context.Context) {
 	c.ledger.release(func(user) bool { return true })
 	var running sync.WaitGroup
 	running.Go(func() { c.sweepOften(ctx) })
+	running.Go(func() { c.sweepLast(ctx) })
 	for range concurrency {
 		running.Go(func() {
 			for c.next(ctx) {
@@ -79,11 +83,11 @@ func (c *collector) watched(u user) bool {
 }
 
 // finishedCopies may be given stale Workloads, since an outcome is final. One with a reason is the fleet's
-// own verdict, and its copy may still run.
+// own verdict, and its copy may still run, unless that was stopped at its deadline.
 func finishedCopies(placed []*v1alpha1.QueuedWorkload) sets.Set[types.UID] {
 	finished := sets.New[types.UID]()
 	for _, w := range placed {
-		if a, outcome := w.Status.Assignment, w.Status.Outcome; a != nil && outcome != nil && outcome.Reason == "" {
+		if a, outcome := w.Status.Assignment, w.Status.Outcome; a != nil && outcome != nil && (outcome.Reason == "" || outcome.Reason == v1alpha1.ReasonDeadlineExceeded) {
 			finished.Insert(a.CopyUID)
 		}
 	}
@@ -116,17 +120,41 @@ func (c *collector) sweepOften(ctx context.Context) {
 func (c *collector) sweep(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, collectTimeout)
 	defer cancel()
+	keys, err := c.made(ctx)
+	for _, key := range keys {
+		if !c.ledger.held(key) {
+			c.queue.Add(key)
+		}
+	}
+	return errors.Join(err, c.tighten(ctx))
+}
+
+// sweepLast reviews every dependency once the worker is leaving, and again each time it is asked, until none fails.
+func (c *collector) sweepLast(ctx context.Context) {
+	for !c.ledger.swept.Load() && c.ledger.leaving.Wait(ctx.Done()) {
+		keys, err := c.made(ctx)
+		for _, key := range keys {
+			if failure := c.review(ctx, key); !errors.Is(failure, errRefused) {
+				err = cmp.Or(err, failure)
+			}
+		}
+		c.ledger.swept.Store(err == nil)
+	}
+}
+
+// made returns the namespace and ID of each dependency that can be listed.
+func (c *collector) made(ctx context.Context) (keys []client.ObjectKey, err error) {
 	var errs []error
 	for _, k := range following {
 		made, err := c.list(ctx, k.metadata(), client.MatchingLabels{v1alpha1.OriginLabel: c.session.Origin}, client.HasLabels{v1alpha1.DependencyLabel})
 		errs = append(errs, unlessForbidden("list "+k.name+"s", err))
 		for _, obj := range made {
-			if key := (client.ObjectKey{Namespace: obj.Namespace, Name: k.id(obj.Name)}); ours(k, obj, c.session.Origin) && !c.ledger.held(key) {
-				c.queue.Add(key)
+			if ours(k, obj, c.session.Origin) {
+				keys = append(keys, client.ObjectKey{Namespace: obj.Namespace, Name: k.id(obj.Name)})
 			}
 		}
 	}
-	return errors.Join(append(errs, c.tighten(ctx))...)
+	return keys, errors.Join(errs...)
 }
 
 func (c *collector) next(ctx context.Context) bool {
@@ -160,11 +188,13 @@ func (c *collector) review(ctx context.Context, key client.ObjectKey) error {
 	if len(made) == 0 {
 		return unlessForbidden("list "+k.name+"s", err)
 	}
-	if used, err := c.used(ctx, key); used || err != nil {
+	if used, err := c.used(ctx, key, ""); used || err != nil {
 		return err
 	}
 	for _, obj := range made {
-		if err := remove(ctx, c.session.Client, k, obj); err != nil {
+		if err := remove(ctx, c.session.Client, k, obj); refusal(k, err) != "" {
+			return fmt.Errorf("%w: %w", errRefused, explain("delete a "+k.name, err))
+		} else if err != nil {
 			return explain("delete a "+k.name, err)
 		}
 		log.FromContext(ctx).V(1).Info("Collected a dependency", "kind", k.name, "namespace", obj.Namespace, "name", obj.Name, "uid", obj.UID)
@@ -172,17 +202,17 @@ func (c *collector) review(ctx context.Context, key client.ObjectKey) error {
 	return nil
 }
 
-// used reports whether a dependency has a user, or may have one that cannot be listed.
-func (c *collector) used(ctx context.Context, key client.ObjectKey) (bool, error) {
-	placed, err := c.placed(ctx)
+// used reports whether a dependency has a user other than except, or may have one that cannot be listed.
+func (p Provider) used(ctx context.Context, key client.ObjectKey, except types.UID) (bool, error) {
+	placed, err := p.placed(ctx)
 	if err != nil {
 		return true, ErrChanged
 	}
 	finished, listed, foreign := finishedCopies(placed), sets.New[schema.GroupKind](), false
-	for _, copies := range c.session.Copies {
+	for _, copies := range p.session.Copies {
 		empty := &metav1.PartialObjectMetadata{}
 		empty.SetGroupVersionKind(copies.Kind)
-		users, err := c.list(ctx, empty, client.InNamespace(key.Namespace), client.HasLabels{v1alpha1.UsesLabelPrefix + key.Name})
+		users, err := p.list(ctx, empty, client.InNamespace(key.Namespace), client.HasLabels{v1alpha1.UsesLabelPrefix + key.Name})
 		if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
 			continue
 		} else if err != nil {
@@ -191,11 +221,11 @@ func (c *collector) used(ctx context.Context, key client.ObjectKey) (bool, error
 		listed.Insert(copies.Kind.GroupKind())
 		for _, u := range users {
 			switch {
-			case finished.Has(u.UID), len(u.OwnerReferences) > 0: // A child inherits labels, and its parent speaks for it.
-			case u.Labels[v1alpha1.OriginLabel] != c.session.Origin:
+			case u.UID == except, finished.Has(u.UID), len(u.OwnerReferences) > 0: // A child inherits labels, and its parent speaks for it.
+			case u.Labels[v1alpha1.OriginLabel] != p.session.Origin:
 				foreign = true // No watch will tell of its end, so it is left to the sweeps.
 			default:
-				c.ledger.hold(userOf(u), key.Name)
+				p.ledger.hold(userOf(u), key.Name)
 				return true, nil
 			}
 		}
@@ -207,8 +237,8 @@ func (c *collector) used(ctx context.Context, key client.ObjectKey) (bool, error
 }
 
 // list reads metadata alone, consistently, and no more of it than a replica will hold.
-func (c *collector) list(ctx context.Context, empty *metav1.PartialObjectMetadata, opts ...client.ListOption) ([]*metav1.PartialObjectMetadata, error) {
-	objects, _, err := worker.Collection(c.session.Connection, empty.Kind+"s", empty, func(obj *metav1.PartialObjectMetadata) *metav1.PartialObjectMetadata {
+func (p Provider) list(ctx context.Context, empty *metav1.PartialObjectMetadata, opts ...client.ListOption) ([]*metav1.PartialObjectMetadata, error) {
+	objects, _, err := worker.Collection(p.session.Connection, empty.Kind+"s", empty, func(obj *metav1.PartialObjectMetadata) *metav1.PartialObjectMetadata {
 		obj.ManagedFields, obj.Annotations = nil, nil
 		for key := range obj.Labels {
 			if strings.HasPrefix(key, v1alpha1.UsesLabelPrefix) {

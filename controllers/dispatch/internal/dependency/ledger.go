@@ -4,10 +4,13 @@ import (
 	"hash/maphash"
 	"maps"
 	"sync"
+	"sync/atomic"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/shardfleet/shardfleet/internal/kube/notify"
 )
 
 // user is a copy that uses a dependency.
@@ -24,6 +27,9 @@ func userOf(workerCopy metav1.Object) user {
 type ledger struct {
 	seed    maphash.Seed
 	writing [64]sync.Mutex
+	// leaving asks for a last sweep, and swept is its answer.
+	leaving notify.Signal
+	swept   atomic.Bool
 
 	mu sync.Mutex // guards holders
 	// holders has one user of each dependency, by namespace and ID. Until that one ends, nobody need ask for others.
@@ -31,7 +37,7 @@ type ledger struct {
 }
 
 func newLedger() *ledger {
-	return &ledger{seed: maphash.MakeSeed(), holders: map[client.ObjectKey]user{}}
+	return &ledger{seed: maphash.MakeSeed(), leaving: notify.New(), holders: map[client.ObjectKey]user{}}
 }
 
 // lock has the Jobs that share an object take turns, where all but one would lose each compare-and-swap.

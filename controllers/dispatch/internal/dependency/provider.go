@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
+	"github.com/shardfleet/shardfleet/controllers/keyof"
 	"github.com/shardfleet/shardfleet/internal/jobkind"
 	"github.com/shardfleet/shardfleet/internal/workload"
 )
@@ -35,13 +35,19 @@ type Provider struct {
 	ledger  *ledger
 }
 
+// placed returns the cached Workloads of the worker, and fails until they have been listed.
+func (p Provider) placed(ctx context.Context) ([]*v1alpha1.QueuedWorkload, error) {
+	placed, _, err := p.workloads.Snapshot(ctx, keyof.Cluster(p.session.Name))
+	return placed, err
+}
+
 // Check says what the worker would lack for a hub Job. It writes nothing but dry runs.
 func (p Provider) Check(ctx context.Context, job jobkind.Job) (*Report, error) {
-	refs, err := p.named(ctx, job)
+	refs, pulls, err := p.named(ctx, job)
 	if err != nil {
 		return nil, err
 	}
-	report, namespace := &Report{}, job.Object().GetNamespace()
+	report, namespace := &Report{pulls: pulls}, job.Object().GetNamespace()
 	for _, ref := range refs {
 		found, err := task{Provider: p, namespace: namespace, reference: ref}.settle(ctx)
 		switch {
@@ -63,7 +69,7 @@ func (p Provider) Check(ctx context.Context, job jobkind.Job) (*Report, error) {
 
 // Provide gives the worker what a hub Job names, as the hub has it now.
 func (p Provider) Provide(ctx context.Context, job, workerCopy jobkind.Job) (*Report, error) {
-	refs, err := p.named(ctx, job)
+	refs, _, err := p.named(ctx, job)
 	if err != nil {
 		return nil, err
 	}
@@ -96,15 +102,15 @@ func (p Provider) Provide(ctx context.Context, job, workerCopy jobkind.Job) (*Re
 	return report, nil
 }
 
-// named makes no request for a Job that names no ServiceAccount.
-func (p Provider) named(ctx context.Context, job jobkind.Job) (references, error) {
+// named also returns the pull secrets, among those references, that come from the default ServiceAccount.
+func (p Provider) named(ctx context.Context, job jobkind.Job) (references, []corev1.LocalObjectReference, error) {
 	podSets, err := job.PodSets()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	refs, err := p.services.selecting(ctx, job, podSets)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	refs = append(refs, referencesOf(podSets)...)
 	for _, ref := range refs.distinct() {
@@ -113,17 +119,24 @@ func (p Provider) named(ctx context.Context, job jobkind.Job) (references, error
 		}
 		pulls, err := p.pullSecretsOf(ctx, client.ObjectKey{Namespace: job.Object().GetNamespace(), Name: ref.name})
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		refs = append(refs, pulls...)
+	}
+	byDefault, err := p.defaultPullSecrets(ctx, job.Object().GetNamespace(), podSets)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, pull := range byDefault {
+		refs.require(secret, pull.Name)
 	}
 	if refs = refs.distinct(); !p.opts.CheckSecrets {
 		refs = slices.DeleteFunc(refs, func(ref reference) bool { return ref.kind == secret })
 	}
 	if len(refs) > maxReferences {
-		return nil, ErrTooMany
+		return nil, nil, ErrTooMany
 	}
-	return refs, nil
+	return refs, byDefault, nil
 }
 
 // pullSecretsOf returns those that a ServiceAccount brings with it. The worker's own account has its own.
@@ -141,8 +154,7 @@ func (p Provider) pullSecretsOf(ctx context.Context, name client.ObjectKey) (ref
 	}
 	var refs references
 	for _, pull := range account.ImagePullSecrets {
-		// OpenShift gives every account one, for the cluster's own registry.
-		refs.add(secret, pull.Name, new(strings.HasPrefix(pull.Name, name.Name+"-dockercfg-")))
+		refs.add(secret, pull.Name, new(clusterOwn(pull, name.Name)))
 	}
 	return refs, nil
 }

@@ -21,7 +21,7 @@ type reference struct {
 
 // ambient is what every cluster makes for itself, in each namespace. The hub's would be wrong on a worker.
 var ambient = []reference{
-	{kind: serviceAccount, name: "default"},
+	{kind: serviceAccount, name: defaultAccount},
 	{kind: configMap, name: "kube-root-ca.crt"},
 	{kind: configMap, name: "openshift-service-ca.crt"},
 }

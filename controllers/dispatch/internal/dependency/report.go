@@ -27,6 +27,7 @@ const (
 	fromRuntime    = "it cannot be taken out of this kind of job: create it on the worker"
 	notAllowed     = "have the worker's administrator run shardfleet join again"
 	noNamespaces   = "the fleet runs with --create-worker-namespaces=false: create it on the worker"
+	stillUsed      = "; or wait for the Jobs that were given it there to end"
 	unreadable     = "the fleet may not read this namespace's Secrets: have an administrator set the chart's exportSecrets.enabled=true, " +
 		"and label each " + v1alpha1.ExportLabel + "=true on the hub"
 )
@@ -66,6 +67,8 @@ type Report struct {
 	entries []entry
 	// classes is the PriorityClasses that the copy must do without.
 	classes []string
+	// pulls is the pull secrets that it gets from the hub's default ServiceAccount.
+	pulls []corev1.LocalObjectReference
 }
 
 type entry struct {
@@ -118,9 +121,10 @@ func (r *Report) describe(selected func(entry) bool) string {
 	return strings.Join(causes, "; ")
 }
 
-// Adapt takes the PriorityClasses that the worker lacks out of a new copy.
+// Adapt takes the PriorityClasses that the worker lacks out of a new copy, and names the pull secrets that the
+// hub's admission would have given its pods.
 func (r *Report) Adapt(workerCopy jobkind.Job) error {
-	if len(r.classes) == 0 {
+	if len(r.classes) == 0 && len(r.pulls) == 0 {
 		return nil
 	}
 	podSets, err := workerCopy.PodSets()
@@ -128,6 +132,11 @@ func (r *Report) Adapt(workerCopy jobkind.Job) error {
 		if slices.Contains(r.classes, set.Template.Spec.PriorityClassName) {
 			err = errors.Join(err, workerCopy.EditTemplate(set.Name, func(template *corev1.PodTemplateSpec) {
 				template.Spec.PriorityClassName, template.Spec.Priority, template.Spec.PreemptionPolicy = "", nil, nil
+			}))
+		}
+		if len(r.pulls) > 0 && pullsByDefault(set) {
+			err = errors.Join(err, workerCopy.EditTemplate(set.Name, func(template *corev1.PodTemplateSpec) {
+				template.Spec.ImagePullSecrets = slices.Clone(r.pulls)
 			}))
 		}
 	}

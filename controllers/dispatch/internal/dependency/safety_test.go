@@ -8,6 +8,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/shardfleet/shardfleet/api/v1alpha1"
 )
 
 func TestPodSecurity(t *testing.T) {
@@ -49,5 +51,15 @@ func TestARefusalQuotesNothingAboutASecret(t *testing.T) {
 	}
 	if why := refusal(secret, apierrors.NewTooManyRequests("busy", 1)); why != "" {
 		t.Errorf("a passing fault is final: %q", why)
+	}
+}
+
+func TestWhichOutcomesEndAUse(t *testing.T) {
+	for reason, want := range map[string]bool{"": true, v1alpha1.ReasonDeadlineExceeded: true, v1alpha1.ReasonWorkerLost: false} {
+		w := &v1alpha1.QueuedWorkload{}
+		w.Status.Assignment, w.Status.Outcome = &v1alpha1.Assignment{CopyUID: "copy"}, &v1alpha1.Outcome{Reason: reason}
+		if finishedCopies([]*v1alpha1.QueuedWorkload{w}).Has("copy") != want {
+			t.Errorf("%q: want %t", reason, want)
+		}
 	}
 }

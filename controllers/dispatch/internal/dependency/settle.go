@@ -120,11 +120,19 @@ func (t task) readHub(ctx context.Context) (obj client.Object, why string, err e
 }
 
 // doWithout deals with an object that the hub does not give. What an earlier Job was given must not reach
-// this one: a Job that needs it does not start, and for one that does not, it is deleted.
+// this one: a Job that needs it does not start, and for one that does not, it is deleted. While
+// another Job uses it, neither starts.
 func (t task) doWithout(ctx context.Context, have *metav1.PartialObjectMetadata, why string) (finding, error) {
-	if t.optional && have != nil && t.user != "" {
-		if err := remove(ctx, t.session.Client, t.kind, have); err != nil {
-			return finding{}, explain("delete a "+t.kind.name, err)
+	if t.optional && have != nil {
+		switch used, err := t.used(ctx, client.ObjectKey{Namespace: t.namespace, Name: t.kind.id(t.name)}, t.user); {
+		case err != nil:
+			return finding{}, err
+		case used && t.kind != service: // A Service gives a pod no data.
+			return finding{lacking, why + stillUsed}, nil
+		case !used && t.user != "":
+			if err := remove(ctx, t.session.Client, t.kind, have); err != nil {
+				return finding{}, explain("delete a "+t.kind.name, err)
+			}
 		}
 	}
 	if t.optional && (why == notOnHub || why == unreadable) {
