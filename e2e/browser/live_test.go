@@ -15,6 +15,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/e2e/internal/binaries"
+	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
 	"github.com/shardfleet/shardfleet/e2e/internal/process"
@@ -29,14 +30,21 @@ func TestDashboard(t *testing.T) {
 	b.step("a real fleet", testRealFleet)
 }
 
-// testRealFleet loads the page once, so every change that it sees is live.
+// testRealFleet loads the administrator's page once, so every change that it sees is live.
 func testRealFleet(t *testing.T, b *browser) {
-	env := fleettest.Start(t, fleet.Options{ReplicaFlags: []string{"--lease-renew-interval=500ms", "--lease-write-deadline=2500ms", "--lease-duration=3s"}})
+	env := fleettest.Start(t, fleet.Options{
+		Hub:          controlplane.Options{Controllers: []string{"clusterrole-aggregation-controller"}},
+		Worker:       controlplane.Options{Controllers: []string{"job-controller"}, Nodes: 1},
+		Workers:      1,
+		ReplicaFlags: []string{"--lease-renew-interval=500ms", "--lease-write-deadline=2500ms", "--lease-duration=3s"},
+	})
+	must(t, env.JoinWorkers(t.Context()))
 	replicas := env.LaunchN(2)
 	link := proxy.NewTCP(t, env.Hub.Addr)
-	server, url := startDashboard(t, env, link.Addr)
+	server, url := startDashboard(t, env, "admin", link.Addr, env.Hub.Config.BearerToken)
 	b.emulate(1280, 900, "light")
-	b.open(url)
+	b.step("a tenant", func(t *testing.T, b *browser) { testTenant(t, b, env.For(t)) })
+	b.open(url + "#/shards")
 
 	b.step("it shows the fleet", func(_ *testing.T, b *browser) {
 		b.awaitText("#health", `^Healthy$`)
@@ -46,6 +54,7 @@ func testRealFleet(t *testing.T, b *browser) {
 	})
 
 	b.step("markup in a status stays text", func(t *testing.T, b *browser) {
+		b.visit("#/workers")
 		worker := &v1alpha1.RemoteCluster{ObjectMeta: metav1.ObjectMeta{Name: "odd"}}
 		must(t, env.Hub.Client.Create(t.Context(), worker))
 		b.awaitText("#workers", `odd\s+BadKubeConfig`)
@@ -61,14 +70,17 @@ func testRealFleet(t *testing.T, b *browser) {
 		b.await("document.title", `^2 problems · Shardfleet$`)
 		b.screenshot("problems")
 		must(t, env.Hub.Client.Delete(t.Context(), worker))
-		b.awaitText("#workers", `^None to show`)
+		b.awaitText("#workers tbody tr", `^worker-1\s+Active\s+1 node\s+1 Job\s`)
 	})
 
 	b.step("a replica dies, and the other takes its partitions", func(_ *testing.T, b *browser) {
+		b.visit("#/shards")
 		replicas[0].Kill()
 		b.awaitCount("#partitions .hue-1", 1024)
-		b.awaitText("#shards tbody tr", `^shardfleet-1\s*coordinator\s+Active\s+1,024[\s0]*$`)
-		b.awaitText("#health", `^Healthy$`)
+		b.awaitText("#shards tbody tr", `^shardfleet-1\s*coordinator\s+Active\s+1,024\s[^a-z]*$`)
+		b.awaitText("#findings", `ReplicaLost\s+replica/shardfleet-0`)
+		b.awaitText("#health", `^1 warning$`)
+		b.screenshot("replica-lost")
 	})
 
 	b.step("the hub goes and comes back", func(_ *testing.T, b *browser) {
@@ -85,6 +97,12 @@ func testRealFleet(t *testing.T, b *browser) {
 	b.step("the last replica is dead", func(_ *testing.T, b *browser) {
 		b.awaitText("#findings", `NoReplica`)
 		b.awaitCount("#partitions .unowned", 1024)
+		b.visit("#/workers")
+		b.awaitText("#workers tbody tr", `^worker-1\s+No owner`)
+		b.awaitCount("#view .good", 0)
+		b.visit("#/")
+		b.awaitText("#jobs tbody tr", `No owner, was Waiting`)
+		b.awaitCount("#view .good", 0)
 		b.screenshot("dead")
 		b.expectNoErrors()
 	})
@@ -99,13 +117,13 @@ func testRealFleet(t *testing.T, b *browser) {
 	})
 }
 
-func startDashboard(t *testing.T, env *fleettest.Env, hubAddr string) (server *process.Process, url string) {
+func startDashboard(t *testing.T, env *fleettest.Env, user, hubAddr, token string, flags ...string) (server *process.Process, url string) {
 	program, err := binaries.Local(t.Context(), os.Stderr, "cmd/shardfleet")
-	kubeconfig := env.Group.StatePath("user.kubeconfig")
-	must(t, errors.Join(err, clientcmd.WriteToFile(*env.Hub.Kubeconfig(hubAddr, env.Hub.Config.BearerToken), kubeconfig)))
-	cmd := exec.Command(program, "dashboard", "--address=127.0.0.1:0")
+	kubeconfig := env.Group.StatePath(user + ".kubeconfig")
+	must(t, errors.Join(err, clientcmd.WriteToFile(*env.Hub.Kubeconfig(hubAddr, token), kubeconfig)))
+	cmd := exec.Command(program, append([]string{"dashboard", "--address=127.0.0.1:0"}, flags...)...)
 	cmd.Env = []string{"KUBECONFIG=" + kubeconfig, "GORACE=atexit_sleep_ms=0"}
-	server, err = env.Group.Run(cmd, "dashboard")
+	server, err = env.Group.Run(cmd, "dashboard-"+user)
 	must(t, err)
 	fleettest.Eventually(t, "the dashboard's URL", func(context.Context) error {
 		if url = regexp.MustCompile(`http://127\.0\.0\.1:\d+/`).FindString(server.Log()); url == "" {

@@ -114,6 +114,28 @@ func (b *browser) post(path string, params object, result any) {
 
 func (b *browser) open(url string) { b.post("/url", object{"url": url}, nil) }
 
+// visit follows a link to a view, which does not load the page again.
+func (b *browser) visit(hash string) {
+	b.post("/execute/sync", object{"script": "location.hash = arguments[0]", "args": []string{hash}}, nil)
+}
+
+func (b *browser) click(selector string) { b.post(b.element(selector)+"/click", object{}, nil) }
+
+// WebDriver's codes for keys.
+const (
+	keyEnter = "\ue007"
+	keyDown  = "\ue015"
+)
+
+// press types into whatever has the focus.
+func (b *browser) press(keys string) {
+	var actions []object
+	for _, key := range keys {
+		actions = append(actions, object{"type": "keyDown", "value": string(key)}, object{"type": "keyUp", "value": string(key)})
+	}
+	b.post("/actions", object{"actions": []object{{"type": "key", "id": "keyboard", "actions": actions}}}, nil)
+}
+
 // emulate sets the window's size, and the light or dark scheme.
 func (b *browser) emulate(width, height int, scheme string) {
 	b.post("/goog/cdp/execute", object{"cmd": "Emulation.setDeviceMetricsOverride", "params": object{"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false}}, nil)

@@ -14,7 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/shardfleet/shardfleet/internal/cli/inspect"
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 //go:embed page
@@ -46,13 +46,17 @@ func isLoopback(host string) bool {
 	return strings.EqualFold(host, "localhost") || err == nil && addr.IsLoopback()
 }
 
-// Serve serves the page until ctx ends. hub names the hub on the page. However many tabs are open,
-// read is called at most once a second, and not at all if there is none.
-func Serve(ctx context.Context, listener net.Listener, hub string, read func(context.Context) (inspect.Facts, error)) error {
-	handler, err := newHandler(&snapshots{hub: hub, read: read})
+// Serve serves the page until ctx ends. However many tabs are open, the source is read at most once a
+// second. With none it is read now and then, for the plots.
+func Serve(ctx context.Context, listener net.Listener, source Source) error {
+	snapshots := &snapshots{source: source}
+	handler, err := newHandler(snapshots)
 	if err != nil {
 		return err
 	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go wait.UntilWithContext(ctx, func(ctx context.Context) { snapshots.get(ctx) }, sampleInterval)
 	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
@@ -68,7 +72,7 @@ func newHandler(snapshots *snapshots) (http.Handler, error) {
 	}
 	mux := http.NewServeMux()
 	mux.Handle("/", http.FileServerFS(page))
-	mux.Handle("/snapshot", snapshots)
+	snapshots.route(mux)
 	return guard(mux), nil
 }
 

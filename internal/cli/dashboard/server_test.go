@@ -2,8 +2,6 @@ package dashboard
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -38,7 +36,7 @@ func TestListenTakesOnlyLoopback(t *testing.T) {
 }
 
 func TestGuard(t *testing.T) {
-	handler, err := newHandler(&snapshots{read: func(context.Context) (inspect.Facts, error) { return inspect.Facts{}, nil }})
+	handler, err := newHandler(&snapshots{source: Source{Read: func(context.Context) (inspect.Facts, error) { return inspect.Facts{}, nil }}})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -65,17 +63,15 @@ func TestGuard(t *testing.T) {
 func TestTabsShareReads(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		reads := 0
-		s := &snapshots{read: func(context.Context) (inspect.Facts, error) {
+		s := &snapshots{source: Source{Read: func(context.Context) (inspect.Facts, error) {
 			reads++
 			return inspect.Facts{}, nil
-		}}
+		}}}
 		var tabs sync.WaitGroup
 		for range 50 {
 			tabs.Go(func() {
 				for range 100 {
-					if _, err := s.get(t.Context()); err != nil {
-						t.Error(err)
-					}
+					s.get(t.Context())
 					time.Sleep(100 * time.Millisecond)
 				}
 			})
@@ -89,20 +85,15 @@ func TestTabsShareReads(t *testing.T) {
 func TestAHubThatHangsIsReportedBesideWhatWasLastSeen(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		hangs := false
-		s := &snapshots{read: func(ctx context.Context) (inspect.Facts, error) {
+		s := &snapshots{source: Source{Read: func(ctx context.Context) (inspect.Facts, error) {
 			if hangs {
 				<-ctx.Done()
 			}
 			return inspect.Facts{Membership: inspect.Membership{Namespace: "fleet"}}, ctx.Err()
-		}}
+		}}}
 		for _, hangs = range []bool{false, true, false} {
-			var got snapshot
-			encoded, err := s.get(t.Context())
-			if err := errors.Join(err, json.Unmarshal(encoded, &got)); err != nil {
-				t.Fatal(err)
-			}
-			if (got.Error != "") != hangs || got.Report.Namespace != "fleet" {
-				t.Errorf("with hangs=%t, got %s", hangs, encoded)
+			if got := s.get(t.Context()); (got.Error != "") != hangs || got.Report.Namespace != "fleet" {
+				t.Errorf("with hangs=%t, got %+v", hangs, got)
 			}
 			time.Sleep(snapshotLife)
 		}

@@ -2,32 +2,38 @@
 
 export const byId = (id) => document.getElementById(id);
 
+const present = (children) => children.flat(Infinity).filter((child) => child != null && child !== false && child !== "");
+
 export function el(tag, className, ...children) {
   const node = document.createElement(tag);
   if (className) node.className = className;
-  node.append(...children.flat().filter((child) => child != null && child !== false));
+  node.append(...present(children));
   return node;
 }
 
-const shown = new WeakMap();
-
-// Rebuilds a part only if its data has changed, which keeps the user's selection.
-export function update(id, data, build) {
-  const node = byId(id);
-  const signature = JSON.stringify(data);
-  if (shown.get(node) === signature) return;
-  shown.set(node, signature);
-  node.replaceChildren(...build(data).filter(Boolean));
+export function set(node, attributes) {
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+  return node;
 }
 
-export const number = (n) => n.toLocaleString("en");
-export const plural = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
+// Changes only what differs, which keeps the user's focus, selection and scrolling.
+export const draw = (id, ...children) => patch(byId(id), el("div", "", children));
 
-// A tone is good, warn, bad or idle. Each has a sign as well as a colour.
-export const badge = (tone, text) => el("span", `badge ${tone}`, text);
-
-export function bar(percent, className = "") {
-  const fill = el("i");
-  fill.style.width = `${Math.min(percent, 100)}%`;
-  return el("span", `bar ${className}`, fill);
+function patch(shown, wanted) {
+  const [old, fresh] = [[...shown.childNodes], [...wanted.childNodes]];
+  fresh.forEach((node, i) => {
+    if (!old[i]) shown.append(node);
+    else if (old[i].nodeName !== node.nodeName) old[i].replaceWith(node);
+    else if (old[i].isEqualNode(node)) return;
+    else if (node.nodeType === Node.TEXT_NODE) old[i].data = node.data;
+    else {
+      for (const name of old[i].getAttributeNames()) if (!node.hasAttribute(name)) old[i].removeAttribute(name);
+      for (const { name, value } of node.attributes) {
+        if (name === "style") old[i].style.cssText = value; // The content policy refuses the attribute.
+        else old[i].setAttribute(name, value);
+      }
+      patch(old[i], node);
+    }
+  });
+  for (const node of old.slice(fresh.length)) node.remove();
 }

@@ -1,59 +1,93 @@
-import { badge, byId, el, plural, update } from "./dom.js";
-import { drawObjects } from "./objects.js";
-import { drawFindings, drawShards, drawTotals } from "./overview.js";
+import { get, NoAnswer } from "./api.js";
+import { byId, draw, el } from "./dom.js";
+import { drawFindings, health } from "./findings.js";
+import { clock } from "./format.js";
+import { jobsView, jobView } from "./jobs.js";
+import { overview } from "./overview.js";
 import { drawPartitions } from "./partitions.js";
+import { badge, note, title } from "./parts.js";
+import { cohortView, localQueueView, queuesView, queueView } from "./queues.js";
+import { namespaceView, quotasView, quotaView } from "./quotas.js";
+import { href, route } from "./route.js";
+import { knowOwners } from "./search.js";
+import { drawShards } from "./shards.js";
+import { workersView, workerView } from "./workers.js";
 
 const interval = 1000;
-// Longer than the server waits for the hub.
-const patience = 15000;
 
-let lastSeen;
+// Each view has a tab, and a function of the snapshot and of its URL's path and parameters.
+const views = new Map(Object.entries({
+  "": ["", overview],
+  jobs: ["jobs", jobsView], job: ["jobs", jobView],
+  queues: ["queues", queuesView], queue: ["queues", queueView], localqueue: ["queues", localQueueView], cohort: ["queues", cohortView],
+  quotas: ["quotas", quotasView], quota: ["quotas", quotaView], namespace: ["quotas", namespaceView],
+  workers: ["workers", workersView], worker: ["workers", workerView],
+  shards: ["shards", () => title("", "Shards")],
+}));
+const noView = [null, () => [title("", "No such view"), note("Choose one above, or search.")]];
+
+let snapshot, drawn;
+let turn = 0;
 
 function showHealth(tone, text) {
-  update("health", [tone, text], () => [badge(tone, text)]);
+  draw("health", badge(tone, text));
   document.title = `${text} · Shardfleet`;
 }
 
-function showOutage(title, cause) {
-  const stale = lastSeen ? ` What is below is as of ${new Date(lastSeen).toLocaleTimeString()}.` : "";
-  update("outage", [title, cause, stale], () => [el("b", "", `${title}.`), ` Trying again.${stale}`, el("p", "", cause)]);
+function showOutage(what, cause) {
+  const stale = snapshot ? ` What is below is as of ${clock(snapshot.report.time)}.` : "";
+  draw("outage", el("b", "", `${what}.`), ` Trying again.${stale}`, el("p", "", cause));
   byId("outage").hidden = false;
   showHealth("bad", "Disconnected");
 }
 
-function show(snapshot) {
-  const { hub, error, report } = snapshot;
-  update("where", [hub, report?.namespace], (parts) => [parts.filter(Boolean).join(" / ")]);
-  if (report) {
-    lastSeen = report.time;
-    document.querySelector("main").hidden = false;
-    drawFindings(report);
-    drawTotals(report);
+async function showView() {
+  if (!snapshot) return;
+  const { view, path, params } = route();
+  const [tab, build] = views.get(view) ?? noView;
+  const mine = ++turn;
+  const content = await build(snapshot, path, params);
+  if (mine !== turn) return;
+  for (const a of byId("tabs").children) a.ariaCurrent = tab != null && a.hash === href(tab) ? "page" : null;
+  document.body.dataset.view = view;
+  byId("shards-view").hidden = view !== "shards";
+  draw("view", content);
+  if (view === "shards") {
     drawPartitions(snapshot);
-    drawShards(report);
-    drawObjects(report);
+    drawShards(snapshot);
   }
-  if (error) {
-    showOutage("The hub cannot be read", error);
+  if (drawn !== undefined && drawn !== location.hash) scrollTo(0, 0);
+  drawn = location.hash;
+}
+
+async function refresh() {
+  const latest = await get("snapshot");
+  const { hub, namespaces, error, report } = latest;
+  draw("where", [hub, namespaces?.join(", ") ?? report?.namespace].filter(Boolean).join(" / "));
+  if (report) {
+    snapshot = latest;
+    document.querySelector("main").hidden = false;
+    knowOwners(Boolean(report.partitions));
+    drawFindings(report);
+  }
+  if (error) showOutage("The hub cannot be read", error);
+  else {
+    byId("outage").hidden = true;
+    showHealth(...health(report));
+  }
+  await showView();
+}
+
+function fail(error) {
+  if (error instanceof NoAnswer) {
+    showOutage("The dashboard's server does not answer", "Run the dashboard command again, on the same address.");
     return;
   }
-  byId("outage").hidden = true;
-  if (report.health === "Unhealthy") showHealth("bad", plural(report.problems.length, "problem"));
-  else showHealth(report.health === "Healthy" ? "good" : "warn", report.health);
+  reportError(error);
+  showOutage("This view cannot be drawn", String(error));
 }
 
-async function fetchSnapshot() {
-  const response = await fetch("snapshot", { signal: AbortSignal.timeout(patience) });
-  if (!response.ok) throw new Error(await response.text());
-  return response.json();
-}
+const poll = () => refresh().catch(fail).finally(() => setTimeout(poll, interval));
 
-async function poll() {
-  try {
-    await fetchSnapshot().then(show, () => showOutage("The dashboard's server does not answer", "Run the dashboard command again, on the same address."));
-  } finally {
-    setTimeout(poll, interval);
-  }
-}
-
+for (const event of ["hashchange", "answer"]) addEventListener(event, () => showView().catch(fail));
 poll();

@@ -1,68 +1,48 @@
-// The findings, the totals and the table of shards.
-import { badge, bar, el, number, update } from "./dom.js";
-import { hue, parseSet } from "./replicas.js";
+import { get } from "./api.js";
+import { el, set } from "./dom.js";
+import { number, plural, sum } from "./format.js";
+import { allJobs, jobTable } from "./jobs.js";
+import { anchor, card, dim, link, note, unread, whyUnread } from "./parts.js";
+import { plots } from "./plot.js";
+import { queuesOf, queueTable } from "./queues.js";
+import { href } from "./route.js";
+import { gpuBar, gpuKey } from "./workers.js";
 
-const sum = (items, amount) => items.reduce((total, item) => total + Number(amount(item)), 0);
+const shown = 5;
 
-export function drawFindings(report) {
-  const findings = [
-    ...report.problems.map((f) => ({ ...f, tone: "bad" })),
-    ...report.unread.map((u) => ({ object: u.what, reason: "Not read", message: u.why, tone: "warn" })),
-    ...report.notices.map((f) => ({ ...f, tone: "idle" })),
+function totals(s) {
+  const { workers, replicas } = s.report;
+  const count = (...states) => sum(states, (state) => s.jobCounts[state] ?? 0);
+  const taking = workers.filter((w) => w.active && !w.unschedulable && (w.replica || !s.report.partitions));
+  const total = (name, url, kind, value, rest) => el("li", "card", anchor(url, name),
+    el("p", "", unread(s, kind) ? dim("not read") : [el("b", "", number(value)), " ", dim(rest)]));
+  const jobs = (name, state, rest) => total(name, href("jobs", [], { state }), "QueuedWorkloads", count(state), (count(state) === 1 ? "Job" : "Jobs") + rest);
+  const starting = count("Reserved", "Starting");
+  return set(el("ul", "",
+    jobs("Running", "Running", starting ? `, and ${number(starting)} starting` : ""), jobs("Waiting", "Waiting", ""),
+    total("Taking Jobs", href("workers"), "RemoteClusters", taking.length, `of ${plural(workers.length, "worker")}`),
+    total("Alive", href("shards"), "Leases", replicas.filter((r) => r.state !== "Dead" && !r.late).length, `of ${plural(replicas.length, "replica")}`)), { id: "totals" });
+}
+
+function gpus(s) {
+  const hidden = whyUnread(s, "RemoteClusters") ?? whyUnread(s, "WorkerOffers");
+  const unseen = s.uncounted?.filter((u) => u.what.startsWith("the nodes of ")).length;
+  const wasted = (s.workerGPUs ?? []).filter((g) => g.whyIdle).toSorted((a, b) => b.idle - a.idle);
+  return set(card("GPUs", anchor(href("workers"), "All workers"),
+    s.gpus?.map((g) => el("div", "gpus",
+      el("div", "heading", el("p", "", el("b", "", number(g.all)), " ", dim(g.resource)), el("p", "", gpuKey(g))), gpuBar(g))),
+    hidden ?? (!s.gpus && !unseen && note("No worker has GPUs.")),
+    wasted.slice(0, 2).map((g) => el("p", "note", link("worker", g.worker), ` has ${plural(g.idle, "GPU")} idle while Jobs wait: `, dim(g.whyIdle))),
+    wasted.length > 2 && note(`And ${number(wasted.length - 2)} more like them.`),
+    unseen > 0 && note(`Not counted: ${plural(unseen, "worker")} whose nodes could not be read.`)), { id: "gpus" });
+}
+
+export async function overview(s) {
+  const state = s.jobCounts.Waiting ? "Waiting" : "";
+  const [plot, jobs] = await Promise.all([plots(s, "fleet", "guarantee", 1), get("jobs", { state })]);
+  return [
+    el("h2", "unseen", "Overview"), totals(s), el("div", "pair", gpus(s), plot),
+    card("Queues", anchor(href("queues"), "All queues"), queueTable(s, queuesOf(s).slice(0, shown))),
+    card(state ? "Waiting Jobs" : "Jobs", allJobs(state), jobTable(s, jobs.items.slice(0, shown))),
   ];
-  update("findings", findings, () => findings.map((f) =>
-    el("li", f.tone, badge(f.tone, f.reason), el("b", "", f.object), el("span", "message", f.message))));
-}
-
-export function drawTotals({ replicas, partitions, workers, quotas, queues, epoch }) {
-  const alive = sum(replicas, (r) => r.state !== "Dead");
-  const served = partitions && partitions.owned + partitions.moving;
-  const audited = sum(quotas, (q) => q.reason === "Auditing");
-  const totals = [
-    ["Replicas", alive, replicas.some((r) => r.state === "Unknown") ? "in the ShardMap" : `of ${replicas.length} alive`],
-    partitions && ["Partitions", served, partitions.moving ? `served, ${partitions.moving} moving` : `served, epoch ${epoch}`],
-    ["Workers", sum(workers, (w) => w.active), `of ${number(workers.length)} active`],
-    ["Jobs", sum(queues, (q) => q.admitted), `admitted, ${number(sum(queues, (q) => q.pending))} pending`],
-    ["Quotas", sum(quotas, (q) => q.enforced), `of ${number(quotas.length - audited)} enforced${audited ? `, ${number(audited)} in audit` : ""}`],
-  ].filter(Boolean);
-  update("totals", totals, () => totals.map(([name, value, rest]) =>
-    el("div", "card", el("dt", "dim", name), el("dd", "", el("b", "", number(value)), el("span", "dim", rest)))));
-}
-
-const stateTones = { Active: "good", Dead: "bad", Joining: "warn", Leaving: "warn" };
-
-const columns = [
-  ["namespaces", "Namespaces", "Those with a quota or a LocalQueue"],
-  ["workers", "Workers"],
-  ["quotas", "Quotas"],
-  ["queues", "Queues"],
-  ["configs", "Configs"],
-  ["pods", "Pods", "Waiting pods, and running ones under a quota that limits pods"],
-  ["jobs", "Jobs", "A Job counts once each for its namespace, its queue and its worker"],
-  ["nodes", "Nodes", "The nodes of its workers"],
-];
-
-function heading(name, explanation = "") {
-  return Object.assign(el("th", "", name), { title: explanation, scope: "col" });
-}
-
-function amount(value, most, note) {
-  return el("td", value ? "" : "dim", el("div", "amount", el("span", "", number(value)), bar(most && (100 * value) / most), note));
-}
-
-export function drawShards({ replicas, coordinator }) {
-  const shards = replicas.map(({ name, state, partitions, warming, releasing, load }) => ({
-    name, state, partitions, ...load,
-    warming: parseSet(warming).length, releasing: parseSet(releasing).length, coordinator: name === coordinator,
-  }));
-  const most = (field) => Math.max(...shards.map((s) => s[field]));
-  const handover = (s) => [s.warming && `+${s.warming} warming`, s.releasing && `−${s.releasing} releasing`].filter(Boolean).join(", ");
-  update("shards", shards, () => [
-    el("thead", "", el("tr", "", heading("Replica"), heading("State"), heading("Partitions"), columns.map(([, ...text]) => heading(...text)))),
-    el("tbody", "", shards.map((s, i) => el("tr", hue(s.name, i),
-      el("th", "", el("i", "swatch"), s.name, s.coordinator && el("span", "tag", "coordinator")),
-      el("td", "", badge(stateTones[s.state] ?? "idle", s.state)),
-      amount(s.partitions, most("partitions"), handover(s) && el("small", "dim", handover(s))),
-      columns.map(([field]) => amount(s[field], most(field)))))),
-  ]);
 }

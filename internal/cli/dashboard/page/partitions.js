@@ -1,6 +1,7 @@
 // The picture of the partitions. By replica, position and a label tell the owner, so it works
 // without colour and with more replicas than there are colours.
-import { byId, el, plural, update } from "./dom.js";
+import { byId, draw, el } from "./dom.js";
+import { plural } from "./format.js";
 import { hue, ordinal, parseSet, serves } from "./replicas.js";
 
 const count = 1024;
@@ -61,7 +62,7 @@ function drawBands(groups) {
     const label = name.length <= room ? name : (ordinal(name) ?? "");
     return { name, label, size: group.length, look: `${unowned ? "unowned" : hue(name, band)} ${room < 2 ? "tight" : ""}` };
   });
-  update("bands", bands, () => bands.map(({ name, label, size, look }) => {
+  draw("bands", bands.map(({ name, label, size, look }) => {
     const band = el("span", look, label);
     band.title = name;
     band.style.flexGrow = size;
