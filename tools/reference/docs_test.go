@@ -14,17 +14,29 @@ import (
 	"github.com/shardfleet/shardfleet/internal/cli"
 )
 
+func markdownPages(t *testing.T, repository fs.FS) []string {
+	t.Helper()
+	var pages []string
+	for _, pattern := range []string{"*.md", "docs/*.md", "docs/*/*.md"} {
+		found, err := fs.Glob(repository, pattern)
+		if err != nil || len(found) == 0 {
+			t.Fatalf("no page matches %s: %v", pattern, err)
+		}
+		pages = append(pages, found...)
+	}
+	return pages
+}
+
 // eachMention calls check with the first group of each match of pattern in the hand-written pages.
 // The changelog is not among them, since it may name what has been removed.
 func eachMention(t *testing.T, pattern string, check func(page, name string)) {
 	t.Helper()
 	repository := os.DirFS("../..")
-	pages, err := fs.Glob(repository, "docs/*.md")
-	if err != nil {
-		t.Fatal(err)
-	}
 	mention, found := regexp.MustCompile(pattern), 0
-	for _, page := range append(pages, "README.md", "CONTRIBUTING.md") {
+	for _, page := range markdownPages(t, repository) {
+		if page == "CHANGELOG.md" || strings.HasPrefix(page, outputDir) {
+			continue
+		}
 		text, err := fs.ReadFile(repository, page)
 		if err != nil {
 			t.Fatal(err)
@@ -67,7 +79,7 @@ func TestDocsNameOnlyMetricsThatExist(t *testing.T) {
 // otherProgramsFlags are those that the docs name without their program.
 var otherProgramsFlags = []string{
 	"--force", "--force-conflicts", "--force-replace", "--take-ownership", // helm
-	"--cascade",                                            // kubectl
+	"--cascade", "--grace-period", // kubectl
 	"--allocate-node-cidrs", "--node-monitor-grace-period", // kube-controller-manager
 }
 
