@@ -157,10 +157,23 @@ func TestDemo(t *testing.T) {
 		t.Errorf("%d processes are running, want %d", got, want)
 	}
 
-	victim := kubectl("hub", "get", "clusterquota", "team-a", "-o=jsonpath={.status.shard}")
-	cmdline, err := os.ReadFile(filepath.Join("/proc", read(victim+".pid"), "cmdline"))
-	fleettest.Must(t, err)
-	kill(victim)
+	cmdlines := map[string][]byte{}
+	for _, name := range []string{"shardfleet-0", "shardfleet-1", "shardfleet-2"} {
+		cmdlines[name], err = os.ReadFile(filepath.Join("/proc", read(name+".pid"), "cmdline"))
+		fleettest.Must(t, err)
+	}
+	follow(t, filepath.Join(root, "README.md"), dir)
+	kubectl("hub", "--namespace=team-a-dev", "delete", "job", "mine")
+	follow(t, filepath.Join(root, "docs", "tutorial.md"), dir)
+	var victim string
+	fleettest.Eventually(t, "the tutorial to have killed the owner of team a's quota", func(context.Context) error {
+		exited := regexp.MustCompile(`(?m)^(shardfleet-\d) has exited`).FindStringSubmatch(demo.Log())
+		if exited == nil {
+			return errors.New("no replica has exited")
+		}
+		victim = exited[1]
+		return nil
+	})
 	kubectl("hub", "--namespace=team-a-dev", "scale", "deployment", "web", "--replicas=5")
 	survivors := strings.Fields(strings.Replace("shardfleet-0 shardfleet-1 shardfleet-2", victim, "", 1))
 	fleettest.Eventually(t, "the takeover", func(ctx context.Context) error {
@@ -171,7 +184,7 @@ func TestDemo(t *testing.T) {
 	})
 
 	// From here on, only a replica that was restarted by hand can answer the webhooks, without which no pod is made.
-	args := strings.Split(strings.TrimSuffix(string(cmdline), "\x00"), "\x00")
+	args := strings.Split(strings.TrimSuffix(string(cmdlines[victim]), "\x00"), "\x00")
 	again := exec.Command(args[0], args[1:]...)
 	again.Env = []string{}
 	restarted, err := process.Start(again, filepath.Join(tmp, "restarted.log"))
