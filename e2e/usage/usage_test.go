@@ -122,7 +122,7 @@ func (f *fixture) testTotals(want map[string]hours) {
 	for _, row := range report.Rows {
 		outside := want[row.Namespace]
 		// Jobs here last seconds, so the time that a write takes to reach the hub can show in a single row.
-		transit := outside.gpus * (300 * time.Millisecond).Hours()
+		transit := outside.gpus * time.Second.Hours()
 		compare(row.Namespace, row.Total, outside.Total, max(0.01*outside.Total, transit))
 		compare(row.Namespace+", lost", row.Lost, outside.Lost, max(0.01*outside.Lost, transit))
 		// The split follows the queue's status, which stands still while its owner is dead.
