@@ -70,7 +70,7 @@ func (p *pass) due(c *contender) bool {
 }
 
 // reserve holds room for a Job, if it is the first to be blocked in its flavors and has waited long enough. It asks for
-// nodes only once it has its quota, or a team at its limit could keep nodes idle that it cannot use.
+// nodes only if it has its quota or will get that with them, or a team at its limit could keep nodes idle.
 func (p *pass) reserve(c *contender) bool {
 	q, hold := c.queue, c.Status.Hold
 	options, room := c.open.Keep(func(_, flavor string) bool { return !q.claimed.Has(flavor) }), q.most
@@ -94,8 +94,11 @@ func (p *pass) reserve(c *contender) bool {
 	}
 
 	if hold == nil {
-		if hasQuota {
-			hold = c.Backfill(chosen)
+		hold = c.Backfill(chosen)
+		if !hasQuota && hold != nil {
+			if hasQuota = p.Cohort == nil && !c.FitsNow(chosen) && c.BringsQuota(hold, chosen, p.roomFor(c)); !hasQuota {
+				hold = nil
+			}
 		}
 		p.setHold(c.QueuedWorkload, hold)
 	}

@@ -170,8 +170,12 @@ func TestBackfill(t *testing.T) {
 			want: want{"first": noRoom + " holding x", "second": noRoom},
 		},
 		"but not while its quota is lacking": {
-			flavors: flavors(flavorOf("f", "gpu=8")), edit: edits(backfill(0), offering(offer(4))),
+			flavors: flavors(flavorOf("f", "gpu=8")), edit: edits(backfill(0), offering(offer(4, 4))),
 			jobs: jobs(job("runs", "gpu=4").running("f", "w"), job("large", "gpu=8")), want: want{"large": noRoom}, says: "room is held for it",
+		},
+		"unless the Jobs on those nodes will free that too": {
+			flavors: flavors(flavorOf("f", "gpu=8")), edit: edits(backfill(0), offering(offer(4))),
+			jobs: jobs(job("runs", "gpu=4").running("f", "w"), job("large", "gpu=8")), want: want{"large": noRoom + " holding w"},
 		},
 		"held nodes take only Jobs that end in time": {
 			flavors: ample, edit: edits(backfill(0), offering(edited(offer(4), heldFor("large", after(time.Hour))))),
@@ -246,6 +250,12 @@ func TestPreemptionOnNodes(t *testing.T) {
 	edits(preempting, offering(offer(0), offer(4)))(v)
 	if d := v.decide(); len(d.Evictions) > 0 || len(d.Holds) != 1 || d.Holds[0].Status.Hold.Cluster.Name != "x" || len(d.Holds[0].Status.Hold.Candidates) != 1 {
 		t.Errorf("want only a hold on the worker that needs one victim, got %+v", d)
+	}
+	whole, gang := job("whole", "gpu=8").running("f", "x"), job("gang", "gpu=8").times(2).running("f", "w")
+	v = snapshotOf(ample, on("a", "x"), on("b", "x"), whole, gang, high())
+	edits(preempting, offering(offer(0, 0), offer(0, 0)))(v)
+	if d := v.decide(); len(d.Holds) != 1 || d.Holds[0].Status.Hold.Cluster.Name != "x" {
+		t.Errorf("want a hold on the worker whose one victim is the smaller, got %+v", d)
 	}
 }
 

@@ -2,10 +2,12 @@ package place
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
@@ -13,6 +15,7 @@ import (
 	"github.com/shardfleet/shardfleet/controllers/queue/scheduler/flavor"
 	"github.com/shardfleet/shardfleet/controllers/queue/scheduler/preempt"
 	"github.com/shardfleet/shardfleet/internal/kube/control"
+	"github.com/shardfleet/shardfleet/internal/kube/resources"
 )
 
 const (
@@ -114,6 +117,24 @@ func (j *Job) Backfill(chosen flavor.Choice) *v1alpha1.Hold {
 	return &v1alpha1.Hold{PodSets: chosen.PodSets(), Cluster: best.reference(), Outranks: j.outranked(best)}
 }
 
+// BringsQuota reports whether the Jobs that a hold would wait for must free the Job's quota as well as its nodes. That is
+// so if all of the fleet's Jobs there are the pool's, and the quota that is free covers what is free there.
+func (j *Job) BringsQuota(hold *v1alpha1.Hold, chosen flavor.Choice, quota flavor.Room) bool {
+	w := j.workers.byUID[hold.Cluster.UID]
+	free, usable := w.free(), fit.Amounts{}
+	for _, n := range w.offer.drained.Nodes {
+		usable.Add(n.Free, n.Count)
+	}
+	for slot, need := range chosen.Need() {
+		name, has := slot.Resource, quota.Of(slot)
+		covered := fit.AmountsOf(resources.List{name: has})[name] >= free[name]
+		if resources.Less(has, need) && (!covered || usable[name]-free[name] > w.placed[name]) {
+			return false
+		}
+	}
+	return true
+}
+
 func (j *Job) lastRefused(w *worker, preempting bool) int64 {
 	if r := j.refusal(w, v1alpha1.RefusedNoHold, preempting); r != nil {
 		return r.Until.Unix()
@@ -136,13 +157,13 @@ func (j *Job) Preempt(chosen flavor.Choice, lineups map[string]*preempt.Lineup, 
 		if w.offer == nil || skip(w.Name) || !j.mayAskToPreempt(w, lineup) {
 			continue
 		}
-		tier, victims := -1.0, 0.0
+		tier, victims, size := -1.0, 0.0, 0.0
 		if !j.fitsOn(w, chosen, a) {
-			if tier, victims = w.estimate(a.Total(), lineup); math.IsInf(victims, 0) {
+			if tier, victims, size = w.estimate(a.Job, lineup); math.IsInf(victims, 0) {
 				continue
 			}
 		}
-		cost := []float64{float64(j.lastRefused(w, true)), tier, victims, control.OneIf(w.unknown())}
+		cost := []float64{float64(j.lastRefused(w, true)), tier, victims, size, control.OneIf(w.unknown())}
 		if best == nil || cmp.Or(slices.Compare(cost, least), j.breakTie(w, best)) < 0 {
 			best, least = w, cost
 			hold.Cluster, hold.Outranks, hold.Candidates, hold.Borrowed = w.reference(), j.outranked(w), lineup.Candidates, lineup.Borrowed
@@ -170,10 +191,10 @@ func (j *Job) mayAskToPreempt(w *worker, lineup *preempt.Lineup) bool {
 	})
 }
 
-// estimate returns the highest tier and the number of the candidates that must go for the worker to have total free, on
-// whichever nodes. The number is infinite if all would not be enough.
-func (w *worker) estimate(total fit.Amounts, lineup *preempt.Lineup) (tier, victims float64) {
-	free := w.free()
+// estimate returns the highest tier, the number and the size of the candidates that must go for the worker to have room,
+// on whichever nodes. The number is infinite if all would not be enough.
+func (w *worker) estimate(job fit.Job, lineup *preempt.Lineup) (tier, victims, size float64) {
+	total, free := job.Total(), w.free()
 	free.Add(w.stopping, 1)
 	enough := func() bool {
 		for name, amount := range total {
@@ -184,12 +205,49 @@ func (w *worker) estimate(total fit.Amounts, lineup *preempt.Lineup) (tier, vict
 		return true
 	}
 	if len(w.stopping) > 0 && enough() {
-		return -1, 0
+		return -1, 0, 0
 	}
 	for i, holder := range lineup.Workloads {
 		if free.Add(fit.JobOf(holder, nil, nil).Total(), 1); enough() {
-			return float64(lineup.Candidates[i].Tier), float64(i + 1)
+			last := i
+			for last+1 < len(lineup.Candidates) && lineup.Candidates[last+1].Tier == lineup.Candidates[i].Tier {
+				last++
+			}
+			victims, size = w.fewest(job, lineup.Workloads[:last+1])
+			return float64(lineup.Candidates[i].Tier), victims, size
 		}
 	}
-	return 0, math.Inf(1)
+	return 0, math.Inf(1), 0
+}
+
+// fewest returns how few of some Jobs could make way, and their size as a multiple of the Job's. It goes by the Job's
+// main resource, and takes free room to help only on as many nodes as the Job has pods.
+func (w *worker) fewest(job fit.Job, holders []*v1alpha1.QueuedWorkload) (victims, size float64) {
+	total, main := job.Total(), corev1.ResourcePods
+	if total[corev1.ResourceCPU] > 0 {
+		main = corev1.ResourceCPU
+	}
+	for _, name := range slices.Sorted(maps.Keys(total)) {
+		if fit.IsDevice(name) {
+			main = name
+		}
+	}
+	lacking, pods := float64(total[main]), total[corev1.ResourcePods]
+	for _, n := range slices.SortedFunc(slices.Values(w.room.Nodes), func(a, b fit.Node) int { return cmp.Compare(b.Free[main], a.Free[main]) }) {
+		nodes := min(pods, int64(n.Count))
+		lacking, pods = lacking-float64(nodes)*float64(max(0, n.Free[main])), pods-nodes
+	}
+	sizes := make([]float64, len(holders))
+	for i, holder := range holders {
+		sizes[i] = float64(fit.JobOf(holder, nil, nil).Total()[main])
+	}
+	slices.Sort(sizes)
+	// Each is the smallest that is enough, or else the largest.
+	for len(sizes) > 0 && (lacking > 0 || victims == 0) {
+		i, _ := slices.BinarySearch(sizes, lacking)
+		i = min(i, len(sizes)-1)
+		victims, size, lacking = victims+1, size+sizes[i], lacking-sizes[i]
+		sizes = slices.Delete(sizes, i, i+1)
+	}
+	return victims, size / float64(total[main])
 }
