@@ -69,15 +69,25 @@ func TestAWideQuotaStaysSmallAndIdlesWithoutWrites(t *testing.T) {
 	}
 
 	x.awaitTotalsEverywhere(quota, namespaces)
-	env.AwaitBalance()
-	idle := time.Now()
-	fleettest.Consistently(t, recount, "the quota to stay as it is", func(ctx context.Context) error {
-		return errors.Join(x.hub.Get(ctx, client.ObjectKeyFromObject(quota), quota), same("used", quota.Status.Used, amounts("pods=150 requests.cpu=15 requests.memory=150Gi")))
-	})
+	// As the burst's changes stop weighing, the coordinator may balance once more. That is no idle time.
+	var idle time.Time
+	for range 3 {
+		env.AwaitBalance()
+		epoch := env.Settle().Epoch
+		idle = time.Now()
+		fleettest.Consistently(t, recount, "the quota to stay as it is", func(ctx context.Context) error {
+			return errors.Join(x.hub.Get(ctx, client.ObjectKeyFromObject(quota), quota), same("used", quota.Status.Used, amounts("pods=150 requests.cpu=15 requests.memory=150Gi")))
+		})
+		if env.Settle().Epoch == epoch {
+			break
+		}
+		x.awaitTotalsEverywhere(quota, namespaces)
+	}
+	ended := time.Now()
 
 	evidence, err := auditlog.Collect(env.Fleet)
 	fleettest.Must(t, err)
-	requests := evidence.Between(idle, time.Now())
+	requests := evidence.Between(idle, ended)
 	if !slices.ContainsFunc(requests, auditlog.Request.IsWrite) {
 		t.Error("the audit log shows not even a Lease being renewed")
 	}
