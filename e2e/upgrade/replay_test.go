@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -11,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/e2e/internal/audit"
 	"github.com/shardfleet/shardfleet/e2e/internal/history"
 )
@@ -94,7 +96,8 @@ func judgeStarts(changes []history.Change) (err error) {
 // exception is a right that the release did not grant, and that the fleet asks for and then does without.
 func judgeAccounts(requests []audit.Request) (err error) {
 	for _, r := range requests {
-		optional := r.Verb == "list" && r.Resource == "pods"
+		dependencies := r.Verb == "list" && (r.Resource == "namespaces" || strings.Contains(r.Query.Get("labelSelector"), v1alpha1.DependencyLabel))
+		optional := dependencies || r.Resource == "pods" && (r.Verb == "list" || r.Verb == "watch")
 		if r.Worker != "" && !optional && (r.Code == http.StatusForbidden || r.Code == http.StatusUnauthorized) {
 			err = errors.Join(err, fmt.Errorf("%s", r))
 		}

@@ -4,7 +4,7 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
   name: shardfleet-limits
-  labels: {shardfleet.dev/policy: "true"}
+  labels: {shardfleet.dev/policy: "2"}
 spec:
   failurePolicy: Fail
   matchConstraints:
