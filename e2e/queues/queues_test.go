@@ -29,7 +29,7 @@ func TestQueues(t *testing.T) {
 		Hub:     controlplane.Options{Controllers: []string{"job", "garbagecollector"}},
 		Worker:  controlplane.Options{Controllers: []string{"job", "garbagecollector"}},
 	})
-	size := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("8"), corev1.ResourcePods: resource.MustParse("110")}
+	size := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("64"), corev1.ResourcePods: resource.MustParse("110")}
 	for _, worker := range env.Workers {
 		must(t, worker.Client.Create(t.Context(), &corev1.Node{
 			ObjectMeta: metav1.ObjectMeta{Name: "node", Labels: map[string]string{"pool": worker.Name}},
@@ -226,7 +226,7 @@ func testNoWorker(t *testing.T, env *fleettest.Env) {
 	spec := queueOf(v1alpha1.RunOnWorkers, "100")
 	spec.QueueingStrategy = v1alpha1.StrictFIFO
 	n := newTenant(t, env, "large", spec)
-	n.submit("a-large", "9")
+	n.submit("a-large", "65")
 	n.submit("b-gpu", "1", func(job *batchv1.Job) {
 		job.Spec.Template.Spec.Containers[0].Resources.Limits = corev1.ResourceList{"example.com/gpu": resource.MustParse("1")}
 	})
@@ -234,7 +234,7 @@ func testNoWorker(t *testing.T, env *fleettest.Env) {
 		job.Spec.Template.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "tpu", ResourceClaimTemplateName: new("tpu")}}
 	})
 	n.submit("d-small", "1")
-	n.told("a-large", "NoWorker", "worker-1: needs a node with 9 free cpu; even when empty, it has none")
+	n.told("a-large", "NoWorker", "worker-1: needs a node with 65 free cpu; even when empty, it has none")
 	n.told("b-gpu", "Inadmissible", "example.com/gpu, which no flavor lists")
 	n.told("c-claim", "Inadmissible", `device claim "tpu"`)
 	n.runs("d-small")
