@@ -87,7 +87,7 @@ func testDefaultAccount(f *fixture) {
 	setPulls := func(cluster *controlplane.Cluster, pulls string) {
 		f.eventually("the default account", func(ctx context.Context) error {
 			account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: f.name, Name: "default"}}
-			return cluster.Client.Patch(ctx, account, controlplane.MergePatch(`{"imagePullSecrets":`+pulls+`}`))
+			return cluster.Client.Patch(ctx, account, controlplane.MergePatch(`{"imagePullSecrets":%s}`, pulls))
 		})
 	}
 	expectPulls := func(job string, want ...corev1.LocalObjectReference) {

@@ -95,8 +95,9 @@ func TestOperators(t *testing.T) {
 			run("elastic", runOn, testElasticPyTorchJob)
 			run("autoscaling", runOn, testAutoscalingRayJob)
 			run("launcher-as-node", runOn, testTrainJobWithMPI)
-			run("invalid", runOn, testInvalidRayJob)
 		}
+		// On the hub, the operator may end it before it has a Workload.
+		run("invalid", v1alpha1.RunOnWorkers, testInvalidRayJob)
 		run("rayjob-exhausted", v1alpha1.RunOnHub, rayJob.testExhausted)
 		run("trainjob-exhausted", v1alpha1.RunOnHub, trainJob.testExhausted)
 		run("runtime", v1alpha1.RunOnWorkers, testWorkersRuntime)

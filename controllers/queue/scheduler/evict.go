@@ -67,12 +67,13 @@ func (p *pass) preempt(c *contender) (v verdict, begun bool) {
 		return verdict{}, false
 	}
 	options, tenant := c.open, [2]string{c.shape, c.Namespace}
-	if parked && q.stuck.Has(tenant) {
-		return verdict{}, false
-	} else if parked {
-		p.pending(p.Now.Add(tenantPoll))
-	} else {
+	switch {
+	case !parked:
 		options = c.withTenantRoom()
+	case q.stuck.Has(tenant):
+		return verdict{}, false
+	default:
+		p.pending(p.Now.Add(tenantPoll))
 	}
 
 	var best *v1alpha1.Hold

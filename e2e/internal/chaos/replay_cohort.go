@@ -55,7 +55,7 @@ func (r *replay) poolChanged(c change, entries []v1alpha1.AssignmentSetAside) {
 
 // roamerSettled reports whether the roamer's status, and every cohort's, has caught up with its spec.
 func (s snapshot) roamerSettled() bool {
-	for _, q := range on(s, hub, func(q *v1alpha1.ClusterQueue) bool { return q.Name == roamer.name }) {
+	return slices.ContainsFunc(on(s, hub, func(q *v1alpha1.ClusterQueue) bool { return q.Name == roamer.name }), func(q *v1alpha1.ClusterQueue) bool {
 		for _, c := range on[*v1alpha1.Cohort](s, hub) {
 			i := slices.IndexFunc(c.Status.Queues, func(m v1alpha1.CohortMember) bool { return m.Name == q.Name })
 			if (i >= 0) != (c.Name == q.Spec.Cohort) || i >= 0 && c.Status.Queues[i].Generation != q.Generation {
@@ -64,8 +64,7 @@ func (s snapshot) roamerSettled() bool {
 		}
 		active := meta.FindStatusCondition(q.Status.Conditions, v1alpha1.QueueActive)
 		return active != nil && active.ObservedGeneration == q.Generation && q.Status.Cohort == q.Spec.Cohort && q.Status.Move == nil
-	}
-	return false
+	})
 }
 
 // readings returns each way in which a decision at some version may have seen the teams. A new quota can

@@ -51,7 +51,7 @@ func tenants(namespaces, jobs int) (f inspect.Facts) {
 func TestSearch(t *testing.T) {
 	s := newSnapshot(tenants(12, 100))
 	for text, want := range map[string]string{
-		" Team-1 ":       "3 namespace [team-1]",
+		" Team-1 ":       "3 namespace [team-1]", //nolint:gocritic // Users type the spaces.
 		"train-7":        "11 job [team-7 Job train-7]",
 		"rain-99":        "1 job [team-3 Job train-99]",
 		"team-2/train-2": "2 job [team-2 Job train-2]",

@@ -54,7 +54,7 @@ func newWorker(offer *place.Offer, jobs []*v1alpha1.QueuedWorkload) *worker {
 		named = append(named, unnamed[i])
 		named[len(named)-1].Count, unnamed[i].Count = 1, unnamed[i].Count-1
 	}
-	w.room.Nodes = append(named, slices.DeleteFunc(unnamed, func(n fit.Node) bool { return n.Count == 0 })...)
+	w.room.Nodes = slices.Concat(named, slices.DeleteFunc(unnamed, func(n fit.Node) bool { return n.Count == 0 }))
 
 	slices.SortStableFunc(loose, func(a, b resident) int {
 		return cmp.Or(cmp.Compare(control.OneIf(a.leaving), control.OneIf(b.leaving)), cmp.Compare(b.Requests[mainOf(b.Requests)], a.Requests[mainOf(a.Requests)]))
