@@ -66,7 +66,7 @@ func (e *Evidence) cohortsByQueue() map[string][]shard.Key {
 // lastSpecBefore returns the last spec with a ClusterQueue that was written to r's Workload before r, if any.
 func (e *Evidence) lastSpecBefore(r Request) v1alpha1.QueuedWorkloadSpec {
 	for _, earlier := range slices.Backward(e.Requests) {
-		if earlier.Resource == r.Resource && earlier.Namespace == r.Namespace && earlier.Name == r.Name && earlier.Start.Before(r.Start) && earlier.Code/100 == 2 {
+		if earlier.Resource == r.Resource && earlier.Namespace == r.Namespace && earlier.Name == r.Name && earlier.Start.Before(r.Start) && earlier.Code < http.StatusBadRequest {
 			if spec := specIn(earlier); spec.ClusterQueue != "" {
 				return spec
 			}

@@ -5,15 +5,18 @@ import (
 	"net/url"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/shardfleet/shardfleet/controllers/keyof"
 )
 
 func TestAThrottledAssignmentBelongsToItsWorkloadsQueue(t *testing.T) {
+	var now time.Time
 	write := func(name, manager, body string, code int) Request {
+		now = now.Add(time.Second)
 		return Request{
 			Verb: "update", Resource: "queuedworkloads", Namespace: "team", Name: name,
-			Query: url.Values{"fieldManager": {manager}}, Body: []byte(body), Code: code,
+			Query: url.Values{"fieldManager": {manager}}, Body: []byte(body), Code: code, Start: now,
 		}
 	}
 	e := &Evidence{Requests: []Request{
