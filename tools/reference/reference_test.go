@@ -164,8 +164,8 @@ func TestMetrics(t *testing.T) {
 
 // A new label must not be one that Prometheus gives to targets, nor grow with namespaces or Jobs.
 func TestEveryLabelIsKnownToBeBounded(t *testing.T) {
-	closedSets := []string{"cause", "kind", "phase", "reason", "split_by", "verb", "version"}
-	madeByAdmins := []string{"cluster", "customconfig", "flavor", "queue", "quota", "resource"}
+	closedSets := []string{"cause", "kind", "phase", "reason", "split_by", "state", "verb", "version"}
+	madeByAdmins := []string{"by", "cluster", "cohort", "customconfig", "flavor", "queue", "quota", "resource"}
 	metrics, err := findMetrics(os.DirFS("../.."))
 	if err != nil || len(metrics) == 0 {
 		t.Fatalf("found %d metrics: %v", len(metrics), err)
