@@ -238,6 +238,8 @@ func testDisplaced(f *fixture) {
 	queue := f.queue(f.name)
 	f.submit("victim", 1, 8)
 	f.expectOn("victim", node)
+	// The Job may have been proposed, and declined, before its worker's owner had seen the node.
+	attempt := f.await("victim", "to run", running).Status.Attempt
 	displace := func() *corev1.Pod {
 		// The node is cordoned meanwhile, or the replacement could come first.
 		cordon := func(on bool) {
@@ -255,7 +257,7 @@ func testDisplaced(f *fixture) {
 	small := f.submit("small", 1, 1)
 	f.expectWaiting("small")
 	f.remove(a, foreign)
-	if w := f.await("victim", "to run again", running); w.Status.Attempt != 1 {
+	if w := f.await("victim", "to run again", running); w.Status.Attempt != attempt {
 		f.t.Errorf("the Job was restarted: %s", dump(w.Status))
 	}
 
