@@ -24,6 +24,8 @@ func (r *reader) parse(data []byte) error {
 	if err != nil {
 		return err
 	}
+	// jq prints one object after another, which YAML allows only with a marker between them.
+	text = strings.ReplaceAll(text, "}\n{", "}\n--- {")
 	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
@@ -133,7 +135,7 @@ var commonMistakes = []struct {
 	{regexp.MustCompile(`(?m)^ *//`), "remove the // comment on line %d"},
 	{regexp.MustCompile(`(?m)^ *\t[ \t]*[^\s#]`), "indent line %d with spaces, not tabs"},
 	{regexp.MustCompile(`(?m)(^ *|[:-])\x{A0}`), "replace the no-break space on line %d"},
-	{regexp.MustCompile(`}\s*\{\s*"`), "several JSON values, as after line %d, must be in one array: pipe the file through jq -s ."},
+	{regexp.MustCompile(`}\s*\{\s*"`), "start the JSON value that follows line %d on a line of its own, as jq . does"},
 	{regexp.MustCompile(`\\(/|u[dD][89abAB])`), "write out the character that is escaped on line %d, as jq . does"},
 }
 
