@@ -22,6 +22,8 @@ type store[T client.Object] struct {
 	// fills the first and a partition cache the second.
 	keyVersions       map[Key]string
 	partitionVersions [partition.Count]string
+	// logs has the keys that someone follows by [Cache.Since].
+	logs map[Key]*changeLog
 }
 
 // change is what happened to one object. The side that does not exist is zero.
@@ -36,6 +38,7 @@ func newStore[T client.Object](keyOf func(T) Key, size prometheus.Gauge) *store[
 		objects:     map[client.ObjectKey]T{},
 		byKey:       map[Key]map[client.ObjectKey]T{},
 		keyVersions: map[Key]string{},
+		logs:        map[Key]*changeLog{},
 	}
 }
 
@@ -59,6 +62,7 @@ func (s *store[T]) put(obj T) change[T] {
 		s.byKey[key] = map[client.ObjectKey]T{}
 	}
 	s.objects[name], s.byKey[key][name] = obj, obj
+	s.note(key, name)
 	s.size.Set(float64(len(s.objects)))
 	return change[T]{before, obj, existed, true}
 }
@@ -71,6 +75,7 @@ func (s *store[T]) remove(name client.ObjectKey) change[T] {
 		if delete(s.byKey[key], name); len(s.byKey[key]) == 0 {
 			delete(s.byKey, key)
 		}
+		s.note(key, name)
 		s.size.Set(float64(len(s.objects)))
 	}
 	return change[T]{before: before, existed: existed}

@@ -3,8 +3,9 @@ package queue
 import "time"
 
 const (
-	// pausePerWorkload lengthens the pause between steps as a pool grows. It trades the speed of admission for CPU.
-	pausePerWorkload = 5 * time.Microsecond
+	// pausePerJudged lengthens the pause between steps for each Job that holds room, and each run of like Jobs
+	// that waits. It trades the speed of admission for CPU.
+	pausePerJudged = 20 * time.Microsecond
 	// offersLinger is how long offers are watched after the last Job that waited for a worker. Shorter has more Jobs
 	// wait for a list of them, and longer has an idle replica follow every worker.
 	offersLinger = 2 * time.Minute

@@ -81,6 +81,7 @@ func (f *forecaster) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	if wait := m.wait(began); wait > 0 {
 		return reconcile.Result{RequeueAfter: wait}, nil
 	}
+	m.view.cursor = shard.Cursor{} // The last forecast has left the Backlog in the future.
 	v, err := f.pools.read(ctx, req.Name, &m.view)
 	if err == nil && v.Offers == nil && m.view.placing.Load() {
 		return reconcile.Result{}, nil // Their list brings a step.

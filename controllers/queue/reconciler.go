@@ -48,12 +48,15 @@ type reconciler struct {
 type poolMemory struct {
 	assigner assign.Assigner
 	backlog  order.Backlog
+	cursor   shard.Cursor
 	counters counters
 	// pauseUntil is when the next step may begin. The pause lets one step handle many events.
 	pauseUntil time.Time
 	// waiting means that Jobs wait, and placing that some of them are for workers.
 	waiting, placing atomic.Bool
 }
+
+func isPlacing(m *poolMemory) bool { return m.placing.Load() }
 
 func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	m := r.memory.Get(req.Name) // This comes first, so that no change after the reads is missed.
@@ -72,7 +75,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		return reconcile.Result{}, nil // Their list brings the next step.
 	}
 	out, err := m.assigner.Step(ctx, v)
-	m.pauseUntil = time.Now().Add(max(control.BatchDelay, time.Duration(out.Totals.PendingWorkloads+out.Totals.ReservingWorkloads)*pausePerWorkload))
+	m.pauseUntil = time.Now().Add(max(control.BatchDelay, time.Duration(len(out.Waiting)+int(out.Totals.ReservingWorkloads))*pausePerJudged))
 	m.counters.observe(ctx, v.Now, &out)
 	r.forecaster.stepped(req.Name)
 	recheck := m.assigner.Explain(ctx, v, &out, err == nil)
@@ -94,12 +97,15 @@ func (r *reconciler) read(ctx context.Context, name string, m *poolMemory) (v as
 	if err := r.readPool(ctx, name, &v); err != nil {
 		return v, err
 	}
-	workloads, version, err := r.workloads.Snapshot(ctx, r.key(name))
+	delta, err := r.workloads.Since(ctx, r.key(name), &m.cursor)
 	if err != nil {
 		return v, err
 	}
-	v.Version = version
-	m.backlog.Sync(workloads)
+	if v.Version = delta.ResourceVersion; delta.Whole {
+		m.backlog.Sync(delta.Objects)
+	} else {
+		m.backlog.Apply(delta.Objects, delta.Gone)
+	}
 
 	var waiting []*v1alpha1.QueuedWorkload
 	for _, run := range m.backlog.Runs() {

@@ -54,11 +54,10 @@ func setupPools(mgr manager.Manager, replica *shard.Replica) error {
 	}
 	c := &caches{replica: replica, shared: mgr.GetCache(), workloads: workloads, quotas: quotaspec.NewCatalog(mgr.GetCache(), replica.Namespace())}
 	queues, cohorts := c.newReconciler(keyof.Queue, c.readQueue, assign.ForQueue), c.newReconciler(keyof.Cohort, c.readCohort, assign.ForCohort)
-	placing := func(m *poolMemory) bool { return m.placing.Load() }
 	c.offers = &offers{
 		hub: replica.Client(), asked: make(chan struct{}, 1),
-		needed:  func() bool { return len(queues.pools(placing))+len(cohorts.pools(placing)) > 0 },
-		changed: func() { queues.wake(placing); cohorts.wake(placing) },
+		needed:  func() bool { return len(queues.pools(isPlacing))+len(cohorts.pools(isPlacing)) > 0 },
+		changed: func() { queues.wake(isPlacing); cohorts.wake(isPlacing) },
 	}
 
 	inCohort := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, cohort client.Object) (requests []reconcile.Request) {
@@ -110,13 +109,14 @@ func (r *reconciler) add(mgr manager.Manager, keyOf shard.KeyFunc, b *builder.Bu
 	waiting := enqueue(func(context.Context, client.Object) []string {
 		return r.pools(func(m *poolMemory) bool { return m.waiting.Load() })
 	})
+	placing := enqueue(func(context.Context, client.Object) []string { return r.pools(isPlacing) })
 	// A relist shows an object that was deleted and made again as an update.
 	replaced := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool { return e.ObjectOld.GetUID() != e.ObjectNew.GetUID() }}
 	return errors.Join(mgr.Add(r.memory), b.WithOptions(control.Options(queueWorkers)).
 		WatchesRawSource(r.workloads.Source(ofWorkload)).
 		WatchesRawSource(&r.trigger).
 		Watches(&v1alpha1.LocalQueue{}, ofLocalQueue, builder.WithPredicates(predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, replaced))).
-		Watches(&v1alpha1.RemoteCluster{}, waiting, builder.WithPredicates(predicate.Funcs{UpdateFunc: placementChanged})).
+		Watches(&v1alpha1.RemoteCluster{}, placing, builder.WithPredicates(predicate.Funcs{UpdateFunc: placementChanged})).
 		Watches(control.MetadataOf("Namespace"), waiting, builder.WithPredicates(predicate.LabelChangedPredicate{})).
 		Complete(r.replica.Reconciler(keyOf, r)))
 }

@@ -99,7 +99,8 @@ func (p *pass) turn(run *order.Run) {
 	v := p.judge(p.queues[w.Spec.ClusterQueue], run)
 	switch v.outcome {
 	case secondRound:
-		p.putOff, p.borrowers = append(p.putOff, new(*run)), append(p.borrowers, w.Spec.ClusterQueue)
+		p.putOff = append(p.putOff, new(*run))
+		p.borrowers.Insert(w.Spec.ClusterQueue)
 		run.Workloads = nil
 		return
 	case waits:

@@ -138,7 +138,7 @@ func (p *pass) awaitPlan(c *contender, hold *v1alpha1.Hold, chosen flavor.Choice
 // reservationFor works out when a Job can start, by the run times of those that it waits for.
 func (p *pass) reservationFor(queue string, need flavor.Amounts, hold *v1alpha1.Hold, lacksNodes bool) *reservation {
 	r := &reservation{queue: queue, need: need, book: p.field.Soon.Clone()}
-	r.contested = !p.withinQuota && slices.ContainsFunc(p.borrowers, func(other string) bool { return other != queue })
+	r.contested = !p.withinQuota && (len(p.borrowers) > 1 || len(p.borrowers) == 1 && !p.borrowers.Has(queue))
 	for _, earlier := range p.reservations {
 		r.book.Take(earlier.queue, earlier.need)
 	}

@@ -410,12 +410,3 @@ func TestABatchIsBoundedAndSpreadsEvenly(t *testing.T) {
 		}
 	}
 }
-
-func BenchmarkDecide(b *testing.B) {
-	v := backlog(1000, 10_000, 100)
-	s := v.snapshot()
-	for b.Loop() {
-		s.Backlog.Sync(v.Workloads)
-		Decide(s)
-	}
-}

@@ -19,6 +19,7 @@ import (
 	"github.com/shardfleet/shardfleet/controllers/queue/scheduler/place"
 	"github.com/shardfleet/shardfleet/controllers/queue/scheduler/preempt"
 	"github.com/shardfleet/shardfleet/internal/kube/control"
+	"github.com/shardfleet/shardfleet/internal/workload"
 )
 
 // Snapshot is what a replica's caches hold for one pool. Nothing changes it.
@@ -107,10 +108,10 @@ type pass struct {
 	evicting sets.Set[string]
 
 	// withinQuota is set during the first round, in which nothing is borrowed. putOff is for the second, and
-	// borrowers is the queue of each of those runs.
+	// borrowers is the queues of those runs.
 	withinQuota bool
 	putOff      []*order.Run
-	borrowers   []string
+	borrowers   sets.Set[string]
 	// unanswered counts the holds that workers' owners have yet to plan.
 	unanswered int
 }
@@ -131,6 +132,7 @@ func Decide(s Snapshot) *Decision {
 	}
 	p.openBooks()
 
+	slices.SortFunc(promised, workload.Compare)
 	runs := p.contenders(promised)
 	p.batch = order.NewBatch(left, runs, len(s.Queues) == 1 && s.Queues[0].Spec.QueueingStrategy == v1alpha1.StrictFIFO)
 	p.admit(runs)
@@ -144,7 +146,7 @@ func newPass(s Snapshot) *pass {
 	p := &pass{
 		Snapshot: s, queues: make(map[string]*queue, len(s.Queues)), halfLife: v1alpha1.DefaultHalfLife,
 		workers: place.NewWorkers(s.Clusters, s.Offers, s.Now), running: map[types.UID]*preempt.Holder{}, evicting: sets.New[string](),
-		charges: map[types.UID]flavor.Amounts{},
+		charges: map[types.UID]flavor.Amounts{}, borrowers: sets.New[string](),
 	}
 	var own []v1alpha1.CohortFlavor
 	if s.Cohort != nil {
@@ -196,10 +198,7 @@ func (p *pass) contenders(promised []*v1alpha1.QueuedWorkload) []*order.Run {
 			return true
 		}
 		q.tally.pending += int32(len(run.Workloads))
-		if slices.ContainsFunc(promised, func(w *v1alpha1.QueuedWorkload) bool { return w.Namespace == head.Namespace }) {
-			run.Workloads = slices.DeleteFunc(slices.Clone(run.Workloads), func(w *v1alpha1.QueuedWorkload) bool { return slices.Contains(promised, w) })
-		}
-		if len(run.Workloads) == 0 {
+		if run.Drop(promised); len(run.Workloads) == 0 {
 			return true
 		}
 		if !p.contends(q, head) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/internal/fit"
@@ -12,18 +13,16 @@ import (
 )
 
 // Backlog keeps a pool's Workloads sorted from one step to the next, so that a step prices and sorts only
-// those that have changed. Its zero value is empty. It is not for concurrent use.
+// those that have changed. It leaves out those that neither wait nor hold room. Its zero value is empty.
+// It is not for concurrent use.
 type Backlog struct {
-	entries map[types.NamespacedName]*entry
+	entries map[types.NamespacedName]entry
 	classes map[classKey]*class
-	round   uint64
 }
 
 type entry struct {
 	workload *v1alpha1.QueuedWorkload
-	// class is nil if the Workload neither waits nor holds room.
-	class *class
-	round uint64
+	class    *class
 }
 
 // classKey is zero for the Workloads that hold room.
@@ -35,78 +34,76 @@ type classKey struct {
 }
 
 type class struct {
+	key       classKey
 	workloads []*v1alpha1.QueuedWorkload
-	// gone and unsorted are what Sync has yet to tidy.
-	gone     map[*v1alpha1.QueuedWorkload]bool
-	unsorted bool
+}
+
+func nameOf(w *v1alpha1.QueuedWorkload) types.NamespacedName {
+	return types.NamespacedName{Namespace: w.Namespace, Name: w.Name}
 }
 
 // Sync takes all the pool's Workloads. One that is at the same address as last time must be unchanged.
 func (b *Backlog) Sync(workloads []*v1alpha1.QueuedWorkload) {
-	if b.round++; b.entries == nil {
-		b.entries, b.classes = map[types.NamespacedName]*entry{}, map[classKey]*class{}
-	}
+	gone := sets.KeySet(b.entries)
 	for _, w := range workloads {
-		name := types.NamespacedName{Namespace: w.Namespace, Name: w.Name}
-		e := b.entries[name]
-		if e == nil || e.workload != w {
-			e.leave()
-			e = b.enter(w)
-			b.entries[name] = e
-		}
-		e.round = b.round
+		gone.Delete(nameOf(w))
 	}
-	if len(b.entries) > len(workloads) {
-		for name, e := range b.entries {
-			if e.round != b.round {
-				e.leave()
-				delete(b.entries, name)
-			}
+	b.Apply(workloads, gone.UnsortedList())
+}
+
+// Apply takes the Workloads that may have changed, and the names of those that have gone.
+func (b *Backlog) Apply(changed []*v1alpha1.QueuedWorkload, gone []types.NamespacedName) {
+	if b.entries == nil {
+		b.entries, b.classes = map[types.NamespacedName]entry{}, map[classKey]*class{}
+	}
+	for _, name := range gone {
+		b.remove(name)
+	}
+	var entering []*v1alpha1.QueuedWorkload
+	for _, w := range changed {
+		if b.entries[nameOf(w)].workload == w {
+			continue
+		}
+		if b.remove(nameOf(w)); w.Pending() || w.Reserving() {
+			entering = append(entering, w)
 		}
 	}
-	for key, c := range b.classes {
-		if c.tidy(); len(c.workloads) == 0 {
-			delete(b.classes, key)
-		}
+	// In order, those that come in bulk are all appended.
+	slices.SortFunc(entering, workload.Compare)
+	for _, w := range slices.Compact(entering) {
+		b.enter(w)
 	}
 }
 
-func (b *Backlog) enter(w *v1alpha1.QueuedWorkload) *entry {
+func (b *Backlog) enter(w *v1alpha1.QueuedWorkload) {
 	var key classKey
-	switch {
-	case w.Pending():
+	if w.Pending() {
 		key = keyOf(w)
-	case !w.Reserving():
-		return &entry{workload: w}
 	}
 	c := b.classes[key]
 	if c == nil {
-		c = &class{}
+		c = &class{key: key}
 		b.classes[key] = c
 	}
-	c.unsorted = c.unsorted || len(c.workloads) > 0 && workload.Compare(c.workloads[len(c.workloads)-1], w) > 0
-	c.workloads = append(c.workloads, w)
-	return &entry{workload: w, class: c}
+	i, _ := slices.BinarySearchFunc(c.workloads, w, workload.Compare)
+	c.workloads, b.entries[nameOf(w)] = slices.Insert(c.workloads, i, w), entry{w, c}
 }
 
-func (e *entry) leave() {
-	if e == nil || e.class == nil {
+func (b *Backlog) remove(name types.NamespacedName) {
+	e, found := b.entries[name]
+	if !found {
 		return
 	}
-	if e.class.gone == nil {
-		e.class.gone = map[*v1alpha1.QueuedWorkload]bool{}
+	delete(b.entries, name)
+	c := e.class
+	switch i, _ := slices.BinarySearchFunc(c.workloads, e.workload, workload.Compare); {
+	case len(c.workloads) == 1:
+		delete(b.classes, c.key)
+	case i == 0: // Most leave from the front, which then moves no other.
+		c.workloads[0], c.workloads = nil, c.workloads[1:]
+	default:
+		c.workloads = slices.Delete(c.workloads, i, i+1)
 	}
-	e.class.gone[e.workload] = true
-}
-
-func (c *class) tidy() {
-	if c.gone != nil {
-		c.workloads = slices.DeleteFunc(c.workloads, func(w *v1alpha1.QueuedWorkload) bool { return c.gone[w] })
-	}
-	if c.unsorted {
-		slices.SortFunc(c.workloads, workload.Compare)
-	}
-	c.gone, c.unsorted = nil, false
 }
 
 func keyOf(w *v1alpha1.QueuedWorkload) classKey {
@@ -123,12 +120,9 @@ func keyOf(w *v1alpha1.QueuedWorkload) classKey {
 	return key
 }
 
-// Get returns a Workload, or nil.
+// Get returns a Workload that waits or holds room, or nil.
 func (b *Backlog) Get(namespace, name string) *v1alpha1.QueuedWorkload {
-	if e := b.entries[types.NamespacedName{Namespace: namespace, Name: name}]; e != nil {
-		return e.workload
-	}
-	return nil
+	return b.entries[types.NamespacedName{Namespace: namespace, Name: name}].workload
 }
 
 // Holders returns the Workloads that hold room, in order. The slice must not be changed.

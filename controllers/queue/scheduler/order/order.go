@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"container/heap"
 	"iter"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -25,6 +26,21 @@ type Run struct {
 
 // Head returns the first.
 func (r *Run) Head() *v1alpha1.QueuedWorkload { return r.Workloads[0] }
+
+// Drop takes off those of some Workloads that the run has. If they are in order, those at its front cost no copy.
+func (r *Run) Drop(workloads []*v1alpha1.QueuedWorkload) {
+	for _, w := range workloads {
+		if len(r.Workloads) == 0 || LocalQueueOf(w) != LocalQueueOf(r.Head()) {
+			continue
+		}
+		switch i, found := slices.BinarySearchFunc(r.Workloads, w, workload.Compare); {
+		case found && i == 0:
+			r.Workloads = r.Workloads[1:]
+		case found:
+			r.Workloads = slices.Concat(r.Workloads[:i], r.Workloads[i+1:])
+		}
+	}
+}
 
 // Scores gives recent use for its weight. The lower goes first.
 type Scores struct {

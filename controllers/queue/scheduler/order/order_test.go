@@ -74,8 +74,10 @@ func TestABacklogStaysInOrderThroughChanges(t *testing.T) {
 	var b Backlog
 	all := map[string]*v1alpha1.QueuedWorkload{}
 	for range 500 {
+		var touched []string
 		for range random.IntN(5) {
 			w := pending(fmt.Sprint(random.IntN(30)), "q", fmt.Sprint(random.IntN(2)), random.Int32N(3), random.Int64N(10))
+			touched = append(touched, w.Name)
 			switch all[w.Name] = w; random.IntN(6) {
 			case 0:
 				delete(all, w.Name)
@@ -85,7 +87,20 @@ func TestABacklogStaysInOrderThroughChanges(t *testing.T) {
 				w.Status.AvoidClusters = []string{"w"}
 			}
 		}
-		b.Sync(slices.Collect(maps.Values(all)))
+		if random.IntN(2) == 0 {
+			b.Sync(slices.Collect(maps.Values(all)))
+		} else {
+			var changed []*v1alpha1.QueuedWorkload
+			var gone []types.NamespacedName
+			for _, name := range touched {
+				if w := all[name]; w != nil {
+					changed = append(changed, w)
+				} else {
+					gone = append(gone, nameOf(pending(name, "q", "0", 0, 0)))
+				}
+			}
+			b.Apply(changed, gone)
+		}
 		var waiting []string
 		var holding []*v1alpha1.QueuedWorkload
 		for _, w := range slices.SortedFunc(maps.Values(all), workload.Compare) {
