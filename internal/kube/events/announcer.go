@@ -24,16 +24,19 @@ type Wait struct {
 	Warning       bool
 	// Message is a function, as few of a backlog's are ever read.
 	Message func() string
+	// Told means that an earlier owner has written its Event.
+	Told bool
 }
 
-// Announcer writes an Event for each wait that has lasted [Delay], and again every [Repeat]. It is not for concurrent use.
+// Announcer writes an Event for each wait that has lasted [Delay], and again every [Repeat] from its
+// object's creation. It is not for concurrent use.
 type Announcer struct {
 	// Retry is how long a refused Event gives way to others.
 	Retry time.Duration
 	// FromCreation counts the delay from an object's creation, and not from when its reason was first seen.
 	FromCreation bool
 
-	known map[waitKey]*timing
+	known map[waitKey]timing
 }
 
 type waitKey struct {
@@ -42,63 +45,81 @@ type waitKey struct {
 }
 
 type timing struct {
-	reason     string
-	since, due time.Time
+	reason string
+	// lasts is when the reason has lasted for Delay.
+	lasts, due time.Time
 }
 
 // Announce writes one step's share of the Events that are due, and returns how soon to call it again, or zero.
 // It forgets the waits that are not listed, except for the objects in unjudged.
 func (a *Announcer) Announce(ctx context.Context, write func(context.Context, Event) error, now time.Time, waits []Wait, unjudged map[types.UID]bool) (recheck time.Duration) {
-	known := make(map[waitKey]*timing, len(waits))
+	a.Follow(now, waits, unjudged)
+	var due []*Wait
+	for i := range waits {
+		if !a.Due(&waits[i]).After(now) {
+			due = append(due, &waits[i])
+		}
+	}
+	a.Write(ctx, write, now, fair.First(max(PerStep, len(waits)/backlogSteps), due, func(w *Wait) string { return w.About.Namespace }))
+	for i := range waits {
+		recheck = control.Sooner(recheck, max(a.Due(&waits[i]).Sub(now), StepPause))
+	}
+	return recheck
+}
+
+// Follow takes all the waits, as Announce does, and writes nothing. The methods below take one of those.
+func (a *Announcer) Follow(now time.Time, waits []Wait, unjudged map[types.UID]bool) {
+	known := make(map[waitKey]timing, len(waits))
 	for key, t := range a.known {
 		if unjudged[key.uid] {
 			known[key] = t
 		}
 	}
-	var due []*Wait
 	for i := range waits {
 		w := &waits[i]
-		t := a.known[w.key()]
-		if t == nil || t.reason != w.Reason {
-			if t = (&timing{reason: w.Reason, since: now}); a.FromCreation {
-				t.since = w.Created.Time
-			}
-			t.due = t.since.Add(Delay)
+		t, seen := a.known[w.key()]
+		switch {
+		case seen && t.reason == w.Reason:
+		case w.Told:
+			t = timing{w.Reason, now, w.nextRound(now)}
+		case a.FromCreation:
+			t = timing{w.Reason, w.Created.Add(Delay), w.Created.Add(Delay)}
+		default:
+			t = timing{w.Reason, now.Add(Delay), now.Add(Delay)}
 		}
-		if known[w.key()] = t; !t.due.After(now) {
-			due = append(due, w)
-		}
+		known[w.key()] = t
 	}
 	a.known = known
+}
 
-	due = Pace(due, len(waits), func(w *Wait) string { return w.About.Namespace })
-	batch := make([]Event, len(due))
-	for i, w := range due {
+// Due returns when a wait's next Event is.
+func (a *Announcer) Due(w *Wait) time.Time { return a.known[w.key()].due }
+
+// Lasted reports whether a wait has had its reason for [Delay].
+func (a *Announcer) Lasted(w *Wait, now time.Time) bool { return !a.known[w.key()].lasts.After(now) }
+
+// Write writes an Event for each wait.
+func (a *Announcer) Write(ctx context.Context, write func(context.Context, Event) error, now time.Time, waits []*Wait) {
+	batch := make([]Event, len(waits))
+	for i, w := range waits {
 		// The period in the name makes each repetition a new Event, and the same one on every replica.
 		period := strconv.FormatInt(Round(w.Created, now), 10)
 		batch[i] = Event{About: w.About, Occasion: path.Join(w.Topic, period), Warning: w.Warning, Reason: w.Reason, Message: w.Message()}
 	}
 	for i, err := range control.InParallel(batch, func(e Event) error { return write(ctx, e) }) {
-		t := known[due[i].key()]
-		if t.due = now.Add(Repeat); err != nil {
-			log.FromContext(ctx).V(1).Info("Cannot write an Event", "namespace", due[i].About.Namespace, "err", err)
+		w := waits[i]
+		t := a.known[w.key()]
+		if t.due = w.nextRound(now); err != nil {
+			log.FromContext(ctx).V(1).Info("Cannot write an Event", "namespace", w.About.Namespace, "err", err)
 			t.due = now.Add(a.Retry)
 		}
+		a.known[w.key()] = t
 	}
-	for i := range waits {
-		recheck = control.Sooner(recheck, max(known[waits[i].key()].due.Sub(now), stepPause))
-	}
-	return recheck
-}
-
-// Lasted reports whether a wait that was passed to the last Announce has had its reason for [Delay].
-func (a *Announcer) Lasted(w *Wait, now time.Time) bool {
-	return now.Sub(a.known[w.key()].since) >= Delay
 }
 
 func (w *Wait) key() waitKey { return waitKey{w.About.UID, w.Topic} }
 
-// Pace returns the writes about a backlog that one step may make, shared among namespaces.
-func Pace[T any](due []T, backlog int, namespace func(T) string) []T {
-	return fair.First(max(PerStep, backlog/backlogSteps), due, namespace)
+// nextRound is the same on every replica, so a handover puts no Event off.
+func (w *Wait) nextRound(now time.Time) time.Time {
+	return now.Add(Repeat - now.Sub(w.Created.Time)%Repeat)
 }

@@ -37,16 +37,16 @@ func TestAnnouncer(t *testing.T) {
 		recheck      time.Duration
 	}{
 		{what: "a fresh wait is not told", reason: "A", recheck: Delay},
-		{what: "a step's Events are bounded", after: Delay, reason: "A", sent: PerStep, stored: PerStep, recheck: stepPause},
-		{what: "the rest follow", reason: "A", sent: 8, stored: waiting, recheck: Repeat},
-		{what: "nothing is told twice", after: time.Minute, reason: "A", stored: waiting, recheck: Repeat - time.Minute},
+		{what: "a step's Events are bounded", after: Delay, reason: "A", sent: PerStep, stored: PerStep, recheck: StepPause},
+		{what: "the rest follow", reason: "A", sent: 8, stored: waiting, recheck: Repeat - Delay},
+		{what: "nothing is told twice", after: time.Minute, reason: "A", stored: waiting, recheck: Repeat - Delay - time.Minute},
 		{what: "a new owner waits too", handover: true, reason: "A", stored: waiting, recheck: Delay},
-		{what: "and uses the same names", after: Delay, reason: "A", sent: PerStep, stored: waiting, recheck: stepPause},
+		{what: "and uses the same names", after: Delay, reason: "A", sent: PerStep, stored: waiting, recheck: StepPause},
 		{what: "a new reason must last", reason: "B", stored: waiting, recheck: Delay},
-		{what: "Events are refused", after: Delay, reason: "B", refusal: errors.New("no"), sent: PerStep, stored: waiting, recheck: stepPause},
+		{what: "Events are refused", after: Delay, reason: "B", refusal: errors.New("no"), sent: PerStep, stored: waiting, recheck: StepPause},
 		{what: "they give way to the others", reason: "B", sent: 8, stored: waiting + 8, recheck: announceRetry},
-		{what: "and are tried again", after: announceRetry, reason: "B", sent: PerStep, stored: 2 * waiting, recheck: Repeat - announceRetry},
-		{what: "a long wait is told again", after: Repeat, reason: "B", sent: PerStep, stored: 2*waiting + PerStep, recheck: stepPause},
+		{what: "and are tried again", after: announceRetry, reason: "B", sent: PerStep, stored: 2 * waiting, recheck: Repeat - 3*Delay - time.Minute - announceRetry},
+		{what: "a long wait is told again", after: Repeat, reason: "B", sent: PerStep, stored: 2*waiting + PerStep, recheck: StepPause},
 	} {
 		if step.handover {
 			a = Announcer{Retry: announceRetry}

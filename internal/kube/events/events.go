@@ -32,8 +32,8 @@ const (
 	PerStep = 32
 	// backlogSteps bounds the steps that a backlog's Events take, since each step reads the whole backlog.
 	backlogSteps = 32
-	// stepPause is the least time between the steps that only write Events.
-	stepPause = 100 * time.Millisecond
+	// StepPause is the least time between the steps that only write Events.
+	StepPause = 100 * time.Millisecond
 )
 
 // Event is something to tell a user about one object.

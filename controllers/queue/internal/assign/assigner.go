@@ -76,6 +76,8 @@ type writer[Pool client.Object] struct {
 	hub    Hub
 	shard  string
 	ledger *setaside.Ledger[Pool, *v1alpha1.QueuedWorkload]
+	// burst counts assignments.
+	burst control.BurstDetector
 	explainer
 }
 
@@ -85,7 +87,7 @@ func newWriter[Pool client.Object](hub Hub, name string, key func(string) shard.
 		SaveStatus:  func(ctx context.Context, pool Pool) error { return hub.SaveStatus(ctx, pool) },
 		SaveHolders: hub.SaveWorkloads,
 	}
-	return writer[Pool]{hub: hub, shard: name, ledger: ledger, explainer: explainer{
+	return writer[Pool]{hub: hub, shard: name, ledger: ledger, burst: control.NewBurstDetector(calmAdmissions, calmAdmissions), explainer: explainer{
 		writeEvent: hub.WriteEvent, writeWorkloads: ledger.Write, announcer: events.Announcer{Retry: explainRetry},
 	}}
 }
@@ -109,9 +111,9 @@ func (a *writer[Pool]) letGo(ctx context.Context, obj client.Object) error {
 }
 
 // spacing returns how long after the last write of the ledger the next may come.
-func (o *Outcome) spacing(urgent bool) time.Duration {
+func (a *writer[Pool]) spacing(o *Outcome, now time.Time, urgent bool) time.Duration {
 	switch {
-	case urgent, o.Admitted > 0 && o.BatchFull:
+	case urgent, o.Admitted > 0 && (o.BatchFull || !a.burst.On(now)):
 		return 0
 	case o.Admitted > 0:
 		return batchInterval
@@ -150,6 +152,7 @@ func (a *writer[Pool]) write(ctx context.Context, s *scheduler.Snapshot, out *Ou
 			out.Assigned = append(out.Assigned, w)
 		}
 	}
+	a.burst.Count(len(out.Assigned), s.Now)
 	return err
 }
 

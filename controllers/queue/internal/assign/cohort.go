@@ -67,7 +67,7 @@ func (a *cohort) Step(ctx context.Context, v View) (Outcome, error) {
 	next := c.DeepCopy()
 	next.Status.QueueTotals, next.Status.Shard, next.Status.SetAside = out.Totals, a.shard, out.SetAside
 	if !equality.Semantic.DeepEqual(next.Status, c.Status) {
-		wait, err := a.ledger.Record(ctx, next, s.Now, out.spacing(c.Status.Shard != a.shard))
+		wait, err := a.ledger.Record(ctx, next, s.Now, a.spacing(&out, s.Now, c.Status.Shard != a.shard))
 		if err != nil {
 			return out, err
 		}

@@ -30,16 +30,18 @@ func TestAReasonIsWrittenOnceItHasLasted(t *testing.T) {
 	w.workloads.put(parked)
 
 	for _, step := range []struct {
-		what         string
-		after        time.Duration
-		stop         bool
-		reason       string
-		have, writes int
+		what           string
+		after          time.Duration
+		stop, handover bool
+		reason         string
+		have, writes   int
 	}{
 		{what: "a short wait costs no write", reason: room},
 		{what: "a step's writes are bounded", after: events.Delay, reason: room, have: events.PerStep, writes: events.PerStep},
 		{what: "the rest follow", reason: room, have: waiting, writes: 8},
 		{what: "a reason is not repeated", after: events.Repeat, reason: room, have: waiting},
+		{what: "a new owner tells nobody again", handover: true, after: time.Second, reason: room, have: waiting},
+		{what: "nor later", after: events.Delay, reason: room, have: waiting},
 		{what: "a new reason must last", stop: true, reason: room, have: waiting},
 		{what: "and then replaces the old", after: events.Delay, reason: inactive, have: events.PerStep, writes: events.PerStep},
 		{what: "on all", reason: inactive, have: waiting, writes: 8},
@@ -49,6 +51,10 @@ func TestAReasonIsWrittenOnceItHasLasted(t *testing.T) {
 			stopped := w.queues.now()["q"].DeepCopy()
 			stopped.Spec.StopPolicy = v1alpha1.StopHold
 			w.queues.put(stopped)
+		}
+		if step.handover {
+			clear(w.owners[0].assigners)
+			w.events.Store(0)
 		}
 		before, have := len(w.workloads), 0
 		w.base.Now = w.base.Now.Add(step.after)
@@ -60,6 +66,9 @@ func TestAReasonIsWrittenOnceItHasLasted(t *testing.T) {
 		}
 		if writes := len(w.workloads) - before; have != step.have || writes != step.writes || w.violation != nil {
 			t.Fatalf("%s: %d have the reason after %d writes, want %d after %d; violation: %v", step.what, have, writes, step.have, step.writes, w.violation)
+		}
+		if sent := w.events.Load(); step.what == "nor later" && sent > 0 {
+			t.Fatalf("after a handover, %d Events were sent again", sent)
 		}
 	}
 }

@@ -51,7 +51,7 @@ func (a *loneQueue) Step(ctx context.Context, v View) (Outcome, error) {
 	next.Status = *out.Statuses[q.Name]
 	next.Status.Shard, next.Status.SetAside = a.shard, out.SetAside
 	if !equality.Semantic.DeepEqual(next.Status, q.Status) {
-		wait, err := a.ledger.Record(ctx, next, s.Now, out.spacing(isUrgent(&q.Status, &next.Status)))
+		wait, err := a.ledger.Record(ctx, next, s.Now, a.spacing(&out, s.Now, isUrgent(&q.Status, &next.Status)))
 		if err != nil {
 			return out, err
 		}

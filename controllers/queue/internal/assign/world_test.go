@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
+	"sync/atomic"
 
 	"github.com/go-logr/logr"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -82,6 +83,7 @@ type world struct {
 	// promised is every entry that a ledger has taken, by its Workload's name and version.
 	promised                         map[[2]string]v1alpha1.AssignmentSetAside
 	writes, assigned, evicted, moves int
+	events                           atomic.Int32
 	violation                        error
 }
 
@@ -285,7 +287,10 @@ func (w *world) DeleteCohort(_ context.Context, cohort *v1alpha1.Cohort) error {
 	return w.call(func() error { return w.replace(deleted) })
 }
 
-func (*world) WriteEvent(context.Context, events.Event) error { return nil }
+func (w *world) WriteEvent(context.Context, events.Event) error {
+	w.events.Add(1)
+	return nil
+}
 
 func (w *world) SaveWorkloads(_ context.Context, jobs []*wl) []error {
 	errs := make([]error, len(jobs))
