@@ -5,6 +5,9 @@ import "time"
 const (
 	// coalesce lets a copy's changes that come close together cost one write, and delays each by as much.
 	coalesce = 200 * time.Millisecond
+	// calmCoalesce replaces it while a worker's copies change less than calmChanges times a second. A Job's room is
+	// idle for that long after it has ended.
+	calmCoalesce, calmChanges = 30 * time.Millisecond, 30
 	// drainDelay does the same for the Drained condition, when Jobs leave together.
 	drainDelay = time.Second
 	// sweepPatience trades how long a deleted RemoteCluster stays against leaving Secrets on a slow worker.

@@ -35,6 +35,8 @@ type dispatcher struct {
 	opened  time.Time
 	queue   workqueue.TypedRateLimitingInterface[client.ObjectKey]
 	written control.OwnWrites[client.ObjectKey]
+	// burst counts the changes to copies.
+	burst control.BurstDetector
 	// keepAfter is nil, or as in [attempt.Policy].
 	keepAfter atomic.Pointer[time.Time]
 }
@@ -42,6 +44,7 @@ type dispatcher struct {
 // serve is the controller's [worker.Service].
 func (c *controller) serve(ctx context.Context, session worker.Session) {
 	d := &dispatcher{controller: c, session: session, opened: c.replica.HubTime(), queue: fair.Keys(retryLimiter[client.ObjectKey]())}
+	d.burst = control.NewBurstDetector(calmChanges, calmChanges)
 	var running sync.WaitGroup
 	d.arbiter = c.rooms.Start(ctx, &running, session, d.queue.Add)
 	c.dispatchers.Store(session.Name, d)
@@ -70,13 +73,14 @@ func (d *dispatcher) copiesChanged(ctx context.Context, changes []worker.Change,
 		d.enqueuePlaced(ctx)
 		return
 	}
+	d.burst.Count(len(changes), time.Now())
 	for _, change := range changes {
 		// The Workload that the copy named before is included, as someone may have taken its name off.
 		for _, name := range slices.Compact([]string{change.After.Stamp.Name, change.Before.Stamp.Name}) {
 			// A worker can name Workloads without end. One that is not cached yet will come by the router.
 			key := client.ObjectKey{Namespace: change.Name.Namespace, Name: name}
 			if name != "" && d.workloads.Get(ctx, key, &v1alpha1.QueuedWorkload{}) == nil {
-				d.queue.AddAfter(key, coalesce)
+				d.queue.AddAfter(key, d.burst.Delay(time.Now(), calmCoalesce, coalesce))
 			}
 		}
 	}
