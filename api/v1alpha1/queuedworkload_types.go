@@ -145,7 +145,8 @@ type PodSet struct {
 	// Requests is what each one requests, with sidecars, overhead and defaults.
 	// +optional
 	Requests corev1.ResourceList `json:"requests,omitempty"`
-	// Template is the parts of such a pod that decide its cost and its place, with defaults applied.
+	// Template is the parts of such a pod that decide its cost and its place, with defaults applied. Labels that repeat
+	// the Job's name or UID are blank.
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:validation:Type=object
 	// +kubebuilder:pruning:PreserveUnknownFields

@@ -6,7 +6,6 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/keyof"
-	"github.com/shardfleet/shardfleet/internal/kube/control"
 	"github.com/shardfleet/shardfleet/internal/workload"
 	"github.com/shardfleet/shardfleet/shard"
 )
@@ -16,27 +15,27 @@ type Cache = shard.Cache[*v1alpha1.QueuedWorkload]
 
 // ByNamespace returns the cache of the Workloads in the shard's namespaces.
 func ByNamespace(replica *shard.Replica) (*Cache, error) {
-	return newCache(replica, v1alpha1.NamespacePartitionLabel, func(w *v1alpha1.QueuedWorkload) shard.Key {
+	return newCache(replica, v1alpha1.NamespacePartitionLabel, trim, func(w *v1alpha1.QueuedWorkload) shard.Key {
 		return shard.NamespaceKey(w.Namespace)
 	})
 }
 
 // ByQueue returns the cache of the Workloads in the shard's cohorts, and in its ClusterQueues that have none.
 func ByQueue(replica *shard.Replica) (*Cache, error) {
-	return newCache(replica, v1alpha1.QueuePartitionLabel, func(w *v1alpha1.QueuedWorkload) shard.Key {
+	return newCache(replica, v1alpha1.QueuePartitionLabel, trimForPool, func(w *v1alpha1.QueuedWorkload) shard.Key {
 		return keyof.Pool(w.Spec.ClusterQueue, w.Spec.Cohort)
 	})
 }
 
 // ByCluster returns the cache of the Workloads that are placed on the shard's workers, or hold nodes there.
 func ByCluster(replica *shard.Replica) (*Cache, error) {
-	return newCache(replica, v1alpha1.ClusterPartitionLabel, func(w *v1alpha1.QueuedWorkload) shard.Key {
+	return newCache(replica, v1alpha1.ClusterPartitionLabel, trim, func(w *v1alpha1.QueuedWorkload) shard.Key {
 		return keyof.Cluster(cmp.Or(workload.Cluster(w), workload.HeldCluster(w)))
 	})
 }
 
-func newCache(replica *shard.Replica, label string, key func(*v1alpha1.QueuedWorkload) shard.Key) (*Cache, error) {
+func newCache(replica *shard.Replica, label string, trim func(*v1alpha1.QueuedWorkload) *v1alpha1.QueuedWorkload, key func(*v1alpha1.QueuedWorkload) shard.Key) (*Cache, error) {
 	return shard.NewPartitionCache(replica, &v1alpha1.QueuedWorkload{}, shard.PartitionCacheOptions[*v1alpha1.QueuedWorkload]{
-		Key: key, Label: label, Trim: control.WithoutManagedFields[*v1alpha1.QueuedWorkload],
+		Key: key, Label: label, Trim: trim,
 	})
 }

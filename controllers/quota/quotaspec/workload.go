@@ -10,6 +10,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/internal/kube/resources"
+	"github.com/shardfleet/shardfleet/internal/workload"
 )
 
 // WorkloadCost returns what a Job's pods would cost if they ran in its namespace on the hub, in the
@@ -18,7 +19,7 @@ func (q *Quota) WorkloadCost(w *v1alpha1.QueuedWorkload, flavors map[string]stri
 	total = resources.List{}
 	for _, set := range w.HeldPodSets() {
 		pod := &corev1.Pod{ObjectMeta: set.Template.ObjectMeta, Spec: set.Template.Spec}
-		pod.Labels = labels.Merge(pod.Labels, labels.Set{v1alpha1.FlavorLabel: flavors[set.Name]})
+		pod.Labels = labels.Merge(workload.WithIdentity(pod.Labels, w.Spec.Job), labels.Set{v1alpha1.FlavorLabel: flavors[set.Name]})
 		if pod.Namespace = w.Namespace; isBestEffort(pod) {
 			pod.Status.QOSClass = corev1.PodQOSBestEffort
 		}

@@ -12,6 +12,8 @@ import (
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/quota/quotaspec"
 	"github.com/shardfleet/shardfleet/internal/jobkind"
+	"github.com/shardfleet/shardfleet/internal/kube/intern"
+	"github.com/shardfleet/shardfleet/internal/workload"
 )
 
 // maxTemplateBytes leaves a Workload room for its assignment. One that could not be written would
@@ -118,13 +120,16 @@ func ownPodSets(job jobkind.Job) ([]jobkind.PodSet, error) {
 	size := 0
 	for i := range sets {
 		sets[i].Template = trim(sets[i].Template)
+		sets[i].Template.Labels = workload.WithoutIdentity(sets[i].Template.Labels, v1alpha1.JobReference{Name: job.Object().GetName(), UID: job.Object().GetUID()})
 		size += sets[i].Template.Size()
 	}
 	if size > maxTemplateBytes {
 		return nil, fmt.Errorf("its pod templates' labels, annotations, amounts and placement take %d bytes, and the limit is %d", size, maxTemplateBytes)
 	}
-	return sets, err
+	return likePodSets.Of(sets), err
 }
+
+var likePodSets = intern.New[[]jobkind.PodSet]()
 
 // trim returns the parts of a template that decide its pods' cost and place.
 func trim(template *corev1.PodTemplateSpec) *corev1.PodTemplateSpec {
