@@ -3,6 +3,7 @@ package quota
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,6 +18,7 @@ import (
 	"github.com/shardfleet/shardfleet/controllers/keyof"
 	"github.com/shardfleet/shardfleet/controllers/quota/internal/share"
 	"github.com/shardfleet/shardfleet/controllers/quota/quotaspec"
+	"github.com/shardfleet/shardfleet/controllers/webhook/notices"
 	"github.com/shardfleet/shardfleet/internal/kube/control"
 	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 )
@@ -31,7 +33,12 @@ const (
 type namespaceHub struct {
 	client    client.WithWatch
 	catalog   *quotaspec.Index
+	board     *notices.Board
 	namespace string
+}
+
+func (c *controller) hubOf(namespace string) namespaceHub {
+	return namespaceHub{c.replica.Client(), c.catalog, c.board, namespace}
 }
 
 func (h namespaceHub) Namespace(ctx context.Context) (metav1.Object, error) {
@@ -50,7 +57,25 @@ func (h namespaceHub) Quota(ctx context.Context, name string) (*quotaspec.Quota,
 	return h.catalog.Compile(quota), nil
 }
 
+// Quotas reads one small object, unless the cache is behind. No quota is Enforced before the coverage names it.
 func (h namespaceHub) Quotas(ctx context.Context) ([]*quotaspec.Quota, error) {
+	covered, errCoverage := h.board.ReadCoverage(ctx)
+	cached, errCache := h.catalog.All(ctx)
+	if err := errors.Join(errCoverage, errCache); err != nil {
+		return nil, err
+	}
+	quotas := make([]*quotaspec.Quota, len(cached))
+	for i, entry := range cached {
+		quotas[i] = entry.Quota
+		covered.Delete(notices.Fingerprint(entry.UID, entry.Generation))
+	}
+	if len(covered) > 0 {
+		return h.listQuotas(ctx)
+	}
+	return quotas, nil
+}
+
+func (h namespaceHub) listQuotas(ctx context.Context) ([]*quotaspec.Quota, error) {
 	objects, _, err := listwatch.Of(h.client, &v1alpha1.ClusterQuota{}).List(ctx)
 	quotas := make([]*quotaspec.Quota, len(objects))
 	for i, object := range objects {

@@ -19,7 +19,7 @@ func (r *namespaceReconciler) label(ctx context.Context, v share.View) error {
 	if !ok {
 		return nil
 	}
-	hub := namespaceHub{r.replica.Client(), r.catalog, namespace.Name}
+	hub := r.hubOf(namespace.Name)
 	drained, err := share.Drained(ctx, hub, v)
 	if err != nil {
 		return err
@@ -35,7 +35,7 @@ func (r *namespaceReconciler) label(ctx context.Context, v share.View) error {
 	}
 	if on, changes := flags[v1alpha1.GatedLabel]; changes && !on {
 		// The cache may not have heard of the quota for which the label was set.
-		quotas, err := hub.Quotas(ctx)
+		quotas, err := hub.listQuotas(ctx)
 		if err != nil {
 			return err
 		}

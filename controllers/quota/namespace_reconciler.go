@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -38,6 +39,8 @@ type namespaceReconciler struct {
 	memory    *control.Memory[namespaceMemory]
 	// burst counts the pods that this replica admits.
 	burst control.BurstDetector
+	// inherited paces the copies of totals that a predecessor has left stale.
+	inherited *rate.Limiter
 }
 
 type namespaceMemory struct {
@@ -45,6 +48,9 @@ type namespaceMemory struct {
 	announcer     events.Announcer
 	auditor       auditor
 	refreshTotals atomic.Bool
+	// stepped is false until the first step. inheritedDue, unless zero, is when the totals that it found are refreshed.
+	stepped      bool
+	inheritedDue time.Time
 }
 
 func (r *namespaceReconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
@@ -53,12 +59,13 @@ func (r *namespaceReconciler) Reconcile(ctx context.Context, req reconcile.Reque
 		return reconcile.Result{}, err
 	}
 	errLabel := r.label(ctx, view)
-	if len(view.Quotas)+len(view.Shares)+len(view.Natives)+len(view.Pods) == 0 && !slices.ContainsFunc(view.Workloads, share.Concerns) {
+	if len(view.Quotas)+len(view.Shares)+len(view.Natives)+len(view.Pods)+len(view.Workloads) == 0 {
 		r.memory.Forget(req.Name)
 		return result(0, errLabel)
 	}
 
 	m := r.memory.Get(req.Name)
+	untilRefresh := r.refreshInherited(m, view)
 	view.RefreshTotals, view.InBurst = m.refreshTotals.Swap(false), r.burst.On(time.Now())
 	outcome, err := m.admitter.Step(ctx, view)
 	r.burst.Count(len(outcome.Admitted), time.Now())
@@ -71,8 +78,25 @@ func (r *namespaceReconciler) Reconcile(ctx context.Context, req reconcile.Reque
 	if !errors.Is(err, share.ErrBehind) && !apierrors.IsConflict(err) {
 		r.announce(ctx, m, view, &outcome)
 	}
-	outcome.RecheckIn(wait.Jitter(r.opts.RecountInterval*9/10, 0.1))
+	outcome.RecheckIn(control.Sooner(untilRefresh, wait.Jitter(r.opts.RecountInterval*9/10, 0.1)))
 	return result(outcome.Recheck, errors.Join(err, errLabel))
+}
+
+// refreshInherited keeps a handover from rewriting thousands of shares at once, for figures that nobody waits
+// for. It returns how soon this namespace's turn comes, or zero.
+func (r *namespaceReconciler) refreshInherited(m *namespaceMemory, v share.View) time.Duration {
+	if !m.stepped && v.TotalsAreStale() {
+		m.inheritedDue = time.Now().Add(r.inherited.Reserve().Delay())
+	}
+	if m.stepped = true; m.inheritedDue.IsZero() {
+		return 0
+	}
+	if wait := time.Until(m.inheritedDue); wait > 0 {
+		return wait
+	}
+	m.inheritedDue = time.Time{}
+	m.refreshTotals.Store(true)
+	return 0
 }
 
 func (r *namespaceReconciler) read(ctx context.Context, name string) (v share.View, err error) {
@@ -111,6 +135,7 @@ func (r *namespaceReconciler) read(ctx context.Context, name string) (v share.Vi
 		v.Pods, v.PodsVersion, errPods = r.pods.Snapshot(ctx, key)
 	} else {
 		v.Pods, errPods = r.gatedPods(ctx, key)
+		v.Workloads = slices.DeleteFunc(v.Workloads, func(w *v1alpha1.QueuedWorkload) bool { return !share.Concerns(w) })
 	}
 	if v.ChargesClaims() {
 		v.Claims, v.ClaimsVersion, errClaims = r.claims.Snapshot(ctx, key)

@@ -4,14 +4,13 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
+	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
@@ -37,13 +36,12 @@ const (
 func namespaceKey(req reconcile.Request) shard.Key { return shard.NamespaceKey(req.Name) }
 
 func setupNamespaces(mgr manager.Manager, c *controller) error {
-	r := &namespaceReconciler{controller: c, burst: control.NewBurstDetector(calmPods, slackPods)}
+	r := &namespaceReconciler{controller: c, burst: control.NewBurstDetector(calmPods, slackPods), inherited: rate.NewLimiter(rate.Every(copyCost), 1)}
 	r.memory = &control.Memory[namespaceMemory]{
 		Owns: func(name string) bool { return c.replica.Owns(shard.NamespaceKey(name)) },
 		Create: func(name string) *namespaceMemory {
-			m := &namespaceMemory{admitter: share.NewAdmitter(namespaceHub{c.replica.Client(), c.catalog, name}, name)}
+			m := &namespaceMemory{admitter: share.NewAdmitter(c.hubOf(name), name)}
 			m.announcer = events.Announcer{Retry: eventRetry, FromCreation: true}
-			m.refreshTotals.Store(true) // A predecessor may have left them stale.
 			return m
 		},
 	}
@@ -76,29 +74,16 @@ func setupNamespaces(mgr manager.Manager, c *controller) error {
 		Named("quotashare").
 		WithOptions(control.Options(namespaceWorkers)).
 		WatchesRawSource(c.replica.Source(control.MetadataOf("Namespace"), namespaceKey)).
-		WatchesRawSource(r.pods.Source(enqueuePod[*corev1.Pod](r.burst))).
-		WatchesRawSource(r.claims.Source(enqueuePod[*resourcev1.ResourceClaim](r.burst))).
-		WatchesRawSource(r.gated.Source(enqueuePod[*metav1.PartialObjectMetadata](r.burst))).
-		WatchesRawSource(r.shares.Source(enqueueAfter(0, (*v1alpha1.QuotaShare).GetNamespace))).
+		WatchesRawSource(r.pods.Source(enqueuePod(r.burst, quotaspec.Gated))).
+		WatchesRawSource(r.claims.Source(enqueuePod(r.burst, func(claim *resourcev1.ResourceClaim) bool { return !quotaspec.Charged(claim) }))).
+		WatchesRawSource(r.gated.Source(enqueuePod(r.burst, func(*metav1.PartialObjectMetadata) bool { return true }))).
+		WatchesRawSource(r.shares.Source(enqueueShare(0, (*v1alpha1.QuotaShare).GetNamespace))).
 		WatchesRawSource(r.workloads.Source(enqueueWorkload())).
-		WatchesRawSource(r.natives.Source(enqueueAfter(control.BatchDelay, (*corev1.ResourceQuota).GetNamespace))).
+		WatchesRawSource(r.natives.Source(enqueueNative())).
 		WatchesRawSource(source.Kind(mgr.GetCache(), &v1alpha1.ClusterQuota{}, changes.handler())).
 		WatchesRawSource(source.Kind(mgr.GetCache(), &v1alpha1.RemoteCluster{}, r.recountOnVirtualNodes())).
 		WatchesRawSource(source.Func(changes.start)).
 		Complete(c.replica.Reconciler(namespaceKey, r))
-}
-
-// enqueueWorkload gathers the events of a burst, since each step reads from the hub. A lone Job does not wait.
-func enqueueWorkload() handler.TypedEventHandler[*v1alpha1.QueuedWorkload, reconcile.Request] {
-	const loneEvents = 5
-	burst := control.NewBurstDetector(loneEvents, loneEvents)
-	return control.OnChange(func(before, w *v1alpha1.QueuedWorkload, q control.Queue) {
-		if share.Concerns(w) || before != nil && share.Concerns(before) {
-			now := time.Now()
-			burst.Count(1, now)
-			q.AddAfter(control.Request(w.Namespace), burst.Delay(now, 0, workloadBurstDelay))
-		}
-	})
 }
 
 func byNamespace[T client.Object](replica *shard.Replica, kind T, label string, trim func(T) T) (*shard.Cache[T], error) {
@@ -120,15 +105,4 @@ func trimMetadata(obj *metav1.PartialObjectMetadata) *metav1.PartialObjectMetada
 		Namespace: obj.Namespace, Name: obj.Name, UID: obj.UID, ResourceVersion: obj.ResourceVersion, CreationTimestamp: obj.CreationTimestamp,
 	}
 	return obj
-}
-
-// enqueueAfter enqueues, for any change to an object, the request that name gives.
-func enqueueAfter[T client.Object](delay time.Duration, name func(T) string) handler.TypedEventHandler[T, reconcile.Request] {
-	return control.OnChange(func(_, obj T, q control.Queue) { q.AddAfter(control.Request(name(obj)), delay) })
-}
-
-func enqueuePod[T client.Object](burst control.BurstDetector) handler.TypedEventHandler[T, reconcile.Request] {
-	return control.OnChange(func(_, pod T, q control.Queue) {
-		q.AddAfter(control.Request(pod.GetNamespace()), burst.Delay(time.Now(), control.BatchDelay, podBurstDelay))
-	})
 }

@@ -39,7 +39,7 @@ func setupQuotas(mgr manager.Manager, c *controller) error {
 		Named("clusterquota").
 		WithOptions(control.Options(quotaWorkers)).
 		WatchesRawSource(c.replica.Source(&v1alpha1.ClusterQuota{}, keyof.QuotaRequest)).
-		WatchesRawSource(shares.Source(enqueueAfter(control.BatchDelay, (*v1alpha1.QuotaShare).GetName))).
+		WatchesRawSource(shares.Source(enqueueShare(control.BatchDelay, (*v1alpha1.QuotaShare).GetName))).
 		WatchesRawSource(source.Kind(mgr.GetCache(), control.MetadataOf("Namespace"), control.OnChange(r.namespaceChanged))).
 		WatchesRawSource(source.Func(r.followNotices)).
 		Complete(c.replica.Reconciler(keyof.QuotaRequest, r))

@@ -67,5 +67,6 @@ func result(recheck time.Duration, err error) (reconcile.Result, error) {
 	case err != nil:
 		return reconcile.Result{}, err
 	}
-	return reconcile.Result{RequeueAfter: recheck}, nil
+	// A request would otherwise keep its place ahead of others.
+	return reconcile.Result{RequeueAfter: recheck, Priority: new(0)}, nil
 }

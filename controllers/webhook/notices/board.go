@@ -19,7 +19,8 @@ import (
 
 // Board is a replica's view of the notices. Add it to the manager.
 type Board struct {
-	source listwatch.Source[*corev1.ConfigMap]
+	hub       client.WithWatch
+	namespace string
 
 	mu          sync.RWMutex // guards the fields below
 	synced      bool
@@ -31,12 +32,12 @@ type Board struct {
 
 // New makes no call to the hub.
 func New(c client.WithWatch, fleetNamespace string) *Board {
-	return &Board{source: listwatch.Of(c, &corev1.ConfigMap{}, client.InNamespace(fleetNamespace), client.HasLabels{label})}
+	return &Board{hub: c, namespace: fleetNamespace}
 }
 
 // Start follows the notices until ctx ends.
 func (b *Board) Start(ctx context.Context) error {
-	listwatch.Run(ctx, b.source, sink{b})
+	listwatch.Run(ctx, listwatch.Of(b.hub, &corev1.ConfigMap{}, client.InNamespace(b.namespace), client.HasLabels{label}), sink{b})
 	return nil
 }
 
@@ -59,6 +60,13 @@ func (b *Board) Covers(uid types.UID, generation int64) (covered bool, problem s
 	b.mu.RLock()
 	defer b.mu.RUnlock()
 	return b.covered.Has(Fingerprint(uid, generation)), b.problem
+}
+
+// ReadCoverage asks the hub for the fingerprints of the quotas that the webhooks serve.
+func (b *Board) ReadCoverage(ctx context.Context) (sets.Set[string], error) {
+	var notice corev1.ConfigMap
+	err := b.hub.Get(ctx, client.ObjectKey{Namespace: b.namespace, Name: CoverageName}, &notice)
+	return sets.New(ParseCoverage(notice.Data[DataKey]).Quotas...), client.IgnoreNotFound(err)
 }
 
 // Demands returns those that have not expired at now.
@@ -88,8 +96,7 @@ func (s sink) Delete(notice *corev1.ConfigMap) { s.post(map[string]string{notice
 func (s sink) post(texts map[string]string) {
 	s.mu.Lock()
 	if text, ok := texts[CoverageName]; ok {
-		var coverage Coverage
-		_ = json.Unmarshal([]byte(text), &coverage)
+		coverage := ParseCoverage(text)
 		s.covered, s.problem = sets.New(coverage.Quotas...), coverage.Problem
 	}
 	if text, ok := texts[DemandsName]; ok {

@@ -3,6 +3,7 @@
 package notices
 
 import (
+	"encoding/json"
 	"fmt"
 	"strconv"
 	"time"
@@ -34,6 +35,15 @@ type Coverage struct {
 	Quotas []string `json:"quotas,omitempty"`
 	// Problem says why others are not covered, if that is more than a moment's delay.
 	Problem string `json:"problem,omitempty"`
+}
+
+// ParseCoverage treats a damaged notice as empty.
+func ParseCoverage(text string) Coverage {
+	var coverage Coverage
+	if json.Unmarshal([]byte(text), &coverage) != nil {
+		return Coverage{}
+	}
+	return coverage
 }
 
 // Fingerprint is a short name for one generation of a quota.

@@ -23,13 +23,8 @@ type coverageNotice struct {
 	client client.Writer
 }
 
-// read treats a damaged notice as empty.
 func (n *coverageNotice) read() notices.Coverage {
-	var coverage notices.Coverage
-	if json.Unmarshal([]byte(n.Data[notices.DataKey]), &coverage) != nil {
-		return notices.Coverage{}
-	}
-	return coverage
+	return notices.ParseCoverage(n.Data[notices.DataKey])
 }
 
 // among returns those of quotas that are covered.

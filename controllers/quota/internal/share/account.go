@@ -58,7 +58,7 @@ func openAccounts(namespace string, v View) ([]*account, error) {
 		a.next = a.stored.DeepCopy()
 		a.next.Status = v1alpha1.QuotaShareStatus{
 			Hard:             q.Spec.Hard,
-			Total:            resources.Only(q.Status.Used, q.Spec.Hard),
+			Total:            q.total(),
 			State:            a.state(v.Namespace),
 			QuotaGeneration:  q.Generation,
 			PodsVersion:      a.stored.Status.PodsVersion,

@@ -40,6 +40,7 @@ type Hub interface {
 	Namespace(ctx context.Context) (metav1.Object, error)
 	// Quota returns nil if there is none.
 	Quota(ctx context.Context, name string) (*quotaspec.Quota, error)
+	// Quotas returns at least those that may be Enforced.
 	Quotas(ctx context.Context) ([]*quotaspec.Quota, error)
 	Shares(ctx context.Context) ([]*v1alpha1.QuotaShare, error)
 	Pods(ctx context.Context) ([]*corev1.Pod, error)
@@ -97,12 +98,21 @@ func (v View) ChargesClaims() bool {
 	return slices.ContainsFunc(v.Quotas, func(q Quota) bool { return q.ChargesClaims() })
 }
 
+// TotalsAreStale reports whether some share's copy of its quota's totals is.
+func (v View) TotalsAreStale() bool {
+	return slices.ContainsFunc(v.Shares, func(s *v1alpha1.QuotaShare) bool {
+		return slices.ContainsFunc(v.Quotas, func(q Quota) bool { return q.UID == s.Spec.QuotaUID && !resources.Equal(s.Status.Total, q.total()) })
+	})
+}
+
 // Quota is a quota that selects the namespace.
 type Quota struct {
 	quotaspec.Entry
 	// Covered is true once the API server calls the webhooks for this generation.
 	Covered bool
 }
+
+func (q Quota) total() resources.List { return resources.Only(q.Status.Used, q.Spec.Hard) }
 
 // headroom returns the room that is neither used nor held for a waiting pod, by the last totals.
 func (q Quota) headroom() resources.List {
