@@ -94,8 +94,8 @@ soak: programs ## Rebalance for SOAK, and fail if memory, goroutines or connecti
 	$(E2E) -v -timeout=0 -run=TestNothingGrows ./e2e/chaos -soak='$(SOAK)' $(TESTFLAGS)
 
 bench: programs ## Run every benchmark, or the one that SCENARIO names. Needs Linux.
-	@case '$(SCENARIO)' in ''|scaleout|memory|dispatch|utilisation|placement|gate|failover|growth|library) ;; \
-		*) echo 'SCENARIO is one of scaleout, memory, dispatch, utilisation, placement, gate, failover, growth and library.' >&2; exit 2;; esac
+	@case '$(SCENARIO)' in ''|scaleout|memory|dispatch|utilisation|placement|cohorts|backlog|gate|restart|failover|growth|large|library) ;; \
+		*) echo 'SCENARIO is one of scaleout, memory, dispatch, utilisation, placement, cohorts, backlog, gate, restart, failover, growth, large and library.' >&2; exit 2;; esac
 	$(E2E) -timeout=0 -run='^$$' -bench='(?i)Benchmark$(SCENARIO)' -benchtime=1x ./e2e/bench $(TESTFLAGS)
 
 programs: ## Build the control plane and the operators into the user's cache, if they are not there.

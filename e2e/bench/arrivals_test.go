@@ -43,6 +43,12 @@ func (a *arrivals) note(name client.ObjectKey) {
 	}
 }
 
+func (a *arrivals) count() int {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return len(a.order)
+}
+
 // of waits for an object.
 func (a *arrivals) of(ctx context.Context, name client.ObjectKey) (at time.Time, err error) {
 	err = a.await(ctx, name.String(), func() (seen bool) {

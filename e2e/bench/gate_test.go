@@ -53,9 +53,10 @@ type gate struct {
 }
 
 func gateOn(b *testing.B, env *fleettest.Env, namespaces int) *gate {
-	return &gate{env, addTenants(b, env, namespaces, namespaces),
-		watchFor(b, &corev1.Pod{}, func(pod *corev1.Pod) bool { return len(pod.Spec.SchedulingGates) == 0 }, env.Hub)}
+	return &gate{env, addTenants(b, env, namespaces, namespaces), watchFor(b, &corev1.Pod{}, isUngated, env.Hub)}
 }
+
+func isUngated(pod *corev1.Pod) bool { return len(pod.Spec.SchedulingGates) == 0 }
 
 func newBareGate(b *testing.B, namespaces int) *gate {
 	return gateOn(b, startBare(b, fleet.Options{}), namespaces)

@@ -2,26 +2,15 @@ package bench
 
 import (
 	"context"
-	"crypto/tls"
 	"fmt"
-	"io"
-	"log"
-	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"slices"
 	"testing"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
-	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
 )
@@ -108,69 +97,18 @@ func queueJobs(b *testing.B, n int) cost {
 
 const (
 	// realWorkers take about 6 GiB. Any more are simulated.
-	realWorkers   = 20
-	nodesOfWorker = 10
-	servePeriod   = 30 * time.Second
+	realWorkers = 20
+	servePeriod = 30 * time.Second
 )
 
 // serveWorkers connects to workers, summarizes their nodes, and probes them for a while.
 func serveWorkers(b *testing.B, n int) cost {
 	env := start(b, fleet.Options{Workers: sized(realWorkers)})
-	each(b, nodesOfWorker*len(env.Workers), func(ctx context.Context, i int) error {
-		size := corev1.ResourceList{corev1.ResourceCPU: amount(32), corev1.ResourcePods: amount(110)}
-		return env.Workers[i%len(env.Workers)].Client.Create(ctx, &corev1.Node{
-			ObjectMeta: named("", fmt.Sprint("node-", i)), Status: corev1.NodeStatus{Capacity: size, Allocatable: size},
-		})
-	})
-	kubeconfigs := make([][]byte, n)
-	for i := range kubeconfigs {
-		worker := env.Workers[i%len(env.Workers)]
-		addr := worker.Addr
-		if i >= len(env.Workers) {
-			addr = simulateWorker(b, worker, fleet.WorkerName(i))
-		}
-		kubeconfigs[i] = env.Kubeconfig(worker, addr)
-	}
+	kubeconfigs := multiplyWorkers(b, env, n)
 	env.LaunchN(1)
 	return netCost(b, env, func() {
-		each(b, n, func(ctx context.Context, i int) error { return env.Join(ctx, fleet.WorkerName(i), kubeconfigs[i]) })
-		eventually(b, "the workers to be summarized", func(ctx context.Context) error {
-			var all v1alpha1.RemoteClusterList
-			err := env.Hub.Client.List(ctx, &all)
-			for _, c := range all.Items {
-				if !meta.IsStatusConditionTrue(c.Status.Conditions, v1alpha1.RemoteClusterSummarized) {
-					return fmt.Errorf("%s has %+v", c.Name, c.Status.Conditions)
-				}
-			}
-			return err
-		})
+		joinAll(b, env, kubeconfigs)
+		awaitSummarized(b, env)
 		time.Sleep(servePeriod / time.Duration(*shrink))
 	})
-}
-
-// simulateWorker returns the address of a proxy to a real worker, which claims to be another cluster.
-func simulateWorker(b *testing.B, behind *controlplane.Cluster, id string) string {
-	transport, err := rest.TransportFor(rest.AnonymousClientConfig(behind.Config))
-	must(b, err)
-	forward := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "https", Host: behind.Addr})
-	forward.Transport, forward.FlushInterval = transport, -1
-	forward.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
-	routes := http.NewServeMux()
-	routes.Handle("/", forward)
-	routes.HandleFunc("/api/v1/namespaces/kube-system", func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", "application/json")
-		fmt.Fprintf(w, `{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "kube-system", "uid": %q}}`, id)
-	})
-
-	certificate, err := tls.X509KeyPair(behind.Cert, behind.Key)
-	must(b, err)
-	server := httptest.NewUnstartedServer(routes)
-	server.EnableHTTP2, server.TLS = true, &tls.Config{Certificates: []tls.Certificate{certificate}}
-	server.Config.ErrorLog = log.New(io.Discard, "", 0) // Closing cuts handshakes short.
-	server.StartTLS()
-	b.Cleanup(func() {
-		server.CloseClientConnections()
-		server.Close()
-	})
-	return server.Listener.Addr().String()
 }

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/e2e/internal/await"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
@@ -61,6 +62,16 @@ func each(b *testing.B, n int, do func(ctx context.Context, i int) error) {
 		running.Go(func() error { return do(ctx, i) })
 	}
 	must(b, running.Wait())
+}
+
+// createPersistently tries again if the hub refuses, as it does when a webhook's replica has just gone.
+func createPersistently(ctx context.Context, hub client.Client, obj client.Object) error {
+	for began := time.Now(); ; time.Sleep(10 * time.Millisecond) {
+		err := client.IgnoreAlreadyExists(hub.Create(ctx, obj.DeepCopyObject().(client.Object)))
+		if err == nil || ctx.Err() != nil || time.Since(began) > fleettest.Patience {
+			return err
+		}
+	}
 }
 
 func eventually(b *testing.B, what string, check func(context.Context) error) {

@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -32,6 +34,20 @@ func cpuSeconds(b *testing.B, processes ...*process.Process) (total float64) {
 		var spent unix.Timespec
 		must(b, unix.ClockGettime(int32(^p.PID()<<3|2), &spent))
 		total += time.Duration(spent.Nano()).Seconds()
+	}
+	return total
+}
+
+var peakLine = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
+
+// peakResident sums the most bytes that each process has had in memory.
+func peakResident(b *testing.B, processes ...*process.Process) (total float64) {
+	for _, p := range processes {
+		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID()))
+		must(b, err)
+		kibibytes, err := strconv.ParseFloat(string(peakLine.FindSubmatch(status)[1]), 64)
+		must(b, err)
+		total += 1024 * kibibytes
 	}
 	return total
 }

@@ -9,6 +9,7 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -26,7 +27,7 @@ const (
 	queue = "main"
 )
 
-// A site is a hub and workers on which some system takes Jobs from one to the others.
+// A site is a hub and workers on which some system takes Jobs from one to the others. With no workers, the hub runs them.
 type site struct {
 	*fleettest.Env
 	namespaces []string
@@ -62,8 +63,14 @@ func (o siteOptions) clusters() fleet.Options {
 }
 
 func newSite(b *testing.B, env *fleettest.Env) *site {
-	return &site{Env: env, started: watchFor(b, &batchv1.Job{}, func(job *batchv1.Job) bool { return !ptr.Deref(job.Spec.Suspend, false) }, env.Workers...)}
+	runners := env.Workers
+	if len(runners) == 0 {
+		runners = env.Clusters()
+	}
+	return &site{Env: env, started: watchFor(b, &batchv1.Job{}, isStarted, runners...)}
 }
+
+func isStarted(job *batchv1.Job) bool { return !ptr.Deref(job.Spec.Suspend, false) }
 
 func (s *site) addNamespace(b *testing.B, name string) {
 	s.namespaces = append(s.namespaces, name)
@@ -86,18 +93,11 @@ func (s *site) job(prefix string, i int) *batchv1.Job {
 	return job
 }
 
-// run submits a Job, trying again if the hub refuses it, and returns how long it took to start.
+// run submits a Job, and returns how long it took to start.
 func (s *site) run(ctx context.Context, job *batchv1.Job) (time.Duration, error) {
 	began := time.Now()
-	for {
-		err := client.IgnoreAlreadyExists(s.Hub.Client.Create(ctx, job.DeepCopy()))
-		if err == nil {
-			break
-		}
-		if ctx.Err() != nil || time.Since(began) > fleettest.Patience {
-			return 0, err
-		}
-		time.Sleep(10 * time.Millisecond)
+	if err := createPersistently(ctx, s.Hub.Client, job); err != nil {
+		return 0, err
 	}
 	at, err := s.started.of(ctx, client.ObjectKeyFromObject(job))
 	return at.Sub(began), err
@@ -135,11 +135,17 @@ func newFleetSite(b *testing.B, env *fleettest.Env, replicas int) *site {
 
 const workerLabel = "example.com/worker"
 
-// join says that the worker autoscales, since it may have no nodes.
+var ampleNode = corev1.ResourceList{corev1.ResourceCPU: amount(ample), corev1.ResourceMemory: resource.MustParse("1Pi"), corev1.ResourcePods: amount(ample)}
+
+// join gives a worker that has no nodes one with ample room, on which nothing runs.
 func (s *site) join(b *testing.B, name string, worker *controlplane.Cluster) {
+	var nodes corev1.NodeList
+	if must(b, worker.Client.List(b.Context(), &nodes)); len(nodes.Items) == 0 {
+		s.Create(worker, &corev1.Node{ObjectMeta: named("", "ample"), Status: corev1.NodeStatus{Capacity: ampleNode, Allocatable: ampleNode}})
+	}
 	must(b, s.Join(b.Context(), name, s.Kubeconfig(worker, worker.Addr)))
 	must(b, s.Hub.Client.Patch(b.Context(), &v1alpha1.RemoteCluster{ObjectMeta: named("", name)},
-		controlplane.MergePatch(`{"metadata": {"labels": {%q: %q}}, "spec": {"autoscaling": true}}`, workerLabel, worker.Name)))
+		controlplane.MergePatch(`{"metadata": {"labels": {%q: %q}}}`, workerLabel, worker.Name)))
 }
 
 func (s *site) addQueue(b *testing.B, name string, slots int, namespaces ...string) {
@@ -155,9 +161,9 @@ func (s *site) addQueue(b *testing.B, name string, slots int, namespaces ...stri
 func (s *site) awaitWebhook(b *testing.B) {
 	eventually(b, "the webhook to take Jobs", func(ctx context.Context) error {
 		job := s.job("probe", len(s.namespaces)-1)
-		if err := s.Hub.Client.Create(ctx, job, client.DryRunAll); err != nil || job.Spec.ManagedBy != nil {
+		if err := s.Hub.Client.Create(ctx, job, client.DryRunAll); err != nil || job.Spec.ManagedBy != nil || !isStarted(job) {
 			return err
 		}
-		return errors.New("the Job has no managedBy")
+		return errors.New("the Job is left to run")
 	})
 }

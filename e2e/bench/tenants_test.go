@@ -61,6 +61,10 @@ func (t tenants) addPods(b *testing.B, n int) {
 	each(b, n, func(ctx context.Context, i int) error { return t.hub.Create(ctx, t.pod(i)) })
 }
 
+func (t tenants) removePods(b *testing.B, n int, index func(int) int) {
+	each(b, n, func(ctx context.Context, i int) error { return t.hub.Delete(ctx, t.pod(index(i))) })
+}
+
 // addQuotas limits each tenant to a number of pods, with ample CPU and memory.
 func (t tenants) addQuotas(b *testing.B, pods int) {
 	each(b, t.count(), func(ctx context.Context, i int) error {

@@ -22,11 +22,7 @@ func BenchmarkUtilisation(b *testing.B) {
 // utilisation counts a Job from when its worker has it unsuspended until it is complete there. The
 // period begins at the first completion, and so leaves out the filling of the queue.
 func (s *site) utilisation(b *testing.B, slots int) {
-	completed := watchFor(b, &batchv1.Job{}, func(job *batchv1.Job) bool {
-		return slices.ContainsFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool {
-			return c.Type == batchv1.JobComplete && c.Status == corev1.ConditionTrue
-		})
-	}, s.Workers...)
+	completed := watchFor(b, &batchv1.Job{}, isComplete, s.Workers...)
 	each(b, 10*slots, func(ctx context.Context, i int) error {
 		job := s.job("job", i)
 		job.Spec.Template.Annotations = map[string]string{"e2e.shardfleet.dev/run-for": jobLength.String()}
@@ -37,6 +33,17 @@ func (s *site) utilisation(b *testing.B, slots int) {
 	period := time.Duration(sized(3)) * jobLength
 	time.Sleep(time.Until(from.Add(period)))
 
+	b.ReportMetric(meanRunning(s.started, completed, from, period)/float64(slots), "of-quota")
+}
+
+func isComplete(job *batchv1.Job) bool {
+	return slices.ContainsFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool {
+		return c.Type == batchv1.JobComplete && c.Status == corev1.ConditionTrue
+	})
+}
+
+// meanRunning returns how many Jobs had started and not completed, over a period.
+func meanRunning(started, completed *arrivals, from time.Time, period time.Duration) float64 {
 	// A Job adds all the time from its start on, and takes away all from its end on.
 	onwards := func(a *arrivals) (total time.Duration) {
 		a.mu.Lock()
@@ -46,5 +53,5 @@ func (s *site) utilisation(b *testing.B, slots int) {
 		}
 		return total
 	}
-	b.ReportMetric((onwards(s.started)-onwards(completed)).Seconds()/period.Seconds()/float64(slots), "of-quota")
+	return (onwards(started) - onwards(completed)).Seconds() / period.Seconds()
 }
