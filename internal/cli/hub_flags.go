@@ -47,8 +47,6 @@ type hubFlags struct {
 // bind adds the flags to cmd. What -n names depends on the command, so the caller describes it.
 func (f *hubFlags) bind(cmd *cobra.Command, namespaceUsage string) {
 	flags := cmd.Flags()
-	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "Kubeconfig of the hub. Defaults to $KUBECONFIG, ~/.kube/config, then the pod's service account.")
-	flags.StringVar(&f.context, "context", "", "Context of that kubeconfig to use.")
 	flags.StringVarP(&f.namespace, "namespace", "n", "", namespaceUsage)
 	flags.DurationVar(&f.requestTimeout, "request-timeout", defaultRequestTimeout, "How long to wait for each answer. 0 waits for ever.")
 	f.bindKubectl(flags)
@@ -58,8 +56,18 @@ func (f *hubFlags) bind(cmd *cobra.Command, namespaceUsage string) {
 	cmd.PreRun = func(*cobra.Command, []string) { log.SetLogger(logr.Discard()) }
 }
 
-// bindKubectl adds those of kubectl's flags that the command does not have yet. As in kubectl, a command's help leaves most of them out.
+// ignoreKubectl lets a command that contacts no cluster take the flags that scripts and aliases give to all.
+func ignoreKubectl(flags *pflag.FlagSet) {
+	kubectl := pflag.NewFlagSet("kubectl", pflag.ContinueOnError)
+	genericclioptions.NewConfigFlags(false).AddFlags(kubectl)
+	kubectl.VisitAll(func(flag *pflag.Flag) { flag.Hidden = true })
+	flags.AddFlagSet(kubectl)
+}
+
+// bindKubectl adds kubectl's flags for the connection. As in kubectl, a command's help leaves most of them out.
 func (f *hubFlags) bindKubectl(flags *pflag.FlagSet) {
+	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "Kubeconfig of the hub. Defaults to $KUBECONFIG, ~/.kube/config, then the pod's service account.")
+	flags.StringVar(&f.context, "context", "", "Context of that kubeconfig to use.")
 	f.kubectl = genericclioptions.NewConfigFlags(false)
 	f.kubectl.KubeConfig, f.kubectl.Context = &f.kubeconfig, &f.context
 	// Nothing is cached. A timeout among the overrides would keep client-go from using a pod's service account.

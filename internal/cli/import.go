@@ -56,6 +56,7 @@ Standard error names every field and object that is lost, and notes what is left
 	flags.StringVarP(&f.namespace, "namespace", "n", "", "Namespace of the objects that name none.")
 	flags.BoolVar(&f.strict, "strict", false, "Fail, and print no objects, if anything is lost.")
 	f.output.bind(cmd)
+	ignoreKubectl(flags)
 	cobra.CheckErr(cmd.MarkFlagFilename("filename", "yaml", "yml", "json"))
 	return cmd
 }

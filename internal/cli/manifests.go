@@ -27,6 +27,7 @@ func newManifestsCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVarP(&namespace, "namespace", "n", "", "The operator's namespace. Required.")
 	cmd.Flags().StringVar(&account, "service-account", "", "The operator's service account. Required.")
+	ignoreKubectl(cmd.Flags())
 	cobra.CheckErr(errors.Join(cmd.MarkFlagRequired("namespace"), cmd.MarkFlagRequired("service-account")))
 	return cmd
 }

@@ -58,7 +58,7 @@ func (o *runOptions) hubConfig() (*rest.Config, error) {
 	if o.qps < 0 || o.burst < 1 {
 		return nil, fmt.Errorf("--kube-api-qps (%g) must not be negative, and --kube-api-burst (%d) must be positive", o.qps, o.burst)
 	}
-	hub, err := loadHub(o.kubeconfig, o.context)
+	hub, err := o.hub.config()
 	if err != nil {
 		return nil, err
 	}

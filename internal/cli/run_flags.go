@@ -19,17 +19,16 @@ const (
 type runOptions struct {
 	app.Options
 
-	kubeconfig, context string
-	qps                 float32
-	burst               int
+	hub   hubFlags
+	qps   float32
+	burst int
 
 	log  logOptions
 	jobs jobOptions
 }
 
 func (o *runOptions) bind(flags *pflag.FlagSet) {
-	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "Kubeconfig of the hub. Defaults to $KUBECONFIG, ~/.kube/config, then the pod's service account.")
-	flags.StringVar(&o.context, "context", "", "Context of that kubeconfig to use.")
+	o.hub.bindKubectl(flags)
 	flags.Float32Var(&o.qps, "kube-api-qps", 0, "Requests a second to the hub, for each kind. 0 leaves limits to the hub's API Priority and Fairness.")
 	flags.IntVar(&o.burst, "kube-api-burst", 100, "Burst above --kube-api-qps.")
 
