@@ -12,6 +12,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/internal/fit"
+	"github.com/shardfleet/shardfleet/internal/kube/resources"
 )
 
 // Bounds of an offer, beside those that the API states.
@@ -60,7 +61,7 @@ func layoutOf(nodes []fit.Node) *layout {
 			return string(text)
 		}
 	}
-	p.split(sizes(fit.IsDevice))
+	p.split(sizes(resources.IsDevice))
 	p.split(func(i int) string { return fmt.Sprint(nodes[i].Spec.Taints) })
 
 	var shown []string

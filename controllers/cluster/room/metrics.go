@@ -6,6 +6,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/shardfleet/shardfleet/controllers/internal/fit"
+	"github.com/shardfleet/shardfleet/internal/kube/resources"
 )
 
 var (
@@ -29,7 +30,7 @@ func setMetrics(cluster string, before, now usage) {
 		}
 	}
 	for name, all := range now.all {
-		if fit.IsDevice(name) {
+		if resources.IsDevice(name) {
 			devicesAllocatable.WithLabelValues(cluster, string(name)).Set(float64(all))
 			for state, amounts := range map[string]fit.Amounts{"used": now.used, "held": now.held, "free": now.free} {
 				devices.WithLabelValues(cluster, string(name), state).Set(float64(amounts[name]))

@@ -13,6 +13,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/internal/fit"
+	"github.com/shardfleet/shardfleet/internal/kube/resources"
 )
 
 // roundUp keeps devices exact, two digits of CPU, three bits of pods, and five of the rest. So a nearly full
@@ -28,7 +29,7 @@ func roundUp(name corev1.ResourceName, amount int64) int64 {
 		}
 	case name == corev1.ResourcePods:
 		unit <<= max(0, bits.Len64(uint64(amount))-3)
-	case !fit.IsDevice(name):
+	case !resources.IsDevice(name):
 		unit <<= max(0, bits.Len64(uint64(amount))-5)
 	}
 	return (amount + unit - 1) / unit * unit
@@ -92,7 +93,7 @@ func (l *layout) key(n *fit.Node, g grain) string {
 		case g == byAmounts:
 			add(free)
 			add(roundUp(name, n.Usable[name]))
-		case g == byFree, g <= byDevices && fit.IsDevice(name):
+		case g == byFree, g <= byDevices && resources.IsDevice(name):
 			add(free)
 		case g == byMagnitude && (name == corev1.ResourceCPU || name == corev1.ResourceMemory):
 			add(int64(bits.Len64(uint64(free))))

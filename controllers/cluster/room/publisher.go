@@ -22,6 +22,7 @@ import (
 	"github.com/shardfleet/shardfleet/controllers/internal/remotecluster"
 	"github.com/shardfleet/shardfleet/internal/kube/control"
 	"github.com/shardfleet/shardfleet/internal/kube/notify"
+	"github.com/shardfleet/shardfleet/internal/kube/resources"
 	"github.com/shardfleet/shardfleet/shard"
 )
 
@@ -154,7 +155,7 @@ func sameDevices(a, b corev1.ResourceList) bool {
 	difference := fit.AmountsOf(a)
 	difference.Add(fit.AmountsOf(b), -1)
 	for name, amount := range difference {
-		if amount != 0 && fit.IsDevice(name) {
+		if amount != 0 && resources.IsDevice(name) {
 			return false
 		}
 	}

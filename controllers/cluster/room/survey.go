@@ -11,6 +11,7 @@ import (
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
 	"github.com/shardfleet/shardfleet/controllers/internal/fit"
+	"github.com/shardfleet/shardfleet/internal/kube/resources"
 )
 
 // survey is what is published of a view. It shares nothing that changes with the arbiter.
@@ -52,7 +53,7 @@ func (a *Arbiter) survey() *survey {
 		n.Usable = maps.Clone(n.Free)
 		slices.SortFunc(n.Held, byHolder)
 		for name, free := range n.Free {
-			if fit.IsDevice(name) {
+			if resources.IsDevice(name) {
 				note(&s.gist, [3]int64{int64(i), int64(idOf("", name)), free})
 			}
 		}

@@ -2,7 +2,6 @@ package fit
 
 import (
 	"math"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -48,7 +47,7 @@ func quantity(name corev1.ResourceName, amount int64) resource.Quantity {
 	switch {
 	case name == corev1.ResourceCPU:
 		return *resource.NewMilliQuantity(amount, resource.DecimalSI)
-	case name == corev1.ResourcePods, IsDevice(name):
+	case name == corev1.ResourcePods, resources.IsDevice(name):
 		return *resource.NewQuantity(amount, resource.DecimalSI)
 	}
 	return *resource.NewQuantity(amount, resource.BinarySI)
@@ -73,6 +72,3 @@ func (a Amounts) Holds(each Amounts) int {
 	}
 	return int(max(times, 0))
 }
-
-// IsDevice tells extended resources, such as GPUs, from those that Kubernetes itself defines.
-func IsDevice(name corev1.ResourceName) bool { return strings.Contains(string(name), "/") }

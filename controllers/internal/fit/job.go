@@ -17,6 +17,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/internal/kube/resources"
 )
 
 // Job is what a Workload asks of nodes.
@@ -105,7 +106,7 @@ func (j Job) Passes(h Held, now time.Time) bool {
 
 func (s *PodSet) devices() (count int64) {
 	for name, amount := range s.Requests {
-		if IsDevice(name) {
+		if resources.IsDevice(name) {
 			count = min(count+amount, limit)
 		}
 	}

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/shardfleet/shardfleet/internal/kube/resources"
 )
 
 // Plan is a place for every pod of a Job.
@@ -95,7 +97,7 @@ func newPodSet(room Room, set PodSet) *podSet {
 		set.Topology, set.Required = "", false
 	}
 	s := &podSet{PodSet: set, allowed: make([]bool, len(room.Nodes)), names: slices.Sorted(maps.Keys(set.Requests)), main: corev1.ResourceCPU}
-	if i := slices.IndexFunc(s.names, IsDevice); i >= 0 {
+	if i := slices.IndexFunc(s.names, resources.IsDevice); i >= 0 {
 		s.main = s.names[i]
 	}
 	matches := set.matcher(room.hidden)
@@ -174,7 +176,7 @@ func (p *packer) placeInOrder(sets []*podSet) (Plan, *Shortage) {
 func (plan *Plan) add(b bin, n *Node) {
 	plan.Parts = append(plan.Parts, b.Part)
 	for name := range b.Takes {
-		if left := b.free[name]; IsDevice(name) && left > 0 {
+		if left := b.free[name]; resources.IsDevice(name) && left > 0 {
 			if plan.Leftover += min(left, math.MaxInt32) * int64(b.Nodes); n.Free[name] >= n.Allocatable[name] {
 				plan.Broken += b.Nodes
 			}
@@ -209,11 +211,11 @@ func (p *packer) openBins(bins []bin, set *podSet) []opening {
 }
 
 func (s *podSet) strands(allocatable Amounts) bool {
-	if IsDevice(s.main) {
+	if resources.IsDevice(s.main) {
 		return false
 	}
 	for name := range allocatable {
-		if IsDevice(name) {
+		if resources.IsDevice(name) {
 			return true
 		}
 	}

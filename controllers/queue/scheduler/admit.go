@@ -153,21 +153,35 @@ type contender struct {
 	options, open flavor.Options
 }
 
+// contenderFor returns the same for both of a Job's rounds.
+func (p *pass) contenderFor(q *queue, run *order.Run) (*contender, error) {
+	w := run.Head()
+	if c := p.judged[w]; c != nil {
+		return c, nil
+	}
+	job, errSelector := p.workers.For(w, q.ClusterQueue)
+	options, errFlavors := q.flavors.Options(w)
+	if err := cmp.Or(errSelector, errFlavors); err != nil {
+		return nil, err
+	}
+	p.judged[w] = &contender{Job: job, queue: q, shape: run.Shape, options: options}
+	return p.judged[w], nil
+}
+
 // try admits a Job, or has room cleared for it, or says why not.
 func (p *pass) try(q *queue, run *order.Run) verdict {
 	w := run.Head()
 	parked := workload.WaitsForQuota(w)
-	job, errSelector := p.workers.For(w, q.ClusterQueue)
-	options, errFlavors := q.flavors.Options(w)
-	if err := cmp.Or(errSelector, errFlavors); err != nil && parked {
+	c, err := p.contenderFor(q, run)
+	if err != nil && parked {
 		return verdict{}
 	} else if err != nil {
 		return because(events.ReasonInadmissible, "ClusterQueue %q cannot admit this Job: %v", q.Name, err)
 	}
-	if why := job.FindHome(); why != nil {
+	if why := c.FindHome(); why != nil {
 		return verdict{reason: events.ReasonRecovering, message: why}
 	}
-	c := &contender{job, q, run.Shape, options, options.Keep(func(_, flavor string) bool { return q.blocked[flavor] == "" })}
+	c.open = c.options.Keep(func(_, flavor string) bool { return q.blocked[flavor] == "" })
 	if p.withinQuota && q.ahead.HasAny(c.usable()...) {
 		return c.putOff()
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/shardfleet/shardfleet/controllers/queue/scheduler/lend"
 	"github.com/shardfleet/shardfleet/controllers/queue/scheduler/preempt"
 	"github.com/shardfleet/shardfleet/internal/kube/control"
+	"github.com/shardfleet/shardfleet/internal/kube/resources"
 	"github.com/shardfleet/shardfleet/internal/workload"
 )
 
@@ -38,26 +39,28 @@ func (r *reservation) passedBy(w *v1alpha1.QueuedWorkload, now time.Time) bool {
 // roomFor returns the quota that a Job may take now.
 func (p *pass) roomFor(c *contender) flavor.Room {
 	name := c.queue.Name
-	free, own := flavor.Least(p.taken.Available(name), p.field.Soon.Available(name)), p.field.Soon.Unused(name)
-	var limits []flavor.Room
-	for _, r := range p.reservations {
-		spare := r.book.Available(name)
-		switch passes := r.passedBy(c.QueuedWorkload, p.Now); {
-		case passes && r.queue == name && r.contested:
-			spare = own
-		case passes:
-			continue
-		case r.queue != name: // That only keeps it from borrowing.
-			spare = flavor.Most(spare, own)
-		}
-		limits = append(limits, flavor.RoomFunc(func(s flavor.Slot) resource.Quantity {
-			if _, needed := r.need[s]; needed {
-				return spare.Of(s)
+	free := flavor.Least(p.taken.Available(name), p.field.Soon.Available(name))
+	return flavor.RoomFunc(func(s flavor.Slot) resource.Quantity {
+		room, own := free.Of(s), p.field.Soon.Unused(name).Of(s)
+		for _, r := range p.reservations {
+			if room.Sign() <= 0 {
+				break
 			}
-			return free.Of(s)
-		}))
-	}
-	return flavor.Least(free, limits...)
+			if _, needed := r.need[s]; !needed {
+				continue
+			}
+			switch passes := r.passedBy(c.QueuedWorkload, p.Now); {
+			case passes && r.queue == name && r.contested:
+				room = resources.Min(room, own)
+			case passes:
+			case r.queue == name:
+				room = resources.Min(room, r.book.Available(name).Of(s))
+			case resources.Less(own, room): // Another queue's only keeps it from borrowing.
+				room = resources.Min(room, flavor.Most(r.book.Available(name), p.field.Soon.Unused(name)).Of(s))
+			}
+		}
+		return room
+	})
 }
 
 func (c *contender) holdFrom() time.Time {
@@ -105,7 +108,9 @@ func (p *pass) reserve(c *contender) bool {
 	if hold != nil && hold.Plan == nil {
 		p.awaitPlan(c, hold, chosen)
 	}
-	p.reservations = append(p.reservations, p.reservationFor(q.Name, chosen.Need(), hold, hasQuota))
+	r := p.reservationFor(q.Name, chosen.Need(), hold, hasQuota)
+	p.reserved().Take(r.queue, r.need)
+	p.reservations = append(p.reservations, r)
 	return true
 }
 
@@ -137,11 +142,8 @@ func (p *pass) awaitPlan(c *contender, hold *v1alpha1.Hold, chosen flavor.Choice
 
 // reservationFor works out when a Job can start, by the run times of those that it waits for.
 func (p *pass) reservationFor(queue string, need flavor.Amounts, hold *v1alpha1.Hold, lacksNodes bool) *reservation {
-	r := &reservation{queue: queue, need: need, book: p.field.Soon.Clone()}
+	r := &reservation{queue: queue, need: need, book: p.reserved().Clone()}
 	r.contested = !p.withinQuota && (len(p.borrowers) > 1 || len(p.borrowers) == 1 && !p.borrowers.Has(queue))
-	for _, earlier := range p.reservations {
-		r.book.Take(earlier.queue, earlier.need)
-	}
 	plan := &v1alpha1.HoldPlan{}
 	if hold != nil && hold.Plan != nil {
 		plan = hold.Plan
@@ -158,9 +160,23 @@ func (p *pass) reservationFor(queue string, need flavor.Amounts, hold *v1alpha1.
 	return r
 }
 
+// reserved returns field.Soon with what the reservations need.
+func (p *pass) reserved() *lend.Book {
+	if p.withReservations == nil {
+		p.withReservations = p.field.Soon.Clone()
+		for _, r := range p.reservations {
+			p.withReservations.Take(r.queue, r.need)
+		}
+	}
+	return p.withReservations
+}
+
 // schedule sets the start to the first deadline by which the Job has both its nodes and its quota, if there is one.
 func (r *reservation) schedule(timed []*preempt.Holder, plan *v1alpha1.HoldPlan) bool {
-	book, start := r.book.Clone(), time.Time{}
+	book, start := r.book, time.Time{}
+	if len(timed) > 0 {
+		book = book.Clone()
+	}
 	if plan.Until != nil {
 		start = plan.Until.Time
 	}
@@ -182,9 +198,12 @@ func (r *reservation) schedule(timed []*preempt.Holder, plan *v1alpha1.HoldPlan)
 
 // byDeadline returns the running Jobs that have one, the soonest first.
 func (p *pass) byDeadline() []*preempt.Holder {
-	timed := slices.DeleteFunc(slices.Collect(maps.Values(p.running)), func(h *preempt.Holder) bool { return h.Spec.MaxRunTime == nil })
-	slices.SortFunc(timed, func(a, b *preempt.Holder) int {
-		return cmp.Or(workload.Deadline(a.QueuedWorkload).Compare(workload.Deadline(b.QueuedWorkload)), cmp.Compare(a.UID, b.UID))
-	})
-	return timed
+	if p.timed == nil {
+		p.timed = slices.AppendSeq([]*preempt.Holder{}, maps.Values(p.running))
+		p.timed = slices.DeleteFunc(p.timed, func(h *preempt.Holder) bool { return h.Spec.MaxRunTime == nil })
+		slices.SortFunc(p.timed, func(a, b *preempt.Holder) int {
+			return cmp.Or(workload.Deadline(a.QueuedWorkload).Compare(workload.Deadline(b.QueuedWorkload)), cmp.Compare(a.UID, b.UID))
+		})
+	}
+	return p.timed
 }

@@ -51,6 +51,15 @@ func (p *pass) outranksSome(c *contender) bool {
 	return len(holders) > 0 && preempt.Outranks(c.QueuedWorkload, holders[len(holders)-1].QueuedWorkload, c.queue.Spec.Preemption.WithinQueue)
 }
 
+// mayReclaim reports whether a Job may evict borrowers, with its own queue's Jobs as they are.
+func (p *pass) mayReclaim(c *contender) bool {
+	if p.Cohort == nil || c.queue.Spec.Preemption.Reclaim == v1alpha1.ReclaimNever {
+		return false
+	}
+	_, withinQuota := c.options.Search(flavor.Any, p.field.Soon.Unused(c.queue.Name))
+	return withinQuota
+}
+
 func (p *pass) open(c *contender, chosen flavor.Choice) (*preempt.Case, bool) {
 	tenant, ok := p.tenantOf(c, chosen)
 	if !ok {
@@ -62,8 +71,7 @@ func (p *pass) open(c *contender, chosen flavor.Choice) (*preempt.Case, bool) {
 // preempt begins to clear room for a Job by evictions, if those could make it fit.
 func (p *pass) preempt(c *contender) (v verdict, begun bool) {
 	q, parked := c.queue, workload.WaitsForQuota(c.QueuedWorkload)
-	mayReclaim := p.Cohort != nil && q.Spec.Preemption.Reclaim != v1alpha1.ReclaimNever && !parked
-	if !mayReclaim && !p.outranksSome(c) || parked && !tenantIsFull(c.QueuedWorkload) || p.unanswered >= maxUnanswered {
+	if (parked || !p.mayReclaim(c)) && !p.outranksSome(c) || parked && !tenantIsFull(c.QueuedWorkload) || p.unanswered >= maxUnanswered {
 		return verdict{}, false
 	}
 	options, tenant := c.open, [2]string{c.shape, c.Namespace}
@@ -128,6 +136,7 @@ func (p *pass) weigh(c *contender, chosen flavor.Choice) (*v1alpha1.Hold, []floa
 // keepRoom keeps later Jobs from the quota that a preemptor will have.
 func (p *pass) keepRoom(c *contender, chosen flavor.Choice) verdict {
 	p.field.Soon.Take(c.queue.Name, chosen.Need())
+	p.withReservations = nil
 	p.keepTenantRoom(c, chosen)
 	return c.waiting(holds, func() string { return "other Jobs are stopping, and their room is held for this one" })
 }
@@ -202,6 +211,7 @@ func (p *pass) evict(s *preempt.Suspect, preemptor *v1alpha1.QueuedWorkload) {
 	p.Evictions = append(p.Evictions, w)
 	p.field.Evict(s.Holder)
 	delete(p.running, s.UID)
+	p.withReservations, p.timed = nil, nil
 	p.expectTenantRoom(s.QueuedWorkload)
 }
 

@@ -41,7 +41,7 @@ type queue struct {
 
 func (p *pass) newQueue(cq *v1alpha1.ClusterQueue) *queue {
 	q := &queue{
-		ClusterQueue: cq, active: active(cq, p.Now), flavors: flavor.NewCatalog(cq.Spec.Flavors), most: p.empty.Most(cq.Name),
+		ClusterQueue: cq, active: active(cq, p.Now), flavors: flavor.NewCatalog(cq.Spec.Flavors), most: p.empty.Available(cq.Name),
 		tally: newTally(), staying: flavor.Amounts{}, average: order.Average(cq.Status.RecentUse, p.halfLife, p.Now),
 		localUse: map[types.NamespacedName]*v1alpha1.RecentUse{}, localTakes: map[types.NamespacedName]flavor.Amounts{},
 		blocked: map[string]string{}, claimed: sets.New[string](), ahead: sets.New[string](),

@@ -97,6 +97,9 @@ type pass struct {
 	empty, taken *lend.Book
 	field        preempt.Field
 	reservations []*reservation
+	// withReservations and timed are worked out when needed, and are nil again once field.Soon or running has changed.
+	withReservations *lend.Book
+	timed            []*preempt.Holder
 	// running is the holders that are not stopping but could be stopped, whether preemption may do so or not.
 	running map[types.UID]*preempt.Holder
 	// stopping is those whose room is coming. tenantsSoon, once made, is what that frees in ClusterQuotas.
@@ -112,6 +115,7 @@ type pass struct {
 	withinQuota bool
 	putOff      []*order.Run
 	borrowers   sets.Set[string]
+	judged      map[*v1alpha1.QueuedWorkload]*contender
 	// unanswered counts the holds that workers' owners have yet to plan.
 	unanswered int
 }
@@ -146,7 +150,7 @@ func newPass(s Snapshot) *pass {
 	p := &pass{
 		Snapshot: s, queues: make(map[string]*queue, len(s.Queues)), halfLife: v1alpha1.DefaultHalfLife,
 		workers: place.NewWorkers(s.Clusters, s.Offers, s.Now), running: map[types.UID]*preempt.Holder{}, evicting: sets.New[string](),
-		charges: map[types.UID]flavor.Amounts{}, borrowers: sets.New[string](),
+		charges: map[types.UID]flavor.Amounts{}, borrowers: sets.New[string](), judged: map[*v1alpha1.QueuedWorkload]*contender{},
 	}
 	var own []v1alpha1.CohortFlavor
 	if s.Cohort != nil {
@@ -172,6 +176,7 @@ func (p *pass) take(w *v1alpha1.QueuedWorkload, entry v1alpha1.AssignmentSetAsid
 	for _, book := range []*lend.Book{p.taken, p.field.Staying, p.field.Soon} {
 		book.Take(q.Name, takes)
 	}
+	p.withReservations = nil
 	for _, r := range p.reservations {
 		if !r.passedBy(w, p.Now) {
 			r.book.Take(q.Name, takes)

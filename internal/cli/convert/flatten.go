@@ -114,7 +114,7 @@ func combine(groups [][]*offer) (combinations []combination, truncated bool) {
 // those would send them to the nodes that have the devices.
 func isOptional(group []*offer) bool {
 	for name := range group[0].quota {
-		if !isDevice(name) && !strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix) {
+		if !resources.IsDevice(name) && !strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix) {
 			return false
 		}
 	}

@@ -55,12 +55,10 @@ type offer struct {
 	limits []*manifest.Value
 }
 
-func isDevice(name corev1.ResourceName) bool { return strings.Contains(string(name), "/") }
-
 // hasDevices reports whether a queue tries the flavor last for pods that request none.
 func (o *offer) hasDevices() bool {
 	for name, amount := range o.quota {
-		if isDevice(name) && amount.Sign() > 0 {
+		if resources.IsDevice(name) && amount.Sign() > 0 {
 			return true
 		}
 	}

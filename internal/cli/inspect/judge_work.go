@@ -3,6 +3,7 @@ package inspect
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -52,7 +53,7 @@ func (r *Report) judgeWork(f Facts) {
 func (r *Report) judgeUse(quota string, used, limits corev1.ResourceList, audited bool) {
 	var full, exceeded []string
 	for _, u := range UsageOf(resources.Clamp(used), resources.Clamp(limits)) {
-		switch text := fmt.Sprintf("%s %s of %s", u.Resource, &u.Used, &u.Limit); {
+		switch text := fmt.Sprintf("%s %s", u.Resource, strings.Join(resources.InOneUnit(u.Used, u.Limit), " of ")); {
 		case u.Used.Cmp(u.Limit) > 0:
 			exceeded = append(exceeded, text)
 		case u.Used.Cmp(u.Limit) == 0 && u.Limit.Sign() > 0:

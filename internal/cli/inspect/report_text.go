@@ -88,7 +88,7 @@ func devices(w Worker) string {
 	for _, name := range resources.Names(w.Allocatable) {
 		used, held, free := w.Usage.Used[name], w.Usage.Held[name], w.Usage.Free[name]
 		switch all := w.Allocatable[name]; {
-		case !strings.Contains(string(name), "/") || all.IsZero():
+		case !resources.IsDevice(name) || all.IsZero():
 		case held.IsZero():
 			parts = append(parts, fmt.Sprintf("%s: %s used, %s free", name, &used, &free))
 		default:

@@ -7,7 +7,11 @@ import (
 	"time"
 	"unicode"
 
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/duration"
+	"k8s.io/utils/ptr"
+
+	"github.com/shardfleet/shardfleet/internal/kube/resources"
 )
 
 // Plain returns text as one line that cannot move a terminal's cursor, change its state or reorder
@@ -91,4 +95,19 @@ func Some(names []string) string {
 		return strings.Join(names, ", ")
 	}
 	return fmt.Sprintf("%s and %d more", strings.Join(names[:listed], ", "), len(names)-listed)
+}
+
+// Amounts returns the cells for amounts of one resource, in one unit. Nil is a dash.
+func Amounts(amounts ...*resource.Quantity) []string {
+	known := make([]resource.Quantity, len(amounts))
+	for i, amount := range amounts {
+		known[i] = ptr.Deref(amount, resource.Quantity{})
+	}
+	cells := resources.InOneUnit(known...)
+	for i, amount := range amounts {
+		if amount == nil {
+			cells[i] = "-"
+		}
+	}
+	return cells
 }

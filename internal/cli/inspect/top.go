@@ -121,7 +121,7 @@ func gpusOf(worker *v1alpha1.RemoteCluster, offer *v1alpha1.Offer, queues []*v1a
 	for _, group := range offer.Groups {
 		for _, name := range resources.Names(group.Allocatable) {
 			size := devicesIn(group.Allocatable, name)
-			if !strings.Contains(string(name), "/") || size == 0 {
+			if !resources.IsDevice(name) || size == 0 {
 				continue
 			}
 			flavors, users := flavorsOf(worker, offer, &group, name, queues)

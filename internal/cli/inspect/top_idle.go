@@ -12,6 +12,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/internal/kube/events"
+	"github.com/shardfleet/shardfleet/internal/kube/resources"
 )
 
 // want is what waiting Jobs that are alike ask of one kind of device.
@@ -46,7 +47,7 @@ func newDemand(f Facts) demand {
 		wants := map[corev1.ResourceName]want{}
 		for _, set := range w.Spec.PodSets {
 			for name := range set.Requests {
-				if !strings.Contains(string(name), "/") {
+				if !resources.IsDevice(name) {
 					continue
 				}
 				if each, others := devicesIn(set.Requests, name), wants[name]; each > 0 && set.Count > 0 {

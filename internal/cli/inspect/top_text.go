@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-
-	"k8s.io/apimachinery/pkg/api/resource"
 )
 
 // Text returns the capacity for a terminal.
@@ -29,16 +27,8 @@ func (c Capacity) queueRows() [][]string {
 			return []string{s.Namespace, s.Queue, cmp.Or(s.Flavor, "-"), cmp.Or(string(s.Resource), "-"), s.Used.String(), fmt.Sprint(s.Admitted), fmt.Sprint(s.Waiting)}
 		})
 	}
-	amount := func(q *resource.Quantity) string {
-		if q == nil {
-			return "-"
-		}
-		return q.String()
-	}
 	return Rows([]string{"QUEUE", "COHORT", "FLAVOR", "RESOURCE", "USED", "GUARANTEE", "BORROWED", "LENT", "ADMITTED", "WAITING"}, c.Queues, func(s QueueShare) []string {
-		return []string{
-			s.Queue, cmp.Or(s.Cohort, "-"), s.Flavor, string(s.Resource), s.Used.String(), amount(s.Guarantee), amount(s.Borrowed), amount(s.Lent),
-			fmt.Sprint(s.Admitted), fmt.Sprint(s.Waiting),
-		}
+		return slices.Concat([]string{s.Queue, cmp.Or(s.Cohort, "-"), s.Flavor, string(s.Resource)},
+			Amounts(&s.Used, s.Guarantee, s.Borrowed, s.Lent), []string{fmt.Sprint(s.Admitted), fmt.Sprint(s.Waiting)})
 	})
 }

@@ -17,6 +17,9 @@ type List = corev1.ResourceList
 // Names returns a list's names, sorted.
 func Names(list List) []corev1.ResourceName { return slices.Sorted(maps.Keys(list)) }
 
+// IsDevice reports whether a resource is one that a device plugin or a DeviceClass serves, such as a GPU.
+func IsDevice(name corev1.ResourceName) bool { return strings.Contains(string(name), "/") }
+
 // Plus returns a + b.
 func Plus(a, b resource.Quantity) resource.Quantity {
 	sum := a.DeepCopy()

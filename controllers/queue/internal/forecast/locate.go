@@ -12,6 +12,7 @@ import (
 	"github.com/shardfleet/shardfleet/controllers/internal/fit"
 	"github.com/shardfleet/shardfleet/controllers/queue/scheduler/place"
 	"github.com/shardfleet/shardfleet/internal/kube/control"
+	"github.com/shardfleet/shardfleet/internal/kube/resources"
 )
 
 // An offer says how full its nodes are, but names neither them nor their Jobs. An assignment names its nodes. So the pods
@@ -28,7 +29,7 @@ type resident struct {
 // mainOf returns the resource by which a node is told: a device, or else the first by name, which is cpu if that is there.
 func mainOf(amounts fit.Amounts) corev1.ResourceName {
 	names := slices.Sorted(maps.Keys(amounts)) // Every pod requests itself, so there is one.
-	return names[max(0, slices.IndexFunc(names, fit.IsDevice))]
+	return names[max(0, slices.IndexFunc(names, resources.IsDevice))]
 }
 
 // newWorker takes the pool's Jobs that the offer counts.

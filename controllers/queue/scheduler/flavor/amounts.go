@@ -76,11 +76,13 @@ func (a Amounts) Subtract(less Amounts) {
 	}
 }
 
-// Beyond returns how much a needs that room lacks, leaving out zeros.
-func (a Amounts) Beyond(room Room) Amounts {
-	lacking := Amounts{}
+// Beyond returns how much a needs that room lacks, leaving out zeros. That is nil if it lacks nothing.
+func (a Amounts) Beyond(room Room) (lacking Amounts) {
 	for s, amount := range a {
 		if have := room.Of(s); resources.Less(have, amount) {
+			if lacking == nil {
+				lacking = Amounts{}
+			}
 			lacking[s] = resources.Minus(amount, have)
 		}
 	}
@@ -88,4 +90,11 @@ func (a Amounts) Beyond(room Room) Amounts {
 }
 
 // Within reports whether room has all that a needs.
-func (a Amounts) Within(room Room) bool { return len(a.Beyond(room)) == 0 }
+func (a Amounts) Within(room Room) bool {
+	for s, amount := range a {
+		if resources.Less(room.Of(s), amount) {
+			return false
+		}
+	}
+	return true
+}

@@ -106,7 +106,7 @@ func (c *Catalog) checkCountable(set *v1alpha1.PodSet) error {
 		return fmt.Errorf("its pods have the device claim %q, and a queue cannot count claims: request an extended resource instead", claims[0].Name)
 	}
 	for _, name := range resources.Names(set.Requests) {
-		if amount := set.Requests[name]; fit.IsDevice(name) && !c.limited.Has(name) && amount.Sign() > 0 {
+		if amount := set.Requests[name]; resources.IsDevice(name) && !c.limited.Has(name) && amount.Sign() > 0 {
 			return fmt.Errorf("its pods request %s, which no flavor lists", name)
 		}
 	}
@@ -117,7 +117,7 @@ func (c *Catalog) checkCountable(set *v1alpha1.PodSet) error {
 func wastes(f *v1alpha1.Flavor, cost resources.List) bool {
 	hasDevices := false
 	for name, amount := range f.Quota {
-		if fit.IsDevice(name) && amount.Sign() > 0 {
+		if resources.IsDevice(name) && amount.Sign() > 0 {
 			if _, used := cost[name]; used {
 				return false
 			}

@@ -145,28 +145,28 @@ func (all Options) Search(viable func(Choice) bool, room Room) (Choice, bool) {
 
 // WhyNoRoom explains a failed search in what is free of a quota.
 func (all Options) WhyNoRoom(quota, free Room) string {
-	return cmp.Or(all.shortage(func(s Slot) (resource.Quantity, string) {
-		left, limit := free.Of(s), quota.Of(s)
-		return left, fmt.Sprintf("%s of %s free", &left, &limit)
+	return cmp.Or(all.shortage(free, func(s Slot, need resource.Quantity) string {
+		amounts := resources.InOneUnit(need, free.Of(s), quota.Of(s))
+		return fmt.Sprintf("%s %s in flavor %q, %s of %s free", s.Resource, amounts[0], s.Flavor, amounts[1], amounts[2])
 	}), "no flavors that one worker has have room for all its pods")
 }
 
 // WhyTooLarge explains a failed search in the whole quota.
 func (all Options) WhyTooLarge(quota Room) string {
-	return cmp.Or(all.shortage(func(s Slot) (resource.Quantity, string) {
-		limit := quota.Of(s)
-		return limit, fmt.Sprintf("whose quota is %s", &limit)
+	return cmp.Or(all.shortage(quota, func(s Slot, need resource.Quantity) string {
+		amounts := resources.InOneUnit(need, quota.Of(s))
+		return fmt.Sprintf("%s %s in flavor %q, whose quota is %s", s.Resource, amounts[0], s.Flavor, amounts[1])
 	}), "its pod sets together need more than the quota of their flavors")
 }
 
 // shortage says what each flavor lacks for the first pod set that fits in none, if there is one.
-func (all Options) shortage(room func(Slot) (amount resource.Quantity, text string)) string {
+func (all Options) shortage(room Room, describe func(s Slot, need resource.Quantity) string) string {
 	for _, options := range all {
 		var lacks []string
 		for _, o := range options {
 			for _, name := range resources.Names(o.cost) {
-				if have, text := room(Slot{o.Flavor.Name, name}); resources.Less(have, o.cost[name]) {
-					lacks = append(lacks, fmt.Sprintf("%s %s in flavor %q, %s", name, new(o.cost[name]), o.Flavor.Name, text))
+				if s := (Slot{o.Flavor.Name, name}); resources.Less(room.Of(s), o.cost[name]) {
+					lacks = append(lacks, describe(s, o.cost[name]))
 					break
 				}
 			}

@@ -22,6 +22,8 @@ type terms struct {
 }
 
 type limits struct {
+	// index is the queue's place in a Book.
+	index int
 	quota flavor.Amounts
 	// kept is the part of quota that is never lent.
 	kept flavor.Amounts
@@ -33,7 +35,7 @@ type limits struct {
 type Book struct {
 	*terms
 	// used is by queue. Its values are replaced and never changed, so that clones can share them.
-	used map[string]flavor.Amounts
+	used []flavor.Amounts
 	// drawn is what the queues take of the shared room: all that they use beyond what they keep.
 	drawn flavor.Amounts
 }
@@ -45,8 +47,8 @@ func NewBook(queues []*v1alpha1.ClusterQueue, own []v1alpha1.CohortFlavor) *Book
 		t.own.Add(amountsOf(f.Name, f.Quota))
 	}
 	t.shared.Add(t.own)
-	for _, q := range queues {
-		l := &limits{quota: flavor.Amounts{}, kept: flavor.Amounts{}, ceiling: flavor.Amounts{}}
+	for i, q := range queues {
+		l := &limits{index: i, quota: flavor.Amounts{}, kept: flavor.Amounts{}, ceiling: flavor.Amounts{}}
 		for _, f := range q.Spec.Flavors {
 			l.quota.Add(amountsOf(f.Name, f.Quota))
 			for s, limit := range amountsOf(f.Name, f.LendingLimit) {
@@ -59,7 +61,7 @@ func NewBook(queues []*v1alpha1.ClusterQueue, own []v1alpha1.CohortFlavor) *Book
 		t.queues[q.Name] = l
 		t.shared.Add(l.quota.Beyond(l.kept))
 	}
-	return &Book{terms: t, used: map[string]flavor.Amounts{}, drawn: flavor.Amounts{}}
+	return &Book{terms: t, used: make([]flavor.Amounts, len(queues)), drawn: flavor.Amounts{}}
 }
 
 func amountsOf(name string, list resources.List) flavor.Amounts {
@@ -71,7 +73,7 @@ func amountsOf(name string, list resources.List) flavor.Amounts {
 }
 
 // Clone returns a Book that changes apart from b.
-func (b *Book) Clone() *Book { return &Book{b.terms, maps.Clone(b.used), maps.Clone(b.drawn)} }
+func (b *Book) Clone() *Book { return &Book{b.terms, slices.Clone(b.used), maps.Clone(b.drawn)} }
 
 // Take counts room as used by a queue, whether there is that much or not.
 func (b *Book) Take(queue string, amounts flavor.Amounts) { b.change(queue, amounts, resources.Plus) }
@@ -82,14 +84,15 @@ func (b *Book) Return(queue string, amounts flavor.Amounts) {
 }
 
 func (b *Book) change(queue string, amounts flavor.Amounts, by func(a, b resource.Quantity) resource.Quantity) {
-	used, kept := flavor.Amounts{}, b.queues[queue].kept
-	maps.Copy(used, b.used[queue])
+	l := b.queues[queue]
+	used, kept := flavor.Amounts{}, l.kept
+	maps.Copy(used, b.used[l.index])
 	for s, amount := range amounts {
 		others := resources.Minus(b.drawn[s], resources.Minus(used[s], kept[s]))
 		used[s] = by(used[s], amount)
 		b.drawn[s] = resources.Plus(others, resources.Minus(used[s], kept[s]))
 	}
-	b.used[queue] = used
+	b.used[l.index] = used
 }
 
 // Available returns what more a queue may take, by borrowing or not. It follows later changes to b.
@@ -99,7 +102,7 @@ func (b *Book) Available(queue string) flavor.Room {
 		if _, listed := l.quota[s]; !listed {
 			return resource.Quantity{}
 		}
-		used := b.used[queue][s]
+		used := b.used[l.index][s]
 		available := resources.Plus(resources.Minus(l.kept[s], used), resources.Minus(b.shared[s], b.drawn[s]))
 		if ceiling, limited := l.ceiling[s]; limited {
 			return resources.Min(available, resources.Minus(ceiling, used))
@@ -108,19 +111,16 @@ func (b *Book) Available(queue string) flavor.Room {
 	})
 }
 
-// Most returns what a queue could take if nothing ran.
-func (b *Book) Most(queue string) flavor.Room { return (&Book{terms: b.terms}).Available(queue) }
-
 // Unused returns what a queue does not use of its own quota, whether that is lent or not.
 func (b *Book) Unused(queue string) flavor.Room {
-	return flavor.RoomFunc(func(s flavor.Slot) resource.Quantity {
-		return resources.Minus(b.queues[queue].quota[s], b.used[queue][s])
-	})
+	l := b.queues[queue]
+	return flavor.RoomFunc(func(s flavor.Slot) resource.Quantity { return resources.Minus(l.quota[s], b.used[l.index][s]) })
 }
 
 // Borrowed returns what a queue uses beyond its quota.
 func (b *Book) Borrowed(queue string) flavor.Amounts {
-	return b.used[queue].Beyond(b.queues[queue].quota)
+	l := b.queues[queue]
+	return b.used[l.index].Beyond(l.quota)
 }
 
 // Share returns the largest part of any shared resource that a queue borrows.

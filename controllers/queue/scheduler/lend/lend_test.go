@@ -43,7 +43,8 @@ func TestBook(t *testing.T) {
 				q.Name, q.Spec.Flavors = name, []v1alpha1.Flavor{{Name: "f", Quota: cpu(m.quota), BorrowingLimit: cpu(m.borrowing), LendingLimit: cpu(m.lending)}}
 				queues = append(queues, q)
 			}
-			book := NewBook(queues, []v1alpha1.CohortFlavor{{Name: "f", Quota: cpu(c.own)}})
+			empty := NewBook(queues, []v1alpha1.CohortFlavor{{Name: "f", Quota: cpu(c.own)}})
+			book := empty.Clone()
 			book.Take("a", flavor.In("f", cpu(c.a.uses+3)))
 			book.Take("b", flavor.In("f", cpu(c.b.uses)))
 			book.Return("a", flavor.In("f", cpu(3)))
@@ -52,7 +53,7 @@ func TestBook(t *testing.T) {
 			of := func(room flavor.Room) int64 {
 				return new(room.Of(flavor.Slot{Flavor: "f", Resource: corev1.ResourceCPU})).Value()
 			}
-			got := [4]int64{of(book.Available("a")), of(book.Most("a")), of(book.Borrowed("a")), of(book.Lent()["b"])}
+			got := [4]int64{of(book.Available("a")), of(empty.Available("a")), of(book.Borrowed("a")), of(book.Lent()["b"])}
 			if want := [4]int64{c.available, c.most, c.borrowed, c.lent}; got != want {
 				t.Errorf("available, most, borrowed and lent are %v, want %v", got, want)
 			}

@@ -38,7 +38,7 @@ func (j *Job) WhyNoRoom(chosen flavor.Choice) string {
 		needs, has string
 	}
 	var lacks []lack
-	a := j.ask(chosen, nil)
+	a := j.ask(chosen)
 	for _, w := range j.ableWorkers() {
 		if !j.site.has(w, chosen) {
 			continue
@@ -94,7 +94,7 @@ func (j *Job) whyNoWorker(options flavor.Options, quota flavor.Room) string {
 		case j.refuses(w, v1alpha1.RefusedLacking, 0):
 			objections = append(objections, j.refusal(w, v1alpha1.RefusedLacking, false).Message) // It names the worker.
 		default:
-			objections = append(objections, w.Name+": "+cmp.Or(j.objection(w), j.whyNever(w, j.ask(chosen, nil))))
+			objections = append(objections, w.Name+": "+cmp.Or(j.objection(w), j.whyNever(w, j.ask(chosen))))
 		}
 	}
 	slices.Sort(objections)

@@ -82,7 +82,7 @@ func (j *Job) Lacks(chosen flavor.Choice) bool {
 
 // hosts returns the workers on which the Job could run in the chosen flavors.
 func (j *Job) hosts(chosen flavor.Choice) []*worker {
-	a := j.ask(chosen, nil)
+	a := j.ask(chosen)
 	return slices.DeleteFunc(slices.Clone(j.ableWorkers()), func(w *worker) bool { return !j.site.has(w, chosen) || !w.couldTake(a, j.workers.now) })
 }
 
@@ -93,7 +93,7 @@ func (j *Job) KeepsHold(chosen flavor.Choice) bool {
 
 // FitsNow reports whether some worker has nodes for the Job in the chosen flavors, whatever its quota.
 func (j *Job) FitsNow(chosen flavor.Choice) bool {
-	a := j.ask(chosen, nil)
+	a := j.ask(chosen)
 	return j.site.onHub || slices.ContainsFunc(j.hosts(chosen), func(w *worker) bool { return j.fitsOn(w, chosen, a) })
 }
 
@@ -109,7 +109,7 @@ func (j *Job) Backfill(chosen flavor.Choice) *v1alpha1.Hold {
 	if j.site.onHub || len(hosts) == 0 {
 		return nil
 	}
-	total := j.ask(chosen, nil).Total()
+	total := j.ask(chosen).Total()
 	best := slices.MinFunc(hosts, func(a, b *worker) int {
 		return cmp.Or(cmp.Compare(j.lastRefused(a, false), j.lastRefused(b, false)), cmp.Compare(j.lastFailure(a), j.lastFailure(b)),
 			cmp.Compare(b.freeShare(total), a.freeShare(total)), cmp.Compare(b.load, a.load), j.breakTie(a, b))
@@ -151,7 +151,7 @@ func (j *Job) Preempt(chosen flavor.Choice, lineups map[string]*preempt.Lineup, 
 	}
 	var best *worker
 	var least []float64
-	a := j.ask(chosen, nil)
+	a := j.ask(chosen)
 	for _, w := range j.hosts(chosen) {
 		lineup := cmp.Or(lineups[w.Name], &preempt.Lineup{})
 		if w.offer == nil || skip(w.Name) || !j.mayAskToPreempt(w, lineup) {
@@ -228,7 +228,7 @@ func (w *worker) fewest(job fit.Job, holders []*v1alpha1.QueuedWorkload) (victim
 		main = corev1.ResourceCPU
 	}
 	for _, name := range slices.Sorted(maps.Keys(total)) {
-		if fit.IsDevice(name) {
+		if resources.IsDevice(name) {
 			main = name
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/shardfleet/shardfleet/controllers/internal/fit"
 	"github.com/shardfleet/shardfleet/controllers/queue/scheduler/flavor"
 	"github.com/shardfleet/shardfleet/internal/kube/control"
+	"github.com/shardfleet/shardfleet/internal/kube/resources"
 )
 
 // maxChoices bounds the choices of flavors, whole or in part, that one search packs onto nodes.
@@ -31,6 +32,9 @@ type Job struct {
 	// able is the workers that would take it if they had room, once listed is set.
 	able   []*worker
 	listed bool
+	// asked is the last ask that outranks nothing, for the flavors in askedFor.
+	asked    ask
+	askedFor []string
 }
 
 // Spot is flavors for a Job, and a worker that has room for it in those.
@@ -103,7 +107,14 @@ type ask struct {
 	shape string
 }
 
-func (j *Job) ask(chosen flavor.Choice, outranks []types.UID) ask {
+func (j *Job) ask(chosen flavor.Choice) ask {
+	if names := chosen.Names(); j.askedFor == nil || !slices.Equal(names, j.askedFor) {
+		j.asked, j.askedFor = j.askOutranking(chosen, nil), names
+	}
+	return j.asked
+}
+
+func (j *Job) askOutranking(chosen flavor.Choice, outranks []types.UID) ask {
 	given := chosen.PodSets()
 	job := fit.JobOf(j.QueuedWorkload, given, outranks)
 	job.PodSets = slices.DeleteFunc(job.PodSets, func(set fit.PodSet) bool {
@@ -123,7 +134,7 @@ func (j *Job) search(options flavor.Options, room flavor.Room, test func(*worker
 		if choices++; choices > maxChoices {
 			return false
 		}
-		a := j.ask(chosen, nil)
+		a := j.ask(chosen)
 		return slices.ContainsFunc(j.ableWorkers(), func(w *worker) bool { return has(w) && test(w, chosen, a) })
 	}, room)
 }
@@ -148,7 +159,7 @@ func (j *Job) Find(options flavor.Options, room flavor.Room) (Spot, bool) {
 				return Spot{Choice: chosen}, true
 			}
 			var best *bid
-			a := j.ask(chosen, nil)
+			a := j.ask(chosen)
 			for _, w := range j.ableWorkers() {
 				if !j.site.has(w, chosen) || slices.Contains(avoided, w.Name) {
 					continue
@@ -186,7 +197,7 @@ func (j *Job) bid(w *worker, chosen flavor.Choice, a ask, blindly bool) *bid {
 		return &bid{w, plan, nil}
 	}
 	if later := j.outranked(w); len(later) > 0 {
-		if plan := w.plan(j.ask(chosen, later), j.workers.now); plan != nil {
+		if plan := w.plan(j.askOutranking(chosen, later), j.workers.now); plan != nil {
 			return &bid{w, plan, later}
 		}
 	}
@@ -267,7 +278,7 @@ func (w *worker) freeShare(total fit.Amounts) float64 {
 	var all, devices []float64
 	for name, amount := range total {
 		share := float64(free[name]) / float64(amount)
-		if all = append(all, share); fit.IsDevice(name) {
+		if all = append(all, share); resources.IsDevice(name) {
 			devices = append(devices, share)
 		}
 	}

@@ -48,7 +48,7 @@ func (c *Case) Lineups() map[string]*Lineup {
 // contested returns the slot for whose sake a queue may lose nodes. If the Job needs devices it is one of those,
 // so that a queue loses no GPUs of its own for a CPU that it borrows.
 func (c *Case) contested(queue string) (flavor.Slot, bool) {
-	isDevice := func(s flavor.Slot) bool { return fit.IsDevice(s.Resource) }
+	isDevice := func(s flavor.Slot) bool { return resources.IsDevice(s.Resource) }
 	slots := slices.Collect(maps.Keys(c.borrowed[queue]))
 	if slices.ContainsFunc(slices.Collect(maps.Keys(c.Need)), isDevice) {
 		slots = slices.DeleteFunc(slots, func(s flavor.Slot) bool { return !isDevice(s) })

@@ -77,8 +77,8 @@ func (w Waiter) Message() string {
 func Needs(names []corev1.ResourceName, cost, free, hard resources.List) string {
 	parts := make([]string, len(names))
 	for i, name := range names {
-		need, left, limit := cost[name], free[name], hard[name]
-		parts[i] = fmt.Sprintf("%s %s, %s of %s free", name, &need, &left, &limit)
+		amounts := resources.InOneUnit(cost[name], free[name], hard[name])
+		parts[i] = fmt.Sprintf("%s %s, %s of %s free", name, amounts[0], amounts[1], amounts[2])
 	}
 	return "needs " + strings.Join(parts, "; ")
 }

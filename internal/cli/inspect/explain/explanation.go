@@ -123,14 +123,11 @@ func (e Explanation) Text() string {
 	var page inspect.Page
 	page.Section("", head)
 	page.Section("Limits:", inspect.Rows([]string{"OF", "RESOURCE", "USED HERE", "USED", "LIMIT"}, e.Limits, func(l Limit) []string {
-		name, here := string(l.Resource), "-"
+		name := string(l.Resource)
 		if l.Flavor != "" {
 			name += " in " + l.Flavor
 		}
-		if l.UsedHere != nil {
-			here = l.UsedHere.String()
-		}
-		return []string{l.Of, name, here, l.Used.String(), l.Limit.String()}
+		return append([]string{l.Of, name}, inspect.Amounts(l.UsedHere, &l.Used, &l.Limit)...)
 	}))
 	page.Section("History:", inspect.Rows([]string{"AGE", "WHAT", "DETAIL"}, e.History, func(s inspect.Step) []string {
 		return []string{inspect.Age(e.Time.Time, s.Time.Time), s.What, cmp.Or(s.Detail, "-")}
