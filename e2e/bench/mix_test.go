@@ -1,11 +1,15 @@
 package bench
 
 import (
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"slices"
 	"time"
 )
+
+// With fewer than 20 gangs, their p95 wait is only the longest.
+var decks = flag.Int("decks", 10, "how many times the placement scenario deals its 20 Jobs")
 
 const (
 	gpusPerNode = 8
@@ -17,7 +21,6 @@ const (
 
 	// The first deck fills the workers and leaves a backlog. The others ask for 1.08 times the usable GPUs.
 	// At twice this pace the peer spends most of its rate limit.
-	decks                = 3
 	firstPace, laterPace = 2 * time.Second, 5 * time.Second
 )
 
@@ -58,7 +61,7 @@ var deck = slices.Concat(
 
 func mix() (jobs []gpuJob) {
 	random := rand.New(rand.NewPCG(mixSeed, 0))
-	for round := range decks {
+	for round := range *decks {
 		for _, i := range random.Perm(len(deck)) {
 			j := deck[i]
 			j.name, j.gap = fmt.Sprintf("job-%d-of-%d", len(jobs), j.gpus), laterPace

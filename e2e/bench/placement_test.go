@@ -27,16 +27,17 @@ const (
 	gpu         = "nvidia.com/gpu"
 	urgentClass = "urgent"
 	// lastCall is how long after the last arrival a run ends, if some Jobs have still not started.
-	lastCall = 3 * time.Minute
+	lastCall = 14 * time.Minute
 )
 
 var gpuSite = siteOptions{namespaces: 1, slots: ample, runJobs: true, gpus: true}
 
 // BenchmarkPlacement gives one mix of GPU Jobs to each system.
 func BenchmarkPlacement(b *testing.B) {
-	var peer, strictPeer float64
-	b.Run("multikueue", func(b *testing.B) { peer = placeOnKueue(b, "BestEffortFIFO") })
-	b.Run("strict-multikueue", func(b *testing.B) { strictPeer = placeOnKueue(b, "StrictFIFO") })
+	var peer, topologyPeer, strictPeer float64
+	b.Run("multikueue", func(b *testing.B) { peer = placeOnKueue(b, "BestEffortFIFO", false) })
+	b.Run("with-topology", func(b *testing.B) { topologyPeer = placeOnKueue(b, "BestEffortFIFO", true) })
+	b.Run("and-strict", func(b *testing.B) { strictPeer = placeOnKueue(b, "StrictFIFO", true) })
 	b.Run("release", func(b *testing.B) {
 		release, err := binaries.AtCommit(b.Context(), os.Stderr, binaries.Released)
 		must(b, err)
@@ -45,6 +46,7 @@ func BenchmarkPlacement(b *testing.B) {
 	b.Run("shardfleet", func(b *testing.B) {
 		wait := placeOnFleet(b, binaries.Build{})
 		compare(b, wait, peer, "wait-of-peer")
+		compare(b, wait, topologyPeer, "wait-of-topology-peer")
 		compare(b, wait, strictPeer, "wait-of-strict-peer")
 	})
 }
@@ -68,17 +70,17 @@ func placeOnFleet(b *testing.B, build binaries.Build) float64 {
 	return s.place(b)
 }
 
-// placeOnKueue gives each worker's queue the GPUs that are usable there, and has it schedule by topology, so
-// that it too knows what is free on each node.
-func placeOnKueue(b *testing.B, strategy string) float64 {
+// placeOnKueue gives each worker's queue the GPUs that are usable there. With topology, it also knows what
+// is free on each node.
+func placeOnKueue(b *testing.B, strategy string, topology bool) float64 {
 	s := startKueue(b, gpuSite, 0)
 	s.shapeWorkers(b)
 	for i, cluster := range s.Clusters() {
 		queue := struct {
 			Namespace, Strategy string
 			GPUs                int
-			Worker              bool
-		}{s.namespaces[0], strategy, usableGPUs(), i > 0}
+			Worker, Topology    bool
+		}{s.namespaces[0], strategy, usableGPUs(), i > 0, i > 0 && topology}
 		if queue.Worker {
 			queue.GPUs = gpuWorkers[i-1].usable()
 		}

@@ -1,5 +1,5 @@
-# Kueue's queue for GPU Jobs on one cluster. A worker's places pods on nodes.
-{{- if .Worker}}
+# Kueue's queue for GPU Jobs on one cluster. With Topology, it places pods on nodes.
+{{- if .Topology}}
 apiVersion: kueue.x-k8s.io/v1beta2
 kind: Topology
 metadata: {name: nodes}
@@ -10,7 +10,7 @@ spec:
 apiVersion: kueue.x-k8s.io/v1beta2
 kind: ResourceFlavor
 metadata: {name: gpus}
-{{- if .Worker}}
+{{- if .Topology}}
 spec:
   nodeLabels: {example.com/pool: gpus}
   topologyName: nodes
