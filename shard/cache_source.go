@@ -14,7 +14,7 @@ import (
 )
 
 // Source gives h the changes to objects of owned keys. When a key is gained its objects arrive as
-// created; when it is lost nothing arrives, as they still exist. The handler runs on the watch's
+// created, as from an informer's first list; when it is lost nothing arrives, as they still exist. The handler runs on the watch's
 // goroutine, so it must be quick, and must not change the objects.
 func (c *Cache[T]) Source(h handler.TypedEventHandler[T, reconcile.Request], predicates ...predicate.TypedPredicate[T]) source.Source {
 	return &cacheSource[T]{cache: c, handler: h, filter: predicate.And(predicates...)}
@@ -52,7 +52,10 @@ func (s *cacheSource[T]) replay(ctx context.Context, q queue, partitions partiti
 	}
 	store.mu.RUnlock()
 	for _, obj := range objects {
-		s.deliver(ctx, q, change[T]{after: obj, exists: true})
+		e := event.TypedCreateEvent[T]{Object: obj, IsInInitialList: true}
+		if s.cache.replica.Owns(store.keyOf(obj)) && s.filter.Create(e) {
+			s.handler.Create(ctx, e, q)
+		}
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -51,7 +52,7 @@ func (r *Replica) Reconciler(keyOf KeyFunc, inner reconcile.Reconciler) reconcil
 }
 
 // Source enqueues the objects of a small kind in the manager's cache whose keys this replica owns:
-// when they change, and when their keys are gained.
+// when they change and, at low priority, when their keys are gained.
 func (r *Replica) Source(kind client.Object, keyOf KeyFunc) source.SyncingSource {
 	r.shared = append(r.shared, kind)
 	owned := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, obj client.Object) []reconcile.Request {
@@ -60,7 +61,7 @@ func (r *Replica) Source(kind client.Object, keyOf KeyFunc) source.SyncingSource
 		}
 		return nil
 	})
-	return sharedSource{source.Kind(r.mgr.GetCache(), kind, owned), r, kind, keyOf}
+	return sharedSource{source.Kind(r.mgr.GetCache(), kind, owned), r, kind, keyOf, owned}
 }
 
 type sharedSource struct {
@@ -68,6 +69,7 @@ type sharedSource struct {
 	replica *Replica
 	kind    client.Object
 	keyOf   KeyFunc
+	owned   handler.EventHandler
 }
 
 func (s sharedSource) String() string { return fmt.Sprintf("shard of %v", s.SyncingSource) }
@@ -75,8 +77,8 @@ func (s sharedSource) String() string { return fmt.Sprintf("shard of %v", s.Sync
 func (s sharedSource) Start(ctx context.Context, q queue) error {
 	s.replica.subscribe(func(gained partition.Set) {
 		err := s.replica.eachShared(ctx, s.kind, func(obj client.Object) {
-			if req := requestFor(obj); gained.Has(s.keyOf(req).Partition()) {
-				q.Add(req)
+			if gained.Has(s.keyOf(requestFor(obj)).Partition()) {
+				s.owned.Create(ctx, event.CreateEvent{Object: obj, IsInInitialList: true}, q)
 			}
 		})
 		if err != nil && ctx.Err() == nil {

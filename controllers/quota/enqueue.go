@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -17,13 +18,14 @@ import (
 // calmWorkloads is the Jobs a second that a replica charges without batching them.
 const calmWorkloads = 10
 
-// enqueue puts a step for which something waits ahead of those that only count.
+// enqueue asks for a step. The objects that a handover brings have a low priority, as there are thousands of
+// them, unless they are awaited.
 func enqueue(q control.Queue, name string, delay time.Duration, awaited bool) {
+	opts := priorityqueue.AddOpts{After: delay}
 	if awaited {
-		control.AddAhead(q, control.Request(name), delay)
-	} else {
-		q.AddAfter(control.Request(name), delay)
+		opts.Priority = new(0)
 	}
+	q.(priorityqueue.PriorityQueue[reconcile.Request]).AddWithOpts(opts, control.Request(name))
 }
 
 // enqueuePod also serves for claims.

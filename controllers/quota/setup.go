@@ -67,6 +67,5 @@ func result(recheck time.Duration, err error) (reconcile.Result, error) {
 	case err != nil:
 		return reconcile.Result{}, err
 	}
-	// A request would otherwise keep its place ahead of others.
-	return reconcile.Result{RequeueAfter: recheck, Priority: new(0)}, nil
+	return reconcile.Result{RequeueAfter: recheck}, nil
 }

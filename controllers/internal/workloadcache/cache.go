@@ -3,6 +3,9 @@ package workloadcache
 
 import (
 	"cmp"
+	"strconv"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/keyof"
@@ -22,9 +25,20 @@ func ByNamespace(replica *shard.Replica) (*Cache, error) {
 
 // ByQueue returns the cache of the Workloads in the shard's cohorts, and in its ClusterQueues that have none.
 func ByQueue(replica *shard.Replica) (*Cache, error) {
-	return newCache(replica, v1alpha1.QueuePartitionLabel, trimForPool, func(w *v1alpha1.QueuedWorkload) shard.Key {
-		return keyof.Pool(w.Spec.ClusterQueue, w.Spec.Cohort)
-	})
+	return newCache(replica, v1alpha1.QueuePartitionLabel, trimForPool, poolOf)
+}
+
+func poolOf(w *v1alpha1.QueuedWorkload) shard.Key {
+	return keyof.Pool(w.Spec.ClusterQueue, w.Spec.Cohort)
+}
+
+// ShowToPool labels a Workload for the cache of its pool's owner, or of none if it is in no queue.
+func ShowToPool(w *v1alpha1.QueuedWorkload) {
+	if w.Spec.ClusterQueue == "" {
+		delete(w.Labels, v1alpha1.QueuePartitionLabel)
+	} else {
+		metav1.SetMetaDataLabel(&w.ObjectMeta, v1alpha1.QueuePartitionLabel, strconv.Itoa(poolOf(w).Partition()))
+	}
 }
 
 // ByCluster returns the cache of the Workloads that are placed on the shard's workers, or hold nodes there.

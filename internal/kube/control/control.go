@@ -14,7 +14,6 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
-	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -54,13 +53,6 @@ func OnChange[T client.Object](changed func(before, obj T, q Queue)) handler.Typ
 		UpdateFunc: func(_ context.Context, e event.TypedUpdateEvent[T], q Queue) { changed(e.ObjectOld, e.ObjectNew, q) },
 		DeleteFunc: func(_ context.Context, e event.TypedDeleteEvent[T], q Queue) { changed(none, e.Object, q) },
 	}
-}
-
-// AddAhead is q.AddAfter for a request that someone waits for. It passes those that are only being looked over,
-// of which a handover brings thousands.
-func AddAhead(q Queue, req reconcile.Request, delay time.Duration) {
-	// Every controller has such a queue, unless its options give it another.
-	q.(priorityqueue.PriorityQueue[reconcile.Request]).AddWithOpts(priorityqueue.AddOpts{After: delay, Priority: new(1)}, req)
 }
 
 // InParallel writes a few items at a time, and returns an error or nil for each.

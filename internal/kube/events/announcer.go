@@ -24,7 +24,7 @@ type Wait struct {
 	Warning       bool
 	// Message is a function, as few of a backlog's are ever read.
 	Message func() string
-	// Told means that an earlier owner has written its Event.
+	// Told means that an earlier owner has written an Event for it.
 	Told bool
 }
 
@@ -80,7 +80,7 @@ func (a *Announcer) Follow(now time.Time, waits []Wait, unjudged map[types.UID]b
 		t, seen := a.known[w.key()]
 		switch {
 		case seen && t.reason == w.Reason:
-		case w.Told:
+		case w.Told && !w.roundIsNew(now):
 			t = timing{w.Reason, now, w.nextRound(now)}
 		case a.FromCreation:
 			t = timing{w.Reason, w.Created.Add(Delay), w.Created.Add(Delay)}
@@ -118,6 +118,12 @@ func (a *Announcer) Write(ctx context.Context, write func(context.Context, Event
 }
 
 func (w *Wait) key() waitKey { return waitKey{w.About.UID, w.Topic} }
+
+// roundIsNew reports whether an earlier owner may not have got to the latest repetition.
+func (w *Wait) roundIsNew(now time.Time) bool {
+	age := now.Sub(w.Created.Time)
+	return age >= Repeat && age%Repeat < roundTakes
+}
 
 // nextRound is the same on every replica, so a handover puts no Event off.
 func (w *Wait) nextRound(now time.Time) time.Time {

@@ -28,6 +28,8 @@ const (
 	Delay = 3 * time.Second
 	// Repeat is within the hour for which API servers keep Events.
 	Repeat = 45 * time.Minute
+	// roundTakes is long enough for the repetitions of a large backlog.
+	roundTakes = 10 * time.Minute
 	// PerStep keeps a backlog's Events from delaying its admissions.
 	PerStep = 32
 	// backlogSteps bounds the steps that a backlog's Events take, since each step reads the whole backlog.

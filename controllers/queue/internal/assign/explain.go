@@ -65,7 +65,8 @@ func (x *explainer) survey(v *View, out *Outcome) (recheck time.Duration) {
 			workloads, waits = append(workloads, w), append(waits, events.Wait{
 				About: events.Job(w), Created: w.Spec.Created, Topic: strconv.Itoa(int(w.Status.Attempt)),
 				Reason: like.Reason, Warning: like.Reason != events.ReasonWaitingForRoom, Message: message,
-				Told: x.restUntil.IsZero() && w.Status.Reason == like.Reason,
+				// A worker's owner also stores the reason Declined.
+				Told: x.restUntil.IsZero() && w.Status.Reason == like.Reason && like.Reason != v1alpha1.ReasonDeclined,
 			})
 		}
 	}

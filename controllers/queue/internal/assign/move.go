@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strconv"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
-	"github.com/shardfleet/shardfleet/controllers/keyof"
+	"github.com/shardfleet/shardfleet/controllers/internal/workloadcache"
 	"github.com/shardfleet/shardfleet/controllers/queue/scheduler"
 	"github.com/shardfleet/shardfleet/internal/workload"
 )
@@ -41,7 +39,7 @@ func (a *writer[Pool]) handOver(ctx context.Context, s *scheduler.Snapshot, q *v
 		if w.Spec.ClusterQueue == q.Name && len(moved) < maxMoved {
 			w = w.DeepCopy()
 			workload.MoveToCohort(w, to)
-			metav1.SetMetaDataLabel(&w.ObjectMeta, v1alpha1.QueuePartitionLabel, strconv.Itoa(keyof.Pool(q.Name, to).Partition()))
+			workloadcache.ShowToPool(w)
 			moved = append(moved, w)
 		}
 	}

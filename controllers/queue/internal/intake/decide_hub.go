@@ -152,6 +152,7 @@ func (s state) withinPrice() bool {
 	return slices.EqualFunc(now, s.workload.Spec.PodSets, func(now, then v1alpha1.PodSet) bool {
 		// A default priority that has changed since is no edit.
 		now.Template.Spec.Priority, now.Template.Spec.PriorityClassName = then.Template.Spec.Priority, then.Template.Spec.PriorityClassName
+		then.Template.Labels = workload.WithoutIdentity(then.Template.Labels, s.workload.Spec.Job)
 		return now.Name == then.Name && now.Count <= then.Count && equality.Semantic.DeepEqual(now.Template, then.Template)
 	})
 }

@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
-	"github.com/shardfleet/shardfleet/controllers/keyof"
+	"github.com/shardfleet/shardfleet/controllers/internal/workloadcache"
 	"github.com/shardfleet/shardfleet/internal/kube/control"
 	"github.com/shardfleet/shardfleet/internal/kube/events"
 	"github.com/shardfleet/shardfleet/internal/workload"
@@ -94,9 +94,5 @@ func newWorkload(job *digest) *v1alpha1.QueuedWorkload {
 // setSpec also shows the Workload to its queue's owner, or to none.
 func setSpec(w *v1alpha1.QueuedWorkload, spec v1alpha1.QueuedWorkloadSpec) {
 	workload.Respecify(w, spec)
-	if spec.ClusterQueue == "" {
-		delete(w.Labels, v1alpha1.QueuePartitionLabel)
-	} else {
-		metav1.SetMetaDataLabel(&w.ObjectMeta, v1alpha1.QueuePartitionLabel, strconv.Itoa(keyof.Pool(spec.ClusterQueue, spec.Cohort).Partition()))
-	}
+	workloadcache.ShowToPool(w)
 }
