@@ -5,9 +5,9 @@
 package v1alpha1
 
 import (
-	corev1 "k8s.io/api/core/v1"
+	"k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	"k8s.io/apimachinery/pkg/apis/meta/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -116,7 +116,7 @@ func (in *BackfillPolicy) DeepCopyInto(out *BackfillPolicy) {
 	*out = *in
 	if in.HoldAfter != nil {
 		in, out := &in.HoldAfter, &out.HoldAfter
-		*out = new(v1.Duration)
+		*out = new(metav1.Duration)
 		**out = **in
 	}
 }
@@ -210,13 +210,13 @@ func (in *ClusterQueueSpec) DeepCopyInto(out *ClusterQueueSpec) {
 	*out = *in
 	if in.NamespaceSelector != nil {
 		in, out := &in.NamespaceSelector, &out.NamespaceSelector
-		*out = new(v1.LabelSelector)
+		*out = new(metav1.LabelSelector)
 		(*in).DeepCopyInto(*out)
 	}
 	in.Backfill.DeepCopyInto(&out.Backfill)
 	if in.MaxRunTime != nil {
 		in, out := &in.MaxRunTime, &out.MaxRunTime
-		*out = new(v1.Duration)
+		*out = new(metav1.Duration)
 		**out = **in
 	}
 	if in.Priorities != nil {
@@ -268,7 +268,7 @@ func (in *ClusterQueueStatus) DeepCopyInto(out *ClusterQueueStatus) {
 	}
 	if in.Conditions != nil {
 		in, out := &in.Conditions, &out.Conditions
-		*out = make([]v1.Condition, len(*in))
+		*out = make([]metav1.Condition, len(*in))
 		for i := range *in {
 			(*in)[i].DeepCopyInto(&(*out)[i])
 		}
@@ -350,19 +350,19 @@ func (in *ClusterQuotaSpec) DeepCopyInto(out *ClusterQuotaSpec) {
 	in.Selector.DeepCopyInto(&out.Selector)
 	if in.Hard != nil {
 		in, out := &in.Hard, &out.Hard
-		*out = make(map[corev1.ResourceName]resource.Quantity, len(*in))
+		*out = make(map[v1.ResourceName]resource.Quantity, len(*in))
 		for key, val := range *in {
 			(*out)[key] = val.DeepCopy()
 		}
 	}
 	if in.Scopes != nil {
 		in, out := &in.Scopes, &out.Scopes
-		*out = make([]corev1.ResourceQuotaScope, len(*in))
+		*out = make([]v1.ResourceQuotaScope, len(*in))
 		copy(*out, *in)
 	}
 	if in.ScopeSelector != nil {
 		in, out := &in.ScopeSelector, &out.ScopeSelector
-		*out = new(corev1.ScopeSelector)
+		*out = new(v1.ScopeSelector)
 		(*in).DeepCopyInto(*out)
 	}
 	if in.Rules != nil {
@@ -389,21 +389,21 @@ func (in *ClusterQuotaStatus) DeepCopyInto(out *ClusterQuotaStatus) {
 	*out = *in
 	if in.Hard != nil {
 		in, out := &in.Hard, &out.Hard
-		*out = make(corev1.ResourceList, len(*in))
+		*out = make(v1.ResourceList, len(*in))
 		for key, val := range *in {
 			(*out)[key] = val.DeepCopy()
 		}
 	}
 	if in.Used != nil {
 		in, out := &in.Used, &out.Used
-		*out = make(corev1.ResourceList, len(*in))
+		*out = make(v1.ResourceList, len(*in))
 		for key, val := range *in {
 			(*out)[key] = val.DeepCopy()
 		}
 	}
 	if in.Scarce != nil {
 		in, out := &in.Scarce, &out.Scarce
-		*out = make([]corev1.ResourceName, len(*in))
+		*out = make([]v1.ResourceName, len(*in))
 		copy(*out, *in)
 	}
 	if in.SetAside != nil {
@@ -415,7 +415,7 @@ func (in *ClusterQuotaStatus) DeepCopyInto(out *ClusterQuotaStatus) {
 	}
 	if in.Conditions != nil {
 		in, out := &in.Conditions, &out.Conditions
-		*out = make([]v1.Condition, len(*in))
+		*out = make([]metav1.Condition, len(*in))
 		for i := range *in {
 			(*in)[i].DeepCopyInto(&(*out)[i])
 		}
@@ -479,12 +479,12 @@ func (in *ClusterTuningConfig) DeepCopyInto(out *ClusterTuningConfig) {
 	*out = *in
 	if in.ProbeInterval != nil {
 		in, out := &in.ProbeInterval, &out.ProbeInterval
-		*out = new(v1.Duration)
+		*out = new(metav1.Duration)
 		**out = **in
 	}
 	if in.CollectInterval != nil {
 		in, out := &in.CollectInterval, &out.CollectInterval
-		*out = new(v1.Duration)
+		*out = new(metav1.Duration)
 		**out = **in
 	}
 }
@@ -580,7 +580,7 @@ func (in *CohortFlavor) DeepCopyInto(out *CohortFlavor) {
 	*out = *in
 	if in.Quota != nil {
 		in, out := &in.Quota, &out.Quota
-		*out = make(map[corev1.ResourceName]resource.Quantity, len(*in))
+		*out = make(map[v1.ResourceName]resource.Quantity, len(*in))
 		for key, val := range *in {
 			(*out)[key] = val.DeepCopy()
 		}
@@ -649,7 +649,7 @@ func (in *CohortSpec) DeepCopyInto(out *CohortSpec) {
 	*out = *in
 	if in.HalfLife != nil {
 		in, out := &in.HalfLife, &out.HalfLife
-		*out = new(v1.Duration)
+		*out = new(metav1.Duration)
 		**out = **in
 	}
 	if in.Flavors != nil {
@@ -869,7 +869,7 @@ func (in *ConfigRule) DeepCopyInto(out *ConfigRule) {
 	}
 	if in.ClusterSelector != nil {
 		in, out := &in.ClusterSelector, &out.ClusterSelector
-		*out = new(v1.LabelSelector)
+		*out = new(metav1.LabelSelector)
 		(*in).DeepCopyInto(*out)
 	}
 	if in.Stable != nil {
@@ -909,7 +909,7 @@ func (in *ConfigTargetSpec) DeepCopyInto(out *ConfigTargetSpec) {
 	}
 	if in.ClusterSelector != nil {
 		in, out := &in.ClusterSelector, &out.ClusterSelector
-		*out = new(v1.LabelSelector)
+		*out = new(metav1.LabelSelector)
 		(*in).DeepCopyInto(*out)
 	}
 	in.Rollout.DeepCopyInto(&out.Rollout)
@@ -939,7 +939,7 @@ func (in *ConfigTargetStatus) DeepCopyInto(out *ConfigTargetStatus) {
 	}
 	if in.Conditions != nil {
 		in, out := &in.Conditions, &out.Conditions
-		*out = make([]v1.Condition, len(*in))
+		*out = make([]metav1.Condition, len(*in))
 		for i := range *in {
 			(*in)[i].DeepCopyInto(&(*out)[i])
 		}
@@ -1063,7 +1063,7 @@ func (in *CustomConfigStatus) DeepCopyInto(out *CustomConfigStatus) {
 	}
 	if in.Conditions != nil {
 		in, out := &in.Conditions, &out.Conditions
-		*out = make([]v1.Condition, len(*in))
+		*out = make([]metav1.Condition, len(*in))
 		for i := range *in {
 			(*in)[i].DeepCopyInto(&(*out)[i])
 		}
@@ -1100,7 +1100,7 @@ func (in *Flavor) DeepCopyInto(out *Flavor) {
 	*out = *in
 	if in.ClusterSelector != nil {
 		in, out := &in.ClusterSelector, &out.ClusterSelector
-		*out = new(v1.LabelSelector)
+		*out = new(metav1.LabelSelector)
 		(*in).DeepCopyInto(*out)
 	}
 	if in.NodeLabels != nil {
@@ -1112,35 +1112,35 @@ func (in *Flavor) DeepCopyInto(out *Flavor) {
 	}
 	if in.Tolerations != nil {
 		in, out := &in.Tolerations, &out.Tolerations
-		*out = make([]corev1.Toleration, len(*in))
+		*out = make([]v1.Toleration, len(*in))
 		for i := range *in {
 			(*in)[i].DeepCopyInto(&(*out)[i])
 		}
 	}
 	if in.NodeTaints != nil {
 		in, out := &in.NodeTaints, &out.NodeTaints
-		*out = make([]corev1.Taint, len(*in))
+		*out = make([]v1.Taint, len(*in))
 		for i := range *in {
 			(*in)[i].DeepCopyInto(&(*out)[i])
 		}
 	}
 	if in.Quota != nil {
 		in, out := &in.Quota, &out.Quota
-		*out = make(map[corev1.ResourceName]resource.Quantity, len(*in))
+		*out = make(map[v1.ResourceName]resource.Quantity, len(*in))
 		for key, val := range *in {
 			(*out)[key] = val.DeepCopy()
 		}
 	}
 	if in.BorrowingLimit != nil {
 		in, out := &in.BorrowingLimit, &out.BorrowingLimit
-		*out = make(map[corev1.ResourceName]resource.Quantity, len(*in))
+		*out = make(map[v1.ResourceName]resource.Quantity, len(*in))
 		for key, val := range *in {
 			(*out)[key] = val.DeepCopy()
 		}
 	}
 	if in.LendingLimit != nil {
 		in, out := &in.LendingLimit, &out.LendingLimit
-		*out = make(map[corev1.ResourceName]resource.Quantity, len(*in))
+		*out = make(map[v1.ResourceName]resource.Quantity, len(*in))
 		for key, val := range *in {
 			(*out)[key] = val.DeepCopy()
 		}
@@ -1162,7 +1162,7 @@ func (in *FlavorUsage) DeepCopyInto(out *FlavorUsage) {
 	*out = *in
 	if in.Resources != nil {
 		in, out := &in.Resources, &out.Resources
-		*out = make(corev1.ResourceList, len(*in))
+		*out = make(v1.ResourceList, len(*in))
 		for key, val := range *in {
 			(*out)[key] = val.DeepCopy()
 		}
@@ -1227,7 +1227,7 @@ func (in *HeldRoom) DeepCopyInto(out *HeldRoom) {
 	*out = *in
 	if in.Amounts != nil {
 		in, out := &in.Amounts, &out.Amounts
-		*out = make(corev1.ResourceList, len(*in))
+		*out = make(v1.ResourceList, len(*in))
 		for key, val := range *in {
 			(*out)[key] = val.DeepCopy()
 		}
@@ -1451,7 +1451,7 @@ func (in *LocalQueueStatus) DeepCopyInto(out *LocalQueueStatus) {
 	in.QueueTotals.DeepCopyInto(&out.QueueTotals)
 	if in.Conditions != nil {
 		in, out := &in.Conditions, &out.Conditions
-		*out = make([]v1.Condition, len(*in))
+		*out = make([]metav1.Condition, len(*in))
 		for i := range *in {
 			(*in)[i].DeepCopyInto(&(*out)[i])
 		}
@@ -1489,7 +1489,7 @@ func (in *LostWorker) DeepCopyInto(out *LostWorker) {
 	*out = *in
 	if in.Timeout != nil {
 		in, out := &in.Timeout, &out.Timeout
-		*out = new(v1.Duration)
+		*out = new(metav1.Duration)
 		**out = **in
 	}
 }
@@ -1516,14 +1516,14 @@ func (in *NodeGroup) DeepCopyInto(out *NodeGroup) {
 	}
 	if in.Taints != nil {
 		in, out := &in.Taints, &out.Taints
-		*out = make([]corev1.Taint, len(*in))
+		*out = make([]v1.Taint, len(*in))
 		for i := range *in {
 			(*in)[i].DeepCopyInto(&(*out)[i])
 		}
 	}
 	if in.Allocatable != nil {
 		in, out := &in.Allocatable, &out.Allocatable
-		*out = make(corev1.ResourceList, len(*in))
+		*out = make(v1.ResourceList, len(*in))
 		for key, val := range *in {
 			(*out)[key] = val.DeepCopy()
 		}
@@ -1552,14 +1552,14 @@ func (in *NodeLevel) DeepCopyInto(out *NodeLevel) {
 	*out = *in
 	if in.Usable != nil {
 		in, out := &in.Usable, &out.Usable
-		*out = make(corev1.ResourceList, len(*in))
+		*out = make(v1.ResourceList, len(*in))
 		for key, val := range *in {
 			(*out)[key] = val.DeepCopy()
 		}
 	}
 	if in.Free != nil {
 		in, out := &in.Free, &out.Free
-		*out = make(corev1.ResourceList, len(*in))
+		*out = make(v1.ResourceList, len(*in))
 		for key, val := range *in {
 			(*out)[key] = val.DeepCopy()
 		}
@@ -1588,7 +1588,7 @@ func (in *NodeShape) DeepCopyInto(out *NodeShape) {
 	*out = *in
 	if in.Allocatable != nil {
 		in, out := &in.Allocatable, &out.Allocatable
-		*out = make(corev1.ResourceList, len(*in))
+		*out = make(v1.ResourceList, len(*in))
 		for key, val := range *in {
 			(*out)[key] = val.DeepCopy()
 		}
@@ -1610,14 +1610,14 @@ func (in *NodeSummary) DeepCopyInto(out *NodeSummary) {
 	*out = *in
 	if in.Capacity != nil {
 		in, out := &in.Capacity, &out.Capacity
-		*out = make(corev1.ResourceList, len(*in))
+		*out = make(v1.ResourceList, len(*in))
 		for key, val := range *in {
 			(*out)[key] = val.DeepCopy()
 		}
 	}
 	if in.Allocatable != nil {
 		in, out := &in.Allocatable, &out.Allocatable
-		*out = make(corev1.ResourceList, len(*in))
+		*out = make(v1.ResourceList, len(*in))
 		for key, val := range *in {
 			(*out)[key] = val.DeepCopy()
 		}
@@ -1764,7 +1764,7 @@ func (in *PodSet) DeepCopyInto(out *PodSet) {
 	*out = *in
 	if in.Requests != nil {
 		in, out := &in.Requests, &out.Requests
-		*out = make(corev1.ResourceList, len(*in))
+		*out = make(v1.ResourceList, len(*in))
 		for key, val := range *in {
 			(*out)[key] = val.DeepCopy()
 		}
@@ -1792,7 +1792,7 @@ func (in *PodSetAssignment) DeepCopyInto(out *PodSetAssignment) {
 	}
 	if in.Usage != nil {
 		in, out := &in.Usage, &out.Usage
-		*out = make(corev1.ResourceList, len(*in))
+		*out = make(v1.ResourceList, len(*in))
 		for key, val := range *in {
 			(*out)[key] = val.DeepCopy()
 		}
@@ -1806,7 +1806,7 @@ func (in *PodSetAssignment) DeepCopyInto(out *PodSetAssignment) {
 	}
 	if in.Tolerations != nil {
 		in, out := &in.Tolerations, &out.Tolerations
-		*out = make([]corev1.Toleration, len(*in))
+		*out = make([]v1.Toleration, len(*in))
 		for i := range *in {
 			(*in)[i].DeepCopyInto(&(*out)[i])
 		}
@@ -1828,7 +1828,7 @@ func (in *Preemption) DeepCopyInto(out *Preemption) {
 	*out = *in
 	if in.MinRunTime != nil {
 		in, out := &in.MinRunTime, &out.MinRunTime
-		*out = new(v1.Duration)
+		*out = new(metav1.Duration)
 		**out = **in
 	}
 }
@@ -1848,7 +1848,7 @@ func (in *Priority) DeepCopyInto(out *Priority) {
 	*out = *in
 	if in.NamespaceSelector != nil {
 		in, out := &in.NamespaceSelector, &out.NamespaceSelector
-		*out = new(v1.LabelSelector)
+		*out = new(metav1.LabelSelector)
 		(*in).DeepCopyInto(*out)
 	}
 }
@@ -2071,7 +2071,7 @@ func (in *QueuedWorkloadSpec) DeepCopyInto(out *QueuedWorkloadSpec) {
 	in.Created.DeepCopyInto(&out.Created)
 	if in.MaxRunTime != nil {
 		in, out := &in.MaxRunTime, &out.MaxRunTime
-		*out = new(v1.Duration)
+		*out = new(metav1.Duration)
 		**out = **in
 	}
 	if in.PodSets != nil {
@@ -2178,7 +2178,7 @@ func (in *QuotaSelector) DeepCopyInto(out *QuotaSelector) {
 	*out = *in
 	if in.Labels != nil {
 		in, out := &in.Labels, &out.Labels
-		*out = new(v1.LabelSelector)
+		*out = new(metav1.LabelSelector)
 		(*in).DeepCopyInto(*out)
 	}
 	if in.Annotations != nil {
@@ -2264,7 +2264,7 @@ func (in *QuotaShareSpec) DeepCopyInto(out *QuotaShareSpec) {
 	*out = *in
 	if in.Granted != nil {
 		in, out := &in.Granted, &out.Granted
-		*out = make(corev1.ResourceList, len(*in))
+		*out = make(v1.ResourceList, len(*in))
 		for key, val := range *in {
 			(*out)[key] = val.DeepCopy()
 		}
@@ -2286,21 +2286,21 @@ func (in *QuotaShareStatus) DeepCopyInto(out *QuotaShareStatus) {
 	*out = *in
 	if in.Used != nil {
 		in, out := &in.Used, &out.Used
-		*out = make(corev1.ResourceList, len(*in))
+		*out = make(v1.ResourceList, len(*in))
 		for key, val := range *in {
 			(*out)[key] = val.DeepCopy()
 		}
 	}
 	if in.Hard != nil {
 		in, out := &in.Hard, &out.Hard
-		*out = make(corev1.ResourceList, len(*in))
+		*out = make(v1.ResourceList, len(*in))
 		for key, val := range *in {
 			(*out)[key] = val.DeepCopy()
 		}
 	}
 	if in.Total != nil {
 		in, out := &in.Total, &out.Total
-		*out = make(corev1.ResourceList, len(*in))
+		*out = make(v1.ResourceList, len(*in))
 		for key, val := range *in {
 			(*out)[key] = val.DeepCopy()
 		}
@@ -2321,7 +2321,7 @@ func (in *QuotaShareStatus) DeepCopyInto(out *QuotaShareStatus) {
 	}
 	if in.NativeHard != nil {
 		in, out := &in.NativeHard, &out.NativeHard
-		*out = make(corev1.ResourceList, len(*in))
+		*out = make(v1.ResourceList, len(*in))
 		for key, val := range *in {
 			(*out)[key] = val.DeepCopy()
 		}
@@ -2527,7 +2527,7 @@ func (in *RemoteClusterStatus) DeepCopyInto(out *RemoteClusterStatus) {
 	}
 	if in.Conditions != nil {
 		in, out := &in.Conditions, &out.Conditions
-		*out = make([]v1.Condition, len(*in))
+		*out = make([]metav1.Condition, len(*in))
 		for i := range *in {
 			(*in)[i].DeepCopyInto(&(*out)[i])
 		}
@@ -2549,7 +2549,7 @@ func (in *Reservation) DeepCopyInto(out *Reservation) {
 	*out = *in
 	if in.Cost != nil {
 		in, out := &in.Cost, &out.Cost
-		*out = make(corev1.ResourceList, len(*in))
+		*out = make(v1.ResourceList, len(*in))
 		for key, val := range *in {
 			(*out)[key] = val.DeepCopy()
 		}
@@ -2586,12 +2586,12 @@ func (in *Retention) DeepCopyInto(out *Retention) {
 	*out = *in
 	if in.Succeeded != nil {
 		in, out := &in.Succeeded, &out.Succeeded
-		*out = new(v1.Duration)
+		*out = new(metav1.Duration)
 		**out = **in
 	}
 	if in.Failed != nil {
 		in, out := &in.Failed, &out.Failed
-		*out = new(v1.Duration)
+		*out = new(metav1.Duration)
 		**out = **in
 	}
 }
@@ -2611,7 +2611,7 @@ func (in *SetAside) DeepCopyInto(out *SetAside) {
 	*out = *in
 	if in.Granted != nil {
 		in, out := &in.Granted, &out.Granted
-		*out = make(corev1.ResourceList, len(*in))
+		*out = make(v1.ResourceList, len(*in))
 		for key, val := range *in {
 			(*out)[key] = val.DeepCopy()
 		}
@@ -2801,7 +2801,7 @@ func (in *StartPolicy) DeepCopyInto(out *StartPolicy) {
 	*out = *in
 	if in.Timeout != nil {
 		in, out := &in.Timeout, &out.Timeout
-		*out = new(v1.Duration)
+		*out = new(metav1.Duration)
 		**out = **in
 	}
 }
@@ -3010,7 +3010,7 @@ func (in *UsageRule) DeepCopyInto(out *UsageRule) {
 	*out = *in
 	if in.Cost != nil {
 		in, out := &in.Cost, &out.Cost
-		*out = make(map[corev1.ResourceName]Expression, len(*in))
+		*out = make(map[v1.ResourceName]Expression, len(*in))
 		for key, val := range *in {
 			(*out)[key] = val
 		}
@@ -3083,7 +3083,7 @@ func (in *Want) DeepCopyInto(out *Want) {
 	in.Created.DeepCopyInto(&out.Created)
 	if in.Cost != nil {
 		in, out := &in.Cost, &out.Cost
-		*out = make(corev1.ResourceList, len(*in))
+		*out = make(v1.ResourceList, len(*in))
 		for key, val := range *in {
 			(*out)[key] = val.DeepCopy()
 		}
@@ -3163,21 +3163,21 @@ func (in *WorkerUsage) DeepCopyInto(out *WorkerUsage) {
 	*out = *in
 	if in.Used != nil {
 		in, out := &in.Used, &out.Used
-		*out = make(corev1.ResourceList, len(*in))
+		*out = make(v1.ResourceList, len(*in))
 		for key, val := range *in {
 			(*out)[key] = val.DeepCopy()
 		}
 	}
 	if in.Held != nil {
 		in, out := &in.Held, &out.Held
-		*out = make(corev1.ResourceList, len(*in))
+		*out = make(v1.ResourceList, len(*in))
 		for key, val := range *in {
 			(*out)[key] = val.DeepCopy()
 		}
 	}
 	if in.Free != nil {
 		in, out := &in.Free, &out.Free
-		*out = make(corev1.ResourceList, len(*in))
+		*out = make(v1.ResourceList, len(*in))
 		for key, val := range *in {
 			(*out)[key] = val.DeepCopy()
 		}

@@ -201,8 +201,9 @@ spec:
                         overhead and defaults.
                       type: object
                     template:
-                      description: Template is the parts of such a pod that decide
-                        its cost and its place, with defaults applied.
+                      description: |-
+                        Template is the parts of such a pod that decide its cost and its place, with defaults applied. Labels that repeat
+                        the Job's name or UID are blank.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                   required:
