@@ -211,7 +211,7 @@ func (p *pass) evict(s *preempt.Suspect, preemptor *v1alpha1.QueuedWorkload) {
 	p.Evictions = append(p.Evictions, w)
 	p.field.Evict(s.Holder)
 	delete(p.running, s.UID)
-	p.withReservations, p.timed = nil, nil
+	p.withReservations, p.timed, p.queues[s.Spec.ClusterQueue].score = nil, nil, nil
 	p.expectTenantRoom(s.QueuedWorkload)
 }
 

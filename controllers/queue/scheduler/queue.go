@@ -29,6 +29,9 @@ type queue struct {
 	localUse   map[types.NamespacedName]*v1alpha1.RecentUse
 	localTakes map[types.NamespacedName]flavor.Amounts
 
+	// score is nil until it is asked for, and again once the queue has taken or lost room.
+	score *float64
+
 	// These are flavors in which a Job has had its turn and waits. No later Job may have a blocked one, for the
 	// reason given. claimed has its first blocked Job. ahead has a Job that waits for the second round.
 	blocked        map[string]string
@@ -71,7 +74,10 @@ func (q *queue) charge(w *v1alpha1.QueuedWorkload, takes flavor.Amounts) {
 // score is a queue's recent use of borrowed room, for its weight.
 func (p *pass) score(name string) float64 {
 	q := p.queues[name]
-	return order.Score(q.average, p.field.Staying.Share(name), q.Spec.Weight)
+	if q.score == nil {
+		q.score = new(order.Score(q.average, p.field.Staying.Share(name), q.Spec.Weight))
+	}
+	return *q.score
 }
 
 func (p *pass) localScore(name string, local types.NamespacedName) float64 {

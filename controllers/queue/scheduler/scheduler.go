@@ -176,7 +176,7 @@ func (p *pass) take(w *v1alpha1.QueuedWorkload, entry v1alpha1.AssignmentSetAsid
 	for _, book := range []*lend.Book{p.taken, p.field.Staying, p.field.Soon} {
 		book.Take(q.Name, takes)
 	}
-	p.withReservations = nil
+	p.withReservations, q.score = nil, nil
 	for _, r := range p.reservations {
 		if !r.passedBy(w, p.Now) {
 			r.book.Take(q.Name, takes)
@@ -190,8 +190,8 @@ func (p *pass) openBooks() {
 	for name, q := range p.queues {
 		p.taken.Take(name, q.tally.reserved)
 		p.field.Staying.Take(name, q.staying)
-		p.field.Soon.Take(name, q.staying)
 	}
+	p.field.Soon = p.field.Staying.Clone()
 }
 
 // contenders returns the runs that wait for this pool, and not for something else.
