@@ -81,9 +81,7 @@ func simulateWorker(b *testing.B, behind *controlplane.Cluster, id string) strin
 	server.EnableHTTP2, server.TLS = true, &tls.Config{Certificates: []tls.Certificate{certificate}}
 	server.Config.ErrorLog = log.New(io.Discard, "", 0) // Closing cuts handshakes short.
 	server.StartTLS()
-	b.Cleanup(func() {
-		server.CloseClientConnections()
-		server.Close()
-	})
+	// The test server's own Close would wait for the replicas' watches.
+	b.Cleanup(func() { _ = server.Config.Close() })
 	return server.Listener.Addr().String()
 }
