@@ -18,7 +18,7 @@ import (
 
 const (
 	// maxConcurrentLists keeps a gain of thousands of namespaces from flooding the hub.
-	maxConcurrentLists = 32
+	maxConcurrentLists = 8
 	// watchWeight stands for a watch's goroutines and buffers.
 	watchWeight = 5
 )

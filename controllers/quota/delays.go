@@ -26,6 +26,8 @@ const (
 	copyCost = 50 * time.Millisecond
 	// copyBurst lets a quota that is mostly idle show a change soon.
 	copyBurst = 3
+	// fleetCopyBurst is that for all quotas together, in namespaces.
+	fleetCopyBurst = 90
 	// totalsQuiet is how long the totals must be steady before a copy, unless one is overdue.
 	totalsQuiet = 2 * time.Second
 	// busyFor is how long a quota counts as busy after a change.

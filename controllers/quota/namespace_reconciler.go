@@ -8,7 +8,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -39,8 +38,6 @@ type namespaceReconciler struct {
 	memory    *control.Memory[namespaceMemory]
 	// burst counts the pods that this replica admits.
 	burst control.BurstDetector
-	// inherited paces the copies of totals that a predecessor has left stale.
-	inherited *rate.Limiter
 }
 
 type namespaceMemory struct {
@@ -48,9 +45,7 @@ type namespaceMemory struct {
 	announcer     events.Announcer
 	auditor       auditor
 	refreshTotals atomic.Bool
-	// stepped is false until the first step. inheritedDue, unless zero, is when the totals that it found are refreshed.
-	stepped      bool
-	inheritedDue time.Time
+	stepped       bool
 }
 
 func (r *namespaceReconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
@@ -65,7 +60,13 @@ func (r *namespaceReconciler) Reconcile(ctx context.Context, req reconcile.Reque
 	}
 
 	m := r.memory.Get(req.Name)
-	untilRefresh := r.refreshInherited(m, view)
+	if !m.stepped {
+		// A predecessor may have left them stale. They wait their turn, or a handover would rewrite thousands of shares at once.
+		for _, q := range view.StaleTotals() {
+			r.totals.changed(q.Quota, int(q.Status.Namespaces), time.Now())
+		}
+		m.stepped = true
+	}
 	view.RefreshTotals, view.InBurst = m.refreshTotals.Swap(false), r.burst.On(time.Now())
 	outcome, err := m.admitter.Step(ctx, view)
 	r.burst.Count(len(outcome.Admitted), time.Now())
@@ -78,25 +79,8 @@ func (r *namespaceReconciler) Reconcile(ctx context.Context, req reconcile.Reque
 	if !errors.Is(err, share.ErrBehind) && !apierrors.IsConflict(err) {
 		r.announce(ctx, m, view, &outcome)
 	}
-	outcome.RecheckIn(control.Sooner(untilRefresh, wait.Jitter(r.opts.RecountInterval*9/10, 0.1)))
+	outcome.RecheckIn(wait.Jitter(r.opts.RecountInterval*9/10, 0.1))
 	return result(outcome.Recheck, errors.Join(err, errLabel))
-}
-
-// refreshInherited keeps a handover from rewriting thousands of shares at once, for figures that nobody waits
-// for. It returns how soon this namespace's turn comes, or zero.
-func (r *namespaceReconciler) refreshInherited(m *namespaceMemory, v share.View) time.Duration {
-	if !m.stepped && v.TotalsAreStale() {
-		m.inheritedDue = time.Now().Add(r.inherited.Reserve().Delay())
-	}
-	if m.stepped = true; m.inheritedDue.IsZero() {
-		return 0
-	}
-	if wait := time.Until(m.inheritedDue); wait > 0 {
-		return wait
-	}
-	m.inheritedDue = time.Time{}
-	m.refreshTotals.Store(true)
-	return 0
 }
 
 func (r *namespaceReconciler) read(ctx context.Context, name string) (v share.View, err error) {

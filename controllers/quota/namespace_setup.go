@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 
-	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -36,7 +35,7 @@ const (
 func namespaceKey(req reconcile.Request) shard.Key { return shard.NamespaceKey(req.Name) }
 
 func setupNamespaces(mgr manager.Manager, c *controller) error {
-	r := &namespaceReconciler{controller: c, burst: control.NewBurstDetector(calmPods, slackPods), inherited: rate.NewLimiter(rate.Every(copyCost), 1)}
+	r := &namespaceReconciler{controller: c, burst: control.NewBurstDetector(calmPods, slackPods)}
 	r.memory = &control.Memory[namespaceMemory]{
 		Owns: func(name string) bool { return c.replica.Owns(shard.NamespaceKey(name)) },
 		Create: func(name string) *namespaceMemory {

@@ -15,6 +15,8 @@ type totals struct {
 	mu         sync.Mutex // guards the rest
 	byQuota    map[types.UID]*quotaTotals
 	busyQuotas int
+	// copies is shared by all quotas. Each has a burst of its own, and those could otherwise all come at once.
+	copies *rate.Limiter
 }
 
 type quotaTotals struct {
@@ -29,7 +31,7 @@ func (t *totals) changed(quota *quotaspec.Quota, namespaces int, now time.Time) 
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.byQuota == nil {
-		t.byQuota = map[types.UID]*quotaTotals{}
+		t.byQuota, t.copies = map[types.UID]*quotaTotals{}, rate.NewLimiter(rate.Every(copyCost), fleetCopyBurst)
 	}
 	q := t.byQuota[quota.UID]
 	if q == nil {
@@ -61,7 +63,10 @@ func (t *totals) due(now time.Time) (quotas []*quotaspec.Quota) {
 	for _, q := range t.byQuota {
 		period := max(totalsQuiet, time.Duration(max(busyNamespaces, q.namespaces))*copyCost)
 		q.copies.SetLimitAt(now, rate.Every(period))
-		if !q.first.IsZero() && (now.Sub(q.last) >= totalsQuiet || now.Sub(q.first) >= 2*period) && q.copies.AllowN(now, 1) {
+		ready := !q.first.IsZero() && (now.Sub(q.last) >= totalsQuiet || now.Sub(q.first) >= 2*period) && q.copies.TokensAt(now) >= 1
+		// A wide quota is held back by its own limit.
+		if ready && t.copies.AllowN(now, min(q.namespaces, fleetCopyBurst/copyBurst)) {
+			q.copies.AllowN(now, 1)
 			quotas, q.first = append(quotas, q.quota), time.Time{}
 		}
 	}

@@ -26,12 +26,15 @@ func TestBusyQuotasShareOneBudget(t *testing.T) {
 			}
 			copies += len(all.due(now)) * fleet.namespaces
 		}
-		if perSecond := (copies - copyBurst*2000) / seconds; perSecond < 15 || perSecond > 20 || all.statusSpacing() != fleet.rest {
+		if perSecond := (copies - copyBurst*fleet.namespaces) / seconds; perSecond < 15 || perSecond > 20 || all.statusSpacing() != fleet.rest {
 			t.Errorf("%+v: %d copies a second, and %s between statuses", fleet, perSecond, all.statusSpacing())
 		}
 
 		// The last change is copied in the end, and then nothing is.
-		last := len(all.due(now.Add(time.Hour)))
+		last := 0
+		for second := range seconds {
+			last += len(all.due(now.Add(time.Duration(second) * time.Second)))
+		}
 		if again := len(all.due(now.Add(2 * time.Hour))); last == 0 || again > 0 || all.statusSpacing() != 0 {
 			t.Errorf("%+v: at rest, %d quotas are copied and then %d, with %s between statuses", fleet, last, again, all.statusSpacing())
 		}

@@ -98,10 +98,12 @@ func (v View) ChargesClaims() bool {
 	return slices.ContainsFunc(v.Quotas, func(q Quota) bool { return q.ChargesClaims() })
 }
 
-// TotalsAreStale reports whether some share's copy of its quota's totals is.
-func (v View) TotalsAreStale() bool {
-	return slices.ContainsFunc(v.Shares, func(s *v1alpha1.QuotaShare) bool {
-		return slices.ContainsFunc(v.Quotas, func(q Quota) bool { return q.UID == s.Spec.QuotaUID && !resources.Equal(s.Status.Total, q.total()) })
+// StaleTotals returns the quotas of whose totals a share has an old copy.
+func (v View) StaleTotals() []Quota {
+	return slices.DeleteFunc(slices.Clone(v.Quotas), func(q Quota) bool {
+		return !slices.ContainsFunc(v.Shares, func(s *v1alpha1.QuotaShare) bool {
+			return s.Spec.QuotaUID == q.UID && !resources.Equal(s.Status.Total, q.total())
+		})
 	})
 }
 
