@@ -16,6 +16,9 @@ const (
 	timeoutCheck = time.Second
 	// listPatience is how long reads wait for a gained namespace's list before they go to the server too.
 	listPatience = time.Second
+	// gatherEvents is how often a sharded manager's handlers get events. A replica that keeps up would otherwise
+	// reconcile an object for each of its children's changes, and often before the cache shows its own write.
+	gatherEvents = 100 * time.Millisecond
 	// leaderCheck is how late a leader may notice that its Lease is overdue.
 	leaderCheck = 100 * time.Millisecond
 	// These are controller-runtime's defaults.

@@ -78,6 +78,10 @@ func (l *listener) run(ctx context.Context, resync time.Duration) {
 		case <-due:
 			l.kind.each(partition.Full(), func(obj client.Object) { l.push(objectEvent{before: obj, after: obj}) })
 		case <-l.wake:
+			// All listeners deliver at the same instants, so that changes to several kinds share a reconcile too.
+			if !notify.Sleep(ctx.Done(), time.Until(time.Now().Truncate(gatherEvents).Add(gatherEvents))) {
+				return
+			}
 			l.mu.Lock()
 			events := l.pending
 			l.pending = nil

@@ -79,6 +79,7 @@ func runOperator(b *testing.B, command string, processes int) (cost operatorCost
 	for i, r := range replicas {
 		cpus[i] = cpuSeconds(b, r.Process)
 	}
+	profileProcesses(b, site.Hub, replicas, 25*time.Second)
 	began, serverCPU := time.Now(), cpuSeconds(b, site.Hub.APIServer)
 	each(b, *submitters, func(ctx context.Context, first int) error {
 		for i := first; i < namespaces*jobSetsEach; i += *submitters {

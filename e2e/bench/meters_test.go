@@ -64,6 +64,10 @@ func liveHeap(b *testing.B, r *fleet.Replica) float64 {
 
 // profileCPU starts profiles of the hub and the replicas, if any are wanted.
 func profileCPU(b *testing.B, env *fleettest.Env, period time.Duration) {
+	profileProcesses(b, env.Hub, env.Running(), period)
+}
+
+func profileProcesses(b *testing.B, hub *controlplane.Cluster, replicas []*fleet.Replica, period time.Duration) {
 	if *profiles == "" {
 		return
 	}
@@ -74,10 +78,10 @@ func profileCPU(b *testing.B, env *fleettest.Env, period time.Duration) {
 			}
 		})
 	}
-	admin, err := rest.HTTPClientFor(env.Hub.Config)
+	admin, err := rest.HTTPClientFor(hub.Config)
 	must(b, err)
-	profile(env.Hub.Name, env.Hub.Config.Host, admin)
-	for _, r := range env.Running() {
+	profile(hub.Name, hub.Config.Host, admin)
+	for _, r := range replicas {
 		profile(r.Name, r.PprofURL, http.DefaultClient)
 	}
 }
