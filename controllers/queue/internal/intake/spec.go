@@ -2,6 +2,7 @@ package intake
 
 import (
 	"fmt"
+	"maps"
 	"strconv"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -93,6 +94,12 @@ func newWorkload(job *digest) *v1alpha1.QueuedWorkload {
 
 // setSpec also shows the Workload to its queue's owner, or to none.
 func setSpec(w *v1alpha1.QueuedWorkload, spec v1alpha1.QueuedWorkloadSpec) {
+	// Labels that are stored in full mean the same as blank ones, and are worth no write.
+	for i, stored := range w.Spec.PodSets[:min(len(w.Spec.PodSets), len(spec.PodSets))] {
+		if template := &spec.PodSets[i].Template; maps.Equal(workload.WithIdentity(template.Labels, spec.Job), stored.Template.Labels) {
+			template.Labels = stored.Template.Labels
+		}
+	}
 	workload.Respecify(w, spec)
 	workloadcache.ShowToPool(w)
 }
