@@ -32,9 +32,15 @@ func Repository() (string, error) {
 	return dir, nil
 }
 
+// built has the path of each command that [Local] has built. Even finding one current takes a second of CPU.
+var built sync.Map
+
 // Local builds one of this repository's commands, such as "cmd/shardfleet", and returns its path. It
-// has the race detector if the caller has.
+// has the race detector if the caller has. One process builds each once.
 func Local(ctx context.Context, progress io.Writer, pkg string) (string, error) {
+	if path, found := built.Load(pkg); found {
+		return path.(string), nil
+	}
 	root, err := Repository()
 	if err != nil {
 		return "", err
@@ -52,7 +58,9 @@ func Local(ctx context.Context, progress io.Writer, pkg string) (string, error) 
 	defer unlock()
 	// It runs in the command's folder, which may be in a module of its own.
 	// go build leaves a current binary alone, so this disturbs no test that is running it.
-	_, err = goCommand(ctx, filepath.Join(root, pkg), "build", fmt.Sprintf("-race=%t", race), "-o", path, ".")
+	if _, err = goCommand(ctx, filepath.Join(root, pkg), "build", fmt.Sprintf("-race=%t", race), "-o", path, "."); err == nil {
+		built.Store(pkg, path)
+	}
 	return path, err
 }
 

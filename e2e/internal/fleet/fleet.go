@@ -77,7 +77,7 @@ func Start(ctx context.Context, dir string, progress io.Writer, opts Options) (*
 	f := &Fleet{
 		Workers:      make([]*controlplane.Cluster, opts.Workers),
 		Group:        group,
-		binary:       sync.OnceValues(func() (string, error) { return binaries.Local(ctx, progress, "cmd/shardfleet") }),
+		binary:       func() (string, error) { return binaries.Local(ctx, progress, "cmd/shardfleet") },
 		replicaFlags: opts.ReplicaFlags,
 		launched:     map[string]int{},
 	}
