@@ -8,12 +8,14 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/shardfleet/shardfleet/controllers/keyof"
 	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
 	"github.com/shardfleet/shardfleet/e2e/internal/proxy"
+	"github.com/shardfleet/shardfleet/lease"
 	"github.com/shardfleet/shardfleet/shard"
 )
 
@@ -90,6 +92,21 @@ func TestMovedKeysLeaveNothingBehind(t *testing.T) {
 		busy.ownGoroutines < idle.ownGoroutines+namespaces || busy.heapKiB < idle.heapKiB+4096 {
 		t.Fatalf("the keys cost too little to tell a leak from noise: %+v without them, %+v with", idle, busy)
 	}
+
+	// Only a light fleet gives a returning replica all of its keys. The burst of pods makes it heavy if a
+	// weighing falls in it, and those are five renewals apart.
+	heavyAt := time.Now()
+	fleettest.Eventually(t, "the burst to weigh nothing", func(ctx context.Context) error {
+		metrics, err := peer.Metrics(ctx)
+		weight := metrics.Named("shardfleet_owned_weight").Sum()
+		if err != nil || weight >= 2000 {
+			heavyAt = time.Now()
+		}
+		if time.Since(heavyAt) < 6*lease.DefaultRenewInterval {
+			return errors.Join(err, fmt.Errorf("it weighs %v", weight))
+		}
+		return nil
+	})
 
 	// With no route for new connections, any that is still open is the old owner's.
 	link.Refuse()
