@@ -141,7 +141,9 @@ var ampleNode = corev1.ResourceList{corev1.ResourceCPU: amount(ample), corev1.Re
 func (s *site) join(b *testing.B, name string, worker *controlplane.Cluster) {
 	var nodes corev1.NodeList
 	if must(b, worker.Client.List(b.Context(), &nodes)); len(nodes.Items) == 0 {
-		s.Create(worker, &corev1.Node{ObjectMeta: named("", "ample"), Status: corev1.NodeStatus{Capacity: ampleNode, Allocatable: ampleNode}})
+		s.Create(worker, &corev1.Node{ObjectMeta: named("", "ample"), Status: corev1.NodeStatus{
+			Capacity: ampleNode, Allocatable: ampleNode, Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
+		}})
 	}
 	must(b, s.Join(b.Context(), name, s.Kubeconfig(worker, worker.Addr)))
 	must(b, s.Hub.Client.Patch(b.Context(), &v1alpha1.RemoteCluster{ObjectMeta: named("", name)},
