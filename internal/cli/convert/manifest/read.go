@@ -112,7 +112,14 @@ func (r *reader) readStream(file string, stream io.Reader) error {
 		return fmt.Errorf("%s takes the input past the limit of %d MiB: export only the kinds that convert, or import it in parts", file, MaxBytes>>20)
 	}
 	r.file = file
-	return r.parse(data)
+	text, err := r.decodeText(data)
+	if err != nil {
+		return err
+	}
+	if text, err = r.parseJSON(text); err != nil {
+		return err
+	}
+	return r.parseYAML(text)
 }
 
 // collect adds the objects in v. The items of a typed list may leave their apiVersion and kind to it.

@@ -17,15 +17,8 @@ const (
 	valueSize = 128
 )
 
-// parse adds the objects of one file. JSON is read as the YAML that it also is. The library's nodes, unlike
-// what kubectl's decoder gives, keep each field's line and each value as it was written.
-func (r *reader) parse(data []byte) error {
-	text, err := r.decodeText(data)
-	if err != nil {
-		return err
-	}
-	// jq prints one object after another, which YAML allows only with a marker between them.
-	text = strings.ReplaceAll(text, "}\n{", "}\n--- {")
+// parseYAML uses the library's nodes, which unlike kubectl's decoder keep each field's line and each value as it was written.
+func (r *reader) parseYAML(text string) error {
 	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
@@ -33,20 +26,25 @@ func (r *reader) parse(data []byte) error {
 		} else if err != nil {
 			return r.syntaxError(text, err)
 		}
-		v, err := r.value(document.Content[0], 0, false)
-		if err != nil {
-			return err
-		}
-		if err := r.collect(v, "", ""); err != nil {
+		if err := r.add(document.Content[0]); err != nil {
 			return err
 		}
 	}
 }
 
+// add takes the objects of one document.
+func (r *reader) add(document *yaml.Node) error {
+	v, err := r.value(document, 0, false)
+	if err != nil {
+		return err
+	}
+	return r.collect(v, "", "")
+}
+
 // value converts a node. It copies what an alias refers to, so that each use is read and reported on its own.
 func (r *reader) value(node *yaml.Node, depth int, aliased bool) (*Value, error) {
 	if depth > maxDepth {
-		return nil, r.errorAt(node.Line, "values are nested more than %d deep", maxDepth)
+		return nil, r.errorAt(node.Line, "%v", errTooDeep)
 	}
 	if aliased {
 		if r.aliasesLeft -= valueSize + int64(len(node.Value)); r.aliasesLeft < 0 {
@@ -135,8 +133,6 @@ var commonMistakes = []struct {
 	{regexp.MustCompile(`(?m)^ *//`), "remove the // comment on line %d"},
 	{regexp.MustCompile(`(?m)^ *\t[ \t]*[^\s#]`), "indent line %d with spaces, not tabs"},
 	{regexp.MustCompile(`(?m)(^ *|[:-])\x{A0}`), "replace the no-break space on line %d"},
-	{regexp.MustCompile(`}\s*\{\s*"`), "start the JSON value that follows line %d on a line of its own, as jq . does"},
-	{regexp.MustCompile(`\\(/|u[dD][89abAB])`), "write out the character that is escaped on line %d, as jq . does"},
 }
 
 func (r *reader) syntaxError(text string, err error) error {
