@@ -35,8 +35,8 @@ const (
 	unscopedKeys = "ephemeral-storage=1P requests.ephemeral-storage=1P limits.ephemeral-storage=1P hugepages-2Mi=1P requests.hugepages-2Mi=1P"
 )
 
+// It is not parallel: the API server gives a request 10 s to pass 14 ResourceQuotas, which needs its share of the cores.
 func TestCountsEqualThoseOfResourceQuota(t *testing.T) {
-	t.Parallel()
 	env := fleettest.Start(t, fleet.Options{Hub: controlplane.Options{
 		Controllers: []string{"resourcequota", "resourceclaim-controller"},
 		// Only a full resync makes it notice a grace period that has run out.
