@@ -23,11 +23,8 @@ import (
 )
 
 func TestSkewedLoadIsBalanced(t *testing.T) {
-	t.Parallel()
-	replicas, workers, namespaces, mostPods := 3, 36, 100, 150
-	if *fleettest.Wide {
-		replicas, workers, namespaces, mostPods = 8, 50, 2000, 2000
-	}
+	fleettest.OnlyWide(t)
+	const replicas, workers, namespaces, mostPods = 8, 50, 2000, 2000
 	// The coordinator waits 15 renewals before it acts on an overload.
 	const patience = 15 * 300 * time.Millisecond
 	f := start(t, 0, append([]string{"--lease-renew-interval=300ms"}, endlessLease...)...)

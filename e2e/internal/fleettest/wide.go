@@ -8,7 +8,7 @@ import (
 // Wide asks for tests of size at their full size, which takes too long for every run.
 var Wide = flag.Bool("wide", false, "run tests of size at their full size")
 
-// OnlyWide is for a test that shows nothing at a smaller size.
+// OnlyWide is for a test that shows little at a size that every run can afford.
 func OnlyWide(t testing.TB) {
 	t.Helper()
 	if !*Wide {
