@@ -11,7 +11,10 @@ SCENARIO ?=
 IMAGEFLAGS ?=
 
 # The race detector needs cgo, which Go turns off where there is no C compiler.
-RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+WITH_RACE := CGO_ENABLED=$(if $(RACE),1,0) go test $(RACE)
+# Every other build goes without, and so shares its compiled packages with the image.
+export CGO_ENABLED := 0
 TESTFLAGS ?=
 
 CONTROLLER_GEN := go tool -modfile=tools/gen/go.mod controller-gen
@@ -21,7 +24,9 @@ GENERATED := api charts docs/reference internal/cli/join shard
 MODULES := . examples/jobset-operator tools/dashboards tools/image tools/reference
 
 # -count=1, as the test cache cannot see that the replicas' code has changed. make lint runs vet.
-E2E := go test -count=1 -vet=off -timeout=30m
+E2E_FLAGS := -count=1 -vet=off -timeout=30m
+E2E := $(WITH_RACE) $(E2E_FLAGS)
+LARGE := go test $(E2E_FLAGS)
 APART := browser|chart|differential|install|monitoring|operators|upgrade
 
 .PHONY: help build image demo programs lint generate verify
@@ -44,59 +49,59 @@ demo: ## Run a hub, WORKERS workers and REPLICAS replicas in DEMO_DIR, until Ctr
 test: test-unit test-e2e ## Run the unit and end-to-end tests.
 
 test-unit: ## Run the tests that need no API server.
-	go test -vet=off $(RACE) $(TESTFLAGS) $$(go list ./... | grep -v '/e2e/')
+	$(WITH_RACE) -vet=off $(TESTFLAGS) $$(go list ./... | grep -v '/e2e/')
 	go test -vet=off $(TESTFLAGS) ./controllers/quota/internal/simulation
 	go -C tools/image test $(TESTFLAGS) ./...
 	go -C tools/reference test -count=1 $(TESTFLAGS) ./...
 
 # -p=2, as a package spends about half its time waiting for Leases.
 test-e2e: programs ## Run the end-to-end tests.
-	$(E2E) $(RACE) -p=2 -parallel=3 $$(go list ./e2e/... | grep -vE '/e2e/($(APART))$$') $(TESTFLAGS)
+	$(E2E) -p=2 -parallel=3 $$(go list ./e2e/... | grep -vE '/e2e/($(APART))$$') $(TESTFLAGS)
 
 test-chart: programs ## Render the chart, and install it on an API server. Needs helm.
-	$(E2E) $(RACE) ./e2e/chart $(TESTFLAGS)
+	$(E2E) ./e2e/chart $(TESTFLAGS)
 
 test-monitoring: programs ## Test the alerts and dashboards. Needs prometheus and promtool.
-	$(E2E) $(RACE) ./e2e/monitoring $(TESTFLAGS)
+	$(E2E) ./e2e/monitoring $(TESTFLAGS)
 
 test-browser: programs ## Test shardfleet dashboard. Needs chromium and chromedriver.
-	$(E2E) $(RACE) ./e2e/browser $(TESTFLAGS)
+	$(E2E) ./e2e/browser $(TESTFLAGS)
 
 test-install: ## Install the chart and the image on a real kubelet. Needs root and a node's programs.
-	$(E2E) $(RACE) ./e2e/install $(TESTFLAGS)
+	$(E2E) ./e2e/install $(TESTFLAGS)
 
 # -parallel=32, as each test mostly waits for an operator.
 test-operators: programs ## Run every kind of job with its real operator, on a hub and on a worker.
-	$(E2E) $(RACE) -parallel=32 ./e2e/operators $(TESTFLAGS)
+	$(E2E) -parallel=32 ./e2e/operators $(TESTFLAGS)
 
 test-upgrade: programs ## Upgrade a fleet under load from the last release. Needs git history.
-	$(E2E) $(RACE) ./e2e/upgrade $(TESTFLAGS)
+	$(E2E) ./e2e/upgrade $(TESTFLAGS)
 
 test-kueue: programs ## Compare what Kueue and the fleet admit, for the cohorts of SEED. Needs Linux, and builds Kueue.
-	$(E2E) -v -timeout=0 -parallel=10 ./e2e/differential -seed='$(SEED)' $(TESTFLAGS)
+	$(LARGE) -v -timeout=0 -parallel=10 ./e2e/differential -seed='$(SEED)' $(TESTFLAGS)
 
 test-wide: programs ## Run the tests of size at their full size.
-	$(E2E) -v -p=1 -parallel=1 -run='TestAWideQuota|TestSkewedLoad|TestAFlood|TestABurst' ./e2e/quota ./e2e/sharding ./e2e/fairness ./e2e/dispatch -wide $(TESTFLAGS)
+	$(LARGE) -v -p=1 -parallel=1 -run='TestAWideQuota|TestSkewedLoad|TestAFlood|TestABurst' ./e2e/quota ./e2e/sharding ./e2e/fairness ./e2e/dispatch -wide $(TESTFLAGS)
 
 test-library: programs ## Shard JobSet's operator under 500 JobSets, and build the guide's example outside the checkout. Needs git.
-	$(E2E) -v -run='TestTheJobSetOperator|TestAModuleElsewhere' ./e2e/library -wide $(TESTFLAGS)
+	$(LARGE) -v -run='TestTheJobSetOperator|TestAModuleElsewhere' ./e2e/library -wide $(TESTFLAGS)
 
 test-estimates: programs ## Compare estimated starts with real ones, for the Jobs of SEED.
-	$(E2E) -v -run=TestEstimates ./e2e/cli -estimates -seed='$(SEED)' $(TESTFLAGS)
+	$(LARGE) -v -run=TestEstimates ./e2e/cli -estimates -seed='$(SEED)' $(TESTFLAGS)
 
 chaos: programs ## Judge every promise under the faults of SEED, for DURATION.
-	$(E2E) -v -timeout=0 -run=TestPromisesHold ./e2e/chaos -seed='$(SEED)' -duration='$(DURATION)' $(TESTFLAGS)
+	$(LARGE) -v -timeout=0 -run=TestPromisesHold ./e2e/chaos -seed='$(SEED)' -duration='$(DURATION)' $(TESTFLAGS)
 
 sabotage: programs ## Show that make chaos catches builds that lack a safeguard.
-	$(E2E) -v -run=TestABuildWithout ./e2e/chaos -sabotage -seed='$(SEED)' $(TESTFLAGS)
+	$(LARGE) -v -run=TestABuildWithout ./e2e/chaos -sabotage -seed='$(SEED)' $(TESTFLAGS)
 
 soak: programs ## Rebalance for SOAK, and fail if memory, goroutines or connections grow.
-	$(E2E) -v -timeout=0 -run=TestNothingGrows ./e2e/chaos -soak='$(SOAK)' $(TESTFLAGS)
+	$(LARGE) -v -timeout=0 -run=TestNothingGrows ./e2e/chaos -soak='$(SOAK)' $(TESTFLAGS)
 
 bench: programs ## Run every benchmark, or the one that SCENARIO names. Needs Linux.
 	@case '$(SCENARIO)' in ''|scaleout|memory|dispatch|utilisation|placement|cohorts|backlog|gate|restart|failover|growth|large|library) ;; \
 		*) echo 'SCENARIO is one of scaleout, memory, dispatch, utilisation, placement, cohorts, backlog, gate, restart, failover, growth, large and library.' >&2; exit 2;; esac
-	$(E2E) -timeout=0 -run='^$$' -bench='(?i)Benchmark$(SCENARIO)' -benchtime=1x ./e2e/bench $(TESTFLAGS)
+	$(LARGE) -timeout=0 -run='^$$' -bench='(?i)Benchmark$(SCENARIO)' -benchtime=1x ./e2e/bench $(TESTFLAGS)
 
 programs: ## Build the control plane and the operators into the user's cache, if they are not there.
 	@go run ./e2e/internal/binaries/prefetch

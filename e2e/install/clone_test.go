@@ -23,7 +23,7 @@ func TestTheProgramBuildsAndRunsFromAFreshClone(t *testing.T) {
 		cmd := exec.CommandContext(t.Context(), program, args...)
 		cmd.Dir = dir
 		// These are the image's settings, so only the link is not in Go's cache.
-		cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOFLAGS=-trimpath", "GIT_CONFIG_GLOBAL="+os.DevNull)
+		cmd.Env = append(os.Environ(), "GOFLAGS=-trimpath -gcflags=all=-dwarf=false", "GIT_CONFIG_GLOBAL="+os.DevNull)
 		out, err := output(cmd)
 		fleettest.Must(t, err)
 		return out

@@ -19,7 +19,7 @@ const (
 func compile(ctx context.Context, opts options, architecture string, progress io.Writer) ([]byte, error) {
 	fmt.Fprintf(progress, "compiling %s for linux/%s\n", opts.version, architecture)
 	path := filepath.Join(opts.source, "bin", "linux-"+architecture, "shardfleet")
-	cmd := exec.CommandContext(ctx, "go", "build", "-trimpath", "-buildvcs=false",
+	cmd := exec.CommandContext(ctx, "go", "build", "-trimpath", "-gcflags=all=-dwarf=false", "-buildvcs=false",
 		"-ldflags=-s -w -X "+versionField+"="+opts.version, "-o", path, program)
 	cmd.Dir, cmd.Stderr = opts.source, progress
 	// An empty GOFLAGS would let the user's `go env -w` through, so it restates a default.

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -69,6 +70,9 @@ func goCommand(ctx context.Context, dir string, args ...string) ([]byte, error) 
 	cmd := exec.CommandContext(ctx, "go", args...)
 	cmd.Dir, cmd.Stderr = dir, &stderr
 	cmd.Env = append(os.Environ(), "GOWORK=off")
+	if !slices.Contains(args, "-race=true") {
+		cmd.Env = append(cmd.Env, "CGO_ENABLED=0") // As in the Makefile, whose compiled packages this shares.
+	}
 	// An interrupt lets go wait for its compilers, which a kill would leave behind.
 	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
 	out, err := cmd.Output()
