@@ -142,7 +142,7 @@ func (h handler) guess(ctx context.Context, s surroundings) (surroundings, error
 
 // get does not take the cache's word that a queue is missing: it may have been applied just before the Job.
 func (h handler) get(ctx context.Context, name client.ObjectKey, obj client.Object) error {
-	if h.cached.Get(ctx, name, obj) == nil {
+	if h.cached.Get(ctx, name, obj, client.UnsafeDisableDeepCopy) == nil {
 		return nil
 	}
 	return h.live.Get(ctx, name, obj)

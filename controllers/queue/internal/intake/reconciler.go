@@ -149,8 +149,8 @@ func (r *jobReconciler) withoutKind(ctx context.Context, sub subject, s state) (
 }
 
 // find returns nil if there is no such object.
-func find[T client.Object](ctx context.Context, reader client.Reader, name client.ObjectKey, into T) (found T, err error) {
-	if err := reader.Get(ctx, name, into); err != nil {
+func find[T client.Object](ctx context.Context, reader client.Reader, name client.ObjectKey, into T, opts ...client.GetOption) (found T, err error) {
+	if err := reader.Get(ctx, name, into, opts...); err != nil {
 		return found, client.IgnoreNotFound(err)
 	}
 	return into, nil
@@ -183,7 +183,7 @@ func (r *jobReconciler) complete(ctx context.Context, s *state, sub subject, job
 	}
 	s.job = job
 	if job.queue != "" {
-		if s.local, err = find(ctx, r.shared, client.ObjectKey{Namespace: job.Namespace, Name: job.queue}, &v1alpha1.LocalQueue{}); err != nil {
+		if s.local, err = find(ctx, r.shared, client.ObjectKey{Namespace: job.Namespace, Name: job.queue}, &v1alpha1.LocalQueue{}, client.UnsafeDisableDeepCopy); err != nil {
 			return err
 		}
 	}
@@ -194,7 +194,7 @@ func (r *jobReconciler) complete(ctx context.Context, s *state, sub subject, job
 		queue = s.local.Spec.ClusterQueue
 	}
 	if queue != "" {
-		if s.cluster, err = find(ctx, r.shared, client.ObjectKey{Name: queue}, &v1alpha1.ClusterQueue{}); err != nil {
+		if s.cluster, err = find(ctx, r.shared, client.ObjectKey{Name: queue}, &v1alpha1.ClusterQueue{}, client.UnsafeDisableDeepCopy); err != nil {
 			return err
 		}
 	}
