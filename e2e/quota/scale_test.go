@@ -70,24 +70,25 @@ func TestAWideQuotaStaysSmallAndIdlesWithoutWrites(t *testing.T) {
 
 	x.awaitTotalsEverywhere(quota, namespaces)
 	// As the burst's changes stop weighing, the coordinator may balance once more. That is no idle time.
-	var idle time.Time
+	var evidence *auditlog.Evidence
+	var requests []auditlog.Request
 	for range 3 {
 		env.AwaitBalance()
-		epoch := env.Settle().Epoch
-		idle = time.Now()
+		idle := time.Now()
 		fleettest.Consistently(t, recount, "the quota to stay as it is", func(ctx context.Context) error {
 			return errors.Join(x.hub.Get(ctx, client.ObjectKeyFromObject(quota), quota), same("used", quota.Status.Used, amounts("pods=150 requests.cpu=15 requests.memory=150Gi")))
 		})
-		if env.Settle().Epoch == epoch {
+		ended := time.Now()
+		var err error
+		evidence, err = auditlog.Collect(env.Fleet)
+		fleettest.Must(t, err)
+		requests = evidence.Between(idle, ended)
+		if !slices.ContainsFunc(requests, func(r auditlog.Request) bool { return r.IsWrite() && r.Resource == "shardmaps" }) {
 			break
 		}
+		env.Settle()
 		x.awaitTotalsEverywhere(quota, namespaces)
 	}
-	ended := time.Now()
-
-	evidence, err := auditlog.Collect(env.Fleet)
-	fleettest.Must(t, err)
-	requests := evidence.Between(idle, ended)
 	if !slices.ContainsFunc(requests, auditlog.Request.IsWrite) {
 		t.Error("the audit log shows not even a Lease being renewed")
 	}
