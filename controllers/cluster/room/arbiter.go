@@ -14,7 +14,6 @@ import (
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
 	"github.com/shardfleet/shardfleet/controllers/internal/fit"
-	"github.com/shardfleet/shardfleet/internal/kube/control"
 	"github.com/shardfleet/shardfleet/internal/kube/notify"
 	"github.com/shardfleet/shardfleet/internal/workload"
 )
@@ -52,9 +51,6 @@ type Arbiter struct {
 	unfit  map[string]unfit
 	// accepted is the highest number that a claim has had.
 	accepted int64
-	// burst counts the claims that begin, and ends those that are over.
-	burst control.BurstDetector
-	ends  int
 }
 
 // unfit is a Job that was declined for want of room.
@@ -68,7 +64,6 @@ func newArbiter(name string, ownerLabels []string) *Arbiter {
 	return &Arbiter{
 		name: name, changed: changed, pods: &podWatch{ownerLabels: ownerLabels, changed: changed, index: newPodIndex()},
 		claims: map[types.UID]*claim{}, holds: map[types.UID]*hold{}, unfit: map[string]unfit{},
-		burst: control.NewBurstDetector(calmClaims, calmClaims),
 	}
 }
 
@@ -155,7 +150,6 @@ func (a *Arbiter) enter(c *claim) {
 	uid := c.workload.UID
 	a.accepted = max(a.accepted+1, a.now().UnixMilli())
 	c.accepted, a.claims[uid] = a.accepted, c
-	a.burst.Count(1, a.now())
 	if h := a.holds[uid]; h != nil {
 		a.view.release(uid, h)
 		delete(a.holds, uid)
@@ -243,7 +237,6 @@ func (a *Arbiter) followClaims(workloads []*v1alpha1.QueuedWorkload, now time.Ti
 	for _, c := range a.claims {
 		if !live[c] && c.ended.IsZero() {
 			c.ended = now
-			a.ends++
 		}
 	}
 }

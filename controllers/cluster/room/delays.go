@@ -25,9 +25,6 @@ const (
 	// An offer is written at most once in promptOffer, and once in slowOffer if only foreign CPU and memory changed.
 	promptOffer = 250 * time.Millisecond
 	slowOffer   = 5 * time.Second
-	// fillingOffer replaces promptOffer while more than calmClaims Jobs a second are accepted, and none ends or is declined.
-	// It spares a burst writes, and lets other pools propose Jobs that no longer fit.
-	fillingOffer, calmClaims = 2 * time.Second, 4
 	// offerCheck trades reads of an offer against how long one that someone deleted stays away.
 	offerCheck = 5 * time.Minute
 	// Every replica receives a RemoteCluster, so its usage is written at most once in promptUsage if devices

@@ -126,40 +126,6 @@ func TestOnlyDevicesAndTheFleetsJobsAreUrgent(t *testing.T) {
 	expect("its pod", false, false)
 }
 
-func TestABurstPutsOffOnlyOffersOfLessRoom(t *testing.T) {
-	w := newWorld(t, 8)
-	last := w.survey()
-	expect := func(what string, want time.Duration) {
-		t.Helper()
-		now := w.survey()
-		if got := now.paceAfter(last.gist); got != want {
-			t.Errorf("%s is published within %v, want %v", what, got, want)
-		}
-		last = now
-	}
-	// A proposal takes a second of the world's time, which this takes back.
-	atOnce := func(name string, pods int32, each int) {
-		w.submit(name, pods, each)
-		w.time = w.time.Add(-time.Second)
-		w.propose(name)
-	}
-	atOnce("lone", 1, 1)
-	expect("a lone Job", promptOffer)
-	for i := range 2 * calmClaims {
-		atOnce(fmt.Sprint("job-", i), 1, 1)
-	}
-	expect("a burst", fillingOffer)
-	atOnce("large", 8, 8)
-	expect("a refusal in it", promptOffer)
-	atOnce("more", 1, 1)
-	expect("more of it", fillingOffer)
-	w.end("job-0")
-	expect("an end in it", promptOffer)
-	w.time = w.time.Add(fillingOffer)
-	atOnce("late", 1, 1)
-	expect("a Job after it", promptOffer)
-}
-
 // BenchmarkLargeWorker has 1,000 nodes and 30,000 pods, of which 2,000 are each a Job of the fleet.
 func BenchmarkLargeWorker(b *testing.B) {
 	heap := func() float64 {

@@ -57,10 +57,6 @@ func (p *publisher) run(ctx context.Context) {
 				next, rest = writeRetry, max(rest, writeRetry)
 			}
 		}
-		// No survey is made while its offer could not be written.
-		if rest = max(rest, promptOffer-time.Since(p.offerWritten)); s != nil && s.filling {
-			rest = max(rest, promptOffer)
-		}
 		due := time.After(control.Sooner(next, idleSurvey))
 		if !notify.Sleep(ctx.Done(), rest) || !p.arbiter.changed.WaitOr(ctx.Done(), due) {
 			return
@@ -98,8 +94,8 @@ func (p *publisher) writeOffer(ctx context.Context, s *survey) (time.Duration, e
 		p.gist = s.gist
 		return 0, nil
 	}
-	pace := s.paceAfter(p.gist)
-	if !slices.Equal(offer.MissingKinds, p.stored.Offer.MissingKinds) {
+	pace := slowOffer
+	if s.gist != p.gist || !slices.Equal(offer.MissingKinds, p.stored.Offer.MissingKinds) {
 		pace = promptOffer
 	}
 	if wait := pace - time.Since(p.offerWritten); wait > 0 {

@@ -5,7 +5,6 @@ import (
 	"hash/maphash"
 	"maps"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -19,30 +18,20 @@ import (
 type survey struct {
 	offer v1alpha1.Offer
 	// gist changes with all that should be published promptly: all but foreign pods' CPU, memory and the like.
-	gist gist
-	// filling means that Jobs are being accepted in a burst.
-	filling bool
-	usage   usage
+	gist  gist
+	usage usage
 	// podFailure is as in the view.
 	podFailure *worker.Error
 }
 
 type gist struct {
-	awaited  awaited
+	layout   *layout
 	accepted int64
-	// taken is a hash of free devices and the fleet's Jobs.
-	taken uint64
-}
-
-// awaited is the part of a gist that waiting Jobs depend on. Queues count the Jobs that they propose by themselves.
-type awaited struct {
-	layout *layout
-	ends   int
-	// hash covers holds and unfit shapes.
+	// hash covers free devices, the fleet's Jobs, holds and unfit shapes.
 	hash uint64
 }
 
-func note[T comparable](hash *uint64, fact T) { *hash += maphash.Comparable(seed, fact) }
+func note[T comparable](g *gist, fact T) { g.hash += maphash.Comparable(seed, fact) }
 
 // usage sums the nodes that can take pods. Used, held and free add up to all.
 type usage struct{ all, used, held, free fit.Amounts }
@@ -58,44 +47,33 @@ func (a *Arbiter) survey() *survey {
 	if v.layout == nil {
 		v.layout = layoutOf(v.nodes)
 	}
-	s := &survey{podFailure: v.podFailure, filling: a.burst.On(v.made), gist: gist{awaited: awaited{layout: v.layout, ends: a.ends}, accepted: a.accepted}}
+	s := &survey{podFailure: v.podFailure, gist: gist{layout: v.layout, accepted: a.accepted}}
 	for i := range v.Nodes {
 		n := &v.Nodes[i]
 		n.Usable = maps.Clone(n.Free)
 		slices.SortFunc(n.Held, byHolder)
 		for name, free := range n.Free {
 			if resources.IsDevice(name) {
-				note(&s.gist.taken, [3]int64{int64(i), int64(idOf("", name)), free})
+				note(&s.gist, [3]int64{int64(i), int64(idOf("", name)), free})
 			}
 		}
 		for _, h := range n.Held {
-			note(&s.gist.awaited.hash, [4]int64{int64(i), int64(idOf("", h.For)), h.Until.Unix(), h.Amounts[corev1.ResourcePods]})
+			note(&s.gist, [4]int64{int64(i), int64(idOf("", h.For)), h.Until.Unix(), h.Amounts[corev1.ResourcePods]})
 		}
 	}
 	for _, c := range a.claims {
 		for _, t := range c.takes {
 			v.Nodes[t.node].Usable.Add(t.amounts, t.times)
-			s.gist.taken += maphash.Comparable(seed, t.node) * uint64(t.times)
+			s.gist.hash += maphash.Comparable(seed, t.node) * uint64(t.times)
 		}
 	}
 	s.usage = usageOf(v.Nodes, v.layout.resources)
 	s.offer = v.layout.offer(v.Nodes)
 	s.offer.Blind, s.offer.Accepted, s.offer.Unfit = v.blind(), a.accepted, a.stillUnfit()
 	for _, u := range s.offer.Unfit {
-		note(&s.gist.awaited.hash, u.Shape)
+		note(&s.gist, u.Shape)
 	}
 	return s
-}
-
-// paceAfter returns how long after an offer with the given gist this survey's may be written.
-func (s *survey) paceAfter(written gist) time.Duration {
-	switch {
-	case s.gist == written:
-		return slowOffer
-	case s.filling && s.gist.awaited == written.awaited:
-		return fillingOffer
-	}
-	return promptOffer
 }
 
 // stillUnfit forgets the declined shapes that now fit.
