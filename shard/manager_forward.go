@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/shardfleet/shardfleet/internal/kube/control"
+	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 )
 
 // The annotations of a forwarded request.
@@ -49,8 +50,7 @@ func newForwarder(r *Replica, config *rest.Config) (*forwarder, error) {
 	if f.client, err = client.New(config, client.Options{Scheme: r.mgr.GetScheme(), Mapper: r.mgr.GetRESTMapper()}); err != nil {
 		return nil, err
 	}
-	kind := &metav1.PartialObjectMetadata{}
-	kind.SetGroupVersionKind(coordinationv1.SchemeGroupVersion.WithKind("Lease"))
+	kind := listwatch.Metadata(coordinationv1.SchemeGroupVersion.WithKind("Lease"))
 	f.received, err = newPartitionCache(r, kind, r.Namespace(), PartitionCacheOptions[forwardedRequest]{
 		Label: f.label,
 		Key:   func(obj forwardedRequest) Key { return requestKey(requestIn(obj)) },

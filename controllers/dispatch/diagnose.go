@@ -1,10 +1,8 @@
 package dispatch
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -82,19 +80,12 @@ func (r *round) family(ctx context.Context) sets.Set[types.UID] {
 	return family
 }
 
-func latestWarning(events []corev1.Event, about sets.Set[types.UID]) *corev1.Event {
+func latestWarning(warnings []corev1.Event, about sets.Set[types.UID]) *corev1.Event {
 	var latest *corev1.Event
-	for i := range events {
-		if e := &events[i]; about.Has(e.InvolvedObject.UID) && (latest == nil || lastSeen(e).After(lastSeen(latest))) {
+	for i := range warnings {
+		if e := &warnings[i]; about.Has(e.InvolvedObject.UID) && (latest == nil || events.LastSeen(e).After(events.LastSeen(latest))) {
 			latest = e
 		}
 	}
 	return latest
-}
-
-func lastSeen(e *corev1.Event) time.Time {
-	if e.Series != nil {
-		return e.Series.LastObservedTime.Time
-	}
-	return cmp.Or(e.LastTimestamp.Time, e.EventTime.Time, e.CreationTimestamp.Time)
 }

@@ -2,9 +2,7 @@ package dispatch
 
 import (
 	"context"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -21,6 +19,7 @@ import (
 	"github.com/shardfleet/shardfleet/controllers/internal/remotecluster"
 	"github.com/shardfleet/shardfleet/controllers/keyof"
 	"github.com/shardfleet/shardfleet/internal/kube/control"
+	"github.com/shardfleet/shardfleet/internal/kube/events"
 	"github.com/shardfleet/shardfleet/internal/workload"
 )
 
@@ -114,10 +113,7 @@ func notDrained(cluster *v1alpha1.RemoteCluster, placed []*v1alpha1.QueuedWorklo
 		names[i] = w.Namespace + "/" + w.Spec.Job.Name
 	}
 	slices.Sort(names)
-	jobs := strings.Join(names[:min(len(names), maxNamed)], ", ")
-	if len(names) > maxNamed {
-		jobs += fmt.Sprintf(" and %d more", len(names)-maxNamed)
-	}
+	jobs := events.Few(names, maxNamed)
 
 	c := metav1.Condition{Type: v1alpha1.RemoteClusterDrained, Status: metav1.ConditionFalse, ObservedGeneration: cluster.Generation, LastTransitionTime: metav1.NewTime(now)}
 	switch w := describe(cluster); {

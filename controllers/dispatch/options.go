@@ -1,11 +1,11 @@
 package dispatch
 
 import (
-	"cmp"
 	"errors"
 	"time"
 
 	"github.com/shardfleet/shardfleet/internal/jobkind"
+	"github.com/shardfleet/shardfleet/internal/kube/control"
 )
 
 // DefaultBackoff is the default of [Options.Backoff].
@@ -34,14 +34,10 @@ type Options struct {
 
 // complete checks the options and fills in defaults.
 func (o Options) complete() (Options, error) {
-	switch {
-	case o.Backoff < 0:
-		return o, errors.New("the backoff must not be negative")
-	case o.CollectInterval < 0:
-		return o, errors.New("the collect interval must not be negative")
-	case o.CollectWatches < 0:
-		return o, errors.New("the number of collect watches must not be negative")
-	}
-	o.Backoff = cmp.Or(o.Backoff, DefaultBackoff)
-	return o, nil
+	err := errors.Join(
+		control.Default(&o.Backoff, DefaultBackoff, "backoff"),
+		control.Default(&o.CollectInterval, 0, "collect interval"),
+		control.Default(&o.CollectWatches, 0, "number of collect watches"),
+	)
+	return o, err
 }

@@ -1,12 +1,11 @@
 package queue
 
 import (
-	"cmp"
-	"errors"
 	"time"
 
 	"github.com/shardfleet/shardfleet/controllers/dispatch"
 	"github.com/shardfleet/shardfleet/internal/jobkind"
+	"github.com/shardfleet/shardfleet/internal/kube/control"
 )
 
 // Options configure the controller. Every replica of a fleet should have the same.
@@ -21,9 +20,6 @@ type Options struct {
 
 // complete checks the options and fills in defaults.
 func (o Options) complete() (Options, error) {
-	if o.Backoff < 0 {
-		return o, errors.New("the backoff must not be negative")
-	}
-	o.Backoff = cmp.Or(o.Backoff, dispatch.DefaultBackoff)
-	return o, nil
+	err := control.Default(&o.Backoff, dispatch.DefaultBackoff, "backoff")
+	return o, err
 }

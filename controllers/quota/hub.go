@@ -196,8 +196,7 @@ func kindOf(obj metav1.Object) schema.GroupVersionKind {
 type quotaHub struct{ client client.WithWatch }
 
 func (h quotaHub) ListShares(ctx context.Context, quota string) ([]*metav1.PartialObjectMetadata, string, error) {
-	kind := &metav1.PartialObjectMetadata{}
-	kind.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind("QuotaShare"))
+	kind := listwatch.Metadata(v1alpha1.GroupVersion.WithKind("QuotaShare"))
 	return listwatch.Trimmed(h.client, kind, trimMetadata,
 		client.MatchingLabels{v1alpha1.QuotaPartitionLabel: strconv.Itoa(keyof.Quota(quota).Partition())},
 		client.MatchingFields{"metadata.name": quota}).List(ctx)

@@ -50,8 +50,7 @@ func (r *reconciler) count(ctx context.Context, namespace string) (*v1alpha1.Usa
 
 // current returns a namespace's Workloads from the cache, once that has reached a consistent list of their metadata.
 func (r *reconciler) current(ctx context.Context, namespace string) (workloads []*v1alpha1.QueuedWorkload, err error) {
-	kind, listed, newest := &metav1.PartialObjectMetadata{}, sets.New[types.UID](), ""
-	kind.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind("QueuedWorkload"))
+	kind, listed, newest := listwatch.Metadata(v1alpha1.GroupVersion.WithKind("QueuedWorkload")), sets.New[types.UID](), ""
 	_, err = listwatch.Each(ctx, r.replica.Client(), kind, []client.ListOption{client.InNamespace(namespace)}, func(w *metav1.PartialObjectMetadata) {
 		if listed.Insert(w.UID); listwatch.Older(newest, w.ResourceVersion) {
 			newest = w.ResourceVersion

@@ -42,9 +42,7 @@ func CopyOf(job *metav1.PartialObjectMetadata) Copy {
 
 // CopySource lists and watches the jobs of one kind that carry origin, trimmed to what [CopyOf] reads.
 func CopySource(conn *Connection, kind schema.GroupVersionKind, origin string) listwatch.Source[*metav1.PartialObjectMetadata] {
-	empty := &metav1.PartialObjectMetadata{}
-	empty.SetGroupVersionKind(kind)
-	return Collection(conn, kind.Kind+"s", empty, func(job *metav1.PartialObjectMetadata) *metav1.PartialObjectMetadata {
+	return Collection(conn, kind.Kind+"s", listwatch.Metadata(kind), func(job *metav1.PartialObjectMetadata) *metav1.PartialObjectMetadata {
 		job.ManagedFields, job.Finalizers = nil, nil
 		job.Annotations = map[string]string{v1alpha1.WorkloadAnnotation: job.Annotations[v1alpha1.WorkloadAnnotation]}
 		own := map[string]string{}

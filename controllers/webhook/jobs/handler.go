@@ -19,6 +19,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/internal/jobkind"
+	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 )
 
 type handler struct {
@@ -158,8 +159,7 @@ func (h handler) parentQueued(ctx context.Context, namespace string, child clien
 	if !ok || !kind.MakesJobs { // A Job's cost covers no Job that its pods create.
 		return false, nil
 	}
-	parent := &metav1.PartialObjectMetadata{}
-	parent.SetGroupVersionKind(kind.GroupVersionKind)
+	parent := listwatch.Metadata(kind.GroupVersionKind)
 	if err := h.live.Get(ctx, client.ObjectKey{Namespace: namespace, Name: owner.Name}, parent); client.IgnoreNotFound(err) != nil {
 		return false, fmt.Errorf("reading the owner, %s %q: %w", owner.Kind, owner.Name, err)
 	}

@@ -44,10 +44,8 @@ type policySet struct {
 // shippedPolicies returns those of this release's manifests.
 func shippedPolicies(fleetNamespace string) (policySet, error) {
 	var set policySet
-	err := fs.WalkDir(charts.Policies, ".", func(path string, file fs.DirEntry, err error) error {
-		if err != nil || file.IsDir() {
-			return err
-		}
+	paths, err := fs.Glob(charts.Policies, "shardfleet/manifests/hub/*")
+	for _, path := range paths {
 		text, err := charts.Policies.ReadFile(path)
 		for decoder := yaml.NewYAMLToJSONDecoder(strings.NewReader(string(text))); err == nil; {
 			var document runtime.RawExtension
@@ -56,11 +54,10 @@ func shippedPolicies(fleetNamespace string) (policySet, error) {
 				err = set.add([]byte(strings.ReplaceAll(string(document.Raw), manifestNamespace, fleetNamespace)))
 			}
 		}
-		if errors.Is(err, io.EOF) {
-			return nil
+		if !errors.Is(err, io.EOF) {
+			return set, fmt.Errorf("reading %s: %w", path, err)
 		}
-		return fmt.Errorf("reading %s: %w", path, err)
-	})
+	}
 	return set, err
 }
 

@@ -7,12 +7,12 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/internal/jobkind/declared"
+	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 )
 
 // UnknownKindError is a kind that a command does not take, unless it is a configured kind of job.
@@ -36,8 +36,7 @@ func (h *Hub) ConfiguredKind(ctx context.Context, unknown UnknownKindError, name
 	if err != nil || mapping.Scope.Name() != meta.RESTScopeNameNamespace {
 		return Kind{}, unknown
 	}
-	obj := &metav1.PartialObjectMetadata{}
-	obj.SetGroupVersionKind(gvk)
+	obj := listwatch.Metadata(gvk)
 	// The command says what it makes of an object that is absent or hidden.
 	if err := h.Get(ctx, name, obj); err != nil && !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) {
 		return Kind{}, err

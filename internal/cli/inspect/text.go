@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 	"k8s.io/utils/ptr"
 
+	"github.com/shardfleet/shardfleet/internal/kube/events"
 	"github.com/shardfleet/shardfleet/internal/kube/resources"
 )
 
@@ -89,13 +90,7 @@ func Plural(n int, noun string) string {
 }
 
 // Some lists the first few names.
-func Some(names []string) string {
-	const listed = 3
-	if len(names) <= listed {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:listed], ", "), len(names)-listed)
-}
+func Some(names []string) string { return events.Few(names, 3) }
 
 // Amounts returns the cells for amounts of one resource, in one unit. Nil is a dash.
 func Amounts(amounts ...*resource.Quantity) []string {

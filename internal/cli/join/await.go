@@ -9,12 +9,12 @@ import (
 	"slices"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/internal/kube/control"
 	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 	"github.com/shardfleet/shardfleet/internal/kube/notify"
 )
@@ -26,11 +26,7 @@ const pollInterval = 250 * time.Millisecond
 func await(ctx context.Context, hub *cluster, name string, check func(*v1alpha1.RemoteCluster) (obstacle string, err error)) error {
 	var last string
 	for ok := true; ok; ok = notify.Sleep(ctx.Done(), pollInterval) {
-		cluster := &v1alpha1.RemoteCluster{}
-		err := hub.Get(ctx, client.ObjectKey{Name: name}, cluster)
-		if apierrors.IsNotFound(err) {
-			cluster, err = nil, nil
-		}
+		cluster, err := control.Find(ctx, hub, client.ObjectKey{Name: name}, &v1alpha1.RemoteCluster{})
 		var obstacle string
 		switch {
 		case err == nil:

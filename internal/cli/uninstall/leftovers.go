@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 )
 
 // kindsWithFinalizers is every kind on which the fleet puts one.
@@ -31,15 +32,11 @@ func (u *uninstaller) removeLeftovers(ctx context.Context) (changed bool, err er
 	}
 	note(sweep(ctx, u, "Deleted virtual nodes", &corev1.Node{}, labelled(v1alpha1.VirtualNodeLabel), deleteIfVirtual))
 	for _, kind := range kindsWithFinalizers {
-		note(sweep(ctx, u, "Removed finalizers from "+kind+"s", metadataOf(kind), nil, removeFinalizers))
+		note(sweep(ctx, u, "Removed finalizers from "+kind+"s", listwatch.Metadata(v1alpha1.GroupVersion.WithKind(kind)), nil, removeFinalizers))
 	}
 	// A later fleet must count from nothing, or it would honour grants that no longer fit.
-	note(sweep(ctx, u, "Deleted QuotaShares", metadataOf("QuotaShare"), nil, deleteUnchanged))
+	note(sweep(ctx, u, "Deleted QuotaShares", listwatch.Metadata(v1alpha1.GroupVersion.WithKind("QuotaShare")), nil, deleteUnchanged))
 	return changed, err
-}
-
-func metadataOf(kind string) *metav1.PartialObjectMetadata {
-	return &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: kind}}
 }
 
 func release(ctx context.Context, hub client.Client, pod *corev1.Pod) (bool, error) {

@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 	"github.com/shardfleet/shardfleet/internal/kube/notify"
 )
 
@@ -67,11 +68,17 @@ func InParallel[T any](items []T, write func(T) error) []error {
 	return errs
 }
 
-// MetadataOf returns an empty object of a core kind, of which only metadata is read.
+// MetadataOf is [listwatch.Metadata] for a core kind.
 func MetadataOf(kind string) *metav1.PartialObjectMetadata {
-	obj := &metav1.PartialObjectMetadata{}
-	obj.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind(kind))
-	return obj
+	return listwatch.Metadata(corev1.SchemeGroupVersion.WithKind(kind))
+}
+
+// Find returns into, filled, or nil if there is no such object.
+func Find[T client.Object](ctx context.Context, reader client.Reader, name client.ObjectKey, into T, opts ...client.GetOption) (found T, err error) {
+	if err := reader.Get(ctx, name, into, opts...); err != nil {
+		return found, client.IgnoreNotFound(err)
+	}
+	return into, nil
 }
 
 // Untrack has the update of obj clear its managedFields, after which the API server keeps none. For a kind that

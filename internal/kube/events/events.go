@@ -65,6 +65,22 @@ func Join(parts []string, separator string) string {
 	return fmt.Sprintf("%s (and %d more)", strings.Join(parts[:listed], separator), len(parts)-listed)
 }
 
+// Few lists the first n names for a message, and counts the rest.
+func Few(names []string, n int) string {
+	if len(names) <= n {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:n], ", "), len(names)-n)
+}
+
+// LastSeen is when an Event last happened, whichever API wrote it.
+func LastSeen(e *corev1.Event) time.Time {
+	if e.Series != nil {
+		return e.Series.LastObservedTime.Time
+	}
+	return cmp.Or(e.LastTimestamp.Time, e.EventTime.Time, e.CreationTimestamp.Time)
+}
+
 // Name is the same on every replica, so that a handover repeats no Event.
 func (e Event) Name() string {
 	prefix := strings.TrimRight(e.About.Name[:min(len(e.About.Name), 200)], ".-")

@@ -23,12 +23,15 @@ func Older(a, b string) bool {
 // Newest returns the highest resourceVersion among the objects of a kind that opts select, from a
 // consistent list of their metadata. It is empty if there are none.
 func Newest(ctx context.Context, c client.WithWatch, gvk schema.GroupVersionKind, opts ...client.ListOption) (newest string, err error) {
-	kind := &metav1.PartialObjectMetadata{}
-	kind.SetGroupVersionKind(gvk)
-	_, err = Each(ctx, c, kind, opts, func(obj *metav1.PartialObjectMetadata) {
+	_, err = Each(ctx, c, Metadata(gvk), opts, func(obj *metav1.PartialObjectMetadata) {
 		if Older(newest, obj.ResourceVersion) {
 			newest = obj.ResourceVersion
 		}
 	})
 	return newest, err
+}
+
+// Metadata returns an empty object of a kind, of which only metadata is read.
+func Metadata(kind schema.GroupVersionKind) *metav1.PartialObjectMetadata {
+	return &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: kind.GroupVersion().String(), Kind: kind.Kind}}
 }

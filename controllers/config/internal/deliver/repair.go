@@ -19,6 +19,7 @@ import (
 	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
 	"github.com/shardfleet/shardfleet/controllers/config/internal/loop"
 	"github.com/shardfleet/shardfleet/controllers/config/internal/plan"
+	"github.com/shardfleet/shardfleet/internal/kube/control"
 	"github.com/shardfleet/shardfleet/shard"
 )
 
@@ -46,10 +47,8 @@ func (s *syncer) inherited(configMap *corev1.ConfigMap) bool {
 // repair brings one ConfigMap up to date. Whether or not it fails, it returns this hub's ConfigMap as
 // last seen, which is nil if there is none.
 func (s *syncer) repair(ctx context.Context, name string, cached *corev1.ConfigMap) (*corev1.ConfigMap, error) {
-	have := &corev1.ConfigMap{}
-	if err := s.session.Client.Get(ctx, client.ObjectKey{Namespace: s.Namespace, Name: name}, have); apierrors.IsNotFound(err) {
-		have = nil
-	} else if err != nil {
+	have, err := control.Find(ctx, s.session.Client, client.ObjectKey{Namespace: s.Namespace, Name: name}, &corev1.ConfigMap{})
+	if err != nil {
 		return cached, s.explain("get", err)
 	}
 	foreign := have != nil && have.Labels[v1alpha1.OriginLabel] != s.session.Origin

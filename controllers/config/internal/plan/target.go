@@ -20,6 +20,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/internal/kube/events"
 )
 
 const (
@@ -180,12 +181,9 @@ func (t *Target) rule() v1alpha1.ConfigRule {
 
 // Names quotes the first few of names.
 func Names(names []string) string {
-	quoted := make([]string, min(len(names), MaxListed))
-	for i := range quoted {
-		quoted[i] = strconv.Quote(names[i])
+	quoted := make([]string, len(names))
+	for i, name := range names {
+		quoted[i] = strconv.Quote(name)
 	}
-	if more := len(names) - len(quoted); more > 0 {
-		return fmt.Sprintf("%s and %d more", strings.Join(quoted, ", "), more)
-	}
-	return strings.Join(quoted, ", ")
+	return events.Few(quoted, MaxListed)
 }

@@ -12,12 +12,12 @@ import (
 	"time"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/config/internal/loop"
 	"github.com/shardfleet/shardfleet/controllers/config/internal/plan"
+	"github.com/shardfleet/shardfleet/internal/kube/control"
 	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 	"github.com/shardfleet/shardfleet/internal/kube/notify"
 	"github.com/shardfleet/shardfleet/shard"
@@ -93,15 +93,13 @@ func (r *reconciler) pass(ctx, lifetime context.Context) (time.Duration, error) 
 
 // read returns a view without its targets. It reads the plan first, so that a write at the plan's
 // resourceVersion rests on nothing older than what the last writer saw.
-func (r *reconciler) read(ctx context.Context, from client.Reader) (*view, error) {
-	v := &view{self: &v1alpha1.CustomConfig{}, plan: &v1alpha1.ConfigPlan{}}
+func (r *reconciler) read(ctx context.Context, from client.Reader) (v *view, err error) {
+	v = &view{self: &v1alpha1.CustomConfig{}}
 	if err := r.Cache.Get(ctx, client.ObjectKey{Name: r.name}, v.self); err != nil {
 		return nil, err
 	}
 	target := v.self.Spec.TargetType
-	if err := from.Get(ctx, client.ObjectKey{Name: target.Name()}, v.plan); apierrors.IsNotFound(err) {
-		v.plan = nil
-	} else if err != nil {
+	if v.plan, err = control.Find(ctx, from, client.ObjectKey{Name: target.Name()}, &v1alpha1.ConfigPlan{}); err != nil {
 		return nil, err
 	}
 	var configs v1alpha1.CustomConfigList

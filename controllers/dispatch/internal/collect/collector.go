@@ -10,7 +10,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/workqueue"
@@ -20,6 +19,7 @@ import (
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
 	"github.com/shardfleet/shardfleet/internal/kube/fair"
+	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 	"github.com/shardfleet/shardfleet/internal/workload"
 	"github.com/shardfleet/shardfleet/shard"
 )
@@ -83,10 +83,6 @@ func newCollector(opts options) *collector {
 	}
 	opts.Copies.Subscribe(c.observe)
 	return c
-}
-
-func metadataOf(kind schema.GroupVersionKind) *metav1.PartialObjectMetadata {
-	return &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: kind.GroupVersion().String(), Kind: kind.Kind}}
 }
 
 // run collects until ctx ends, and returns when its calls have.
@@ -174,7 +170,7 @@ func (c *collector) dispatched(ctx context.Context, namespace string, seen worke
 }
 
 func (c *collector) confirm(ctx context.Context, name client.ObjectKey, seen worker.Copy) (verdict, *metav1.PartialObjectMetadata, error) {
-	hubJob, err := read(ctx, c.opts.Hub, name, metadataOf(c.opts.Copies.Kind))
+	hubJob, err := read(ctx, c.opts.Hub, name, listwatch.Metadata(c.opts.Copies.Kind))
 	if err != nil {
 		return keep, nil, fmt.Errorf("reading the hub's Job: %w", err)
 	}
@@ -207,7 +203,7 @@ func read[T client.Object](ctx context.Context, hub client.Reader, name client.O
 }
 
 func (c *collector) remove(ctx context.Context, name client.ObjectKey, seen worker.Copy, cause verdict, podsFirst bool) error {
-	job := metadataOf(c.opts.Copies.Kind)
+	job := listwatch.Metadata(c.opts.Copies.Kind)
 	job.Namespace, job.Name = name.Namespace, name.Name
 	// A Job's default is to orphan its pods.
 	policy := metav1.DeletePropagationBackground

@@ -92,7 +92,7 @@ func (c *collector) watchHub(ctx context.Context, name client.ObjectKey) {
 	c.unwatched.Delete(name)
 	ctx, c.watches[name] = context.WithCancel(ctx)
 	c.running.Go(func() {
-		listwatch.RunOne(ctx, listwatch.Named(c.opts.Hub, metadataOf(c.opts.Copies.Kind), name), func(hubJob *metav1.PartialObjectMetadata) {
+		listwatch.RunOne(ctx, listwatch.Named(c.opts.Hub, listwatch.Metadata(c.opts.Copies.Kind), name), func(hubJob *metav1.PartialObjectMetadata) {
 			if seen, ok := c.opts.Copies.Get(name); ok && judge(seen, hubJob) != keep {
 				c.queue.Add(name)
 			}

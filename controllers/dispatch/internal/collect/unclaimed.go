@@ -10,6 +10,7 @@ import (
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
+	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 )
 
 // Unclaimed is a started copy whose Workload the hub does not have.
@@ -64,7 +65,7 @@ func (c *Controller) Condemn(cluster string, u Unclaimed) {
 
 func (c *collector) reviewUnclaimed(ctx context.Context, name client.ObjectKey, seen worker.Copy, hubJob *metav1.PartialObjectMetadata) error {
 	// The watch may lag, and show a copy that went in the ordinary way, just before its Workload.
-	live, err := read(ctx, c.opts.Worker, name, metadataOf(c.opts.Copies.Kind))
+	live, err := read(ctx, c.opts.Worker, name, listwatch.Metadata(c.opts.Copies.Kind))
 	if err != nil {
 		return worker.Explain("get the Job", err)
 	}

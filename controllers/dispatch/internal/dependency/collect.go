@@ -24,6 +24,7 @@ import (
 	"github.com/shardfleet/shardfleet/controllers/cluster/worker"
 	"github.com/shardfleet/shardfleet/internal/kube/control"
 	"github.com/shardfleet/shardfleet/internal/kube/fair"
+	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 	"github.com/shardfleet/shardfleet/internal/kube/notify"
 	"github.com/shardfleet/shardfleet/internal/workload"
 )
@@ -210,9 +211,7 @@ func (p Provider) used(ctx context.Context, key client.ObjectKey, except types.U
 	}
 	finished, listed, foreign := finishedCopies(placed), sets.New[schema.GroupKind](), false
 	for _, copies := range p.session.Copies {
-		empty := &metav1.PartialObjectMetadata{}
-		empty.SetGroupVersionKind(copies.Kind)
-		users, err := p.list(ctx, empty, client.InNamespace(key.Namespace), client.HasLabels{v1alpha1.UsesLabelPrefix + key.Name})
+		users, err := p.list(ctx, listwatch.Metadata(copies.Kind), client.InNamespace(key.Namespace), client.HasLabels{v1alpha1.UsesLabelPrefix + key.Name})
 		if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
 			continue
 		} else if err != nil {

@@ -39,7 +39,7 @@ type defaultReconciler struct {
 }
 
 func (r defaultReconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
-	namespace, err := find(ctx, r.shared, req.NamespacedName, control.MetadataOf("Namespace"))
+	namespace, err := control.Find(ctx, r.shared, req.NamespacedName, control.MetadataOf("Namespace"))
 	if namespace == nil {
 		return reconcile.Result{}, err
 	}

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/internal/kube/control"
 	"github.com/shardfleet/shardfleet/internal/kube/resources"
 	"github.com/shardfleet/shardfleet/shard"
 )
@@ -29,11 +30,11 @@ type localQueueReconciler struct {
 }
 
 func (r localQueueReconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
-	local, err := find(ctx, r.shared, req.NamespacedName, &v1alpha1.LocalQueue{})
+	local, err := control.Find(ctx, r.shared, req.NamespacedName, &v1alpha1.LocalQueue{})
 	if local == nil {
 		return reconcile.Result{}, err
 	}
-	cluster, err := find(ctx, r.shared, client.ObjectKey{Name: local.Spec.ClusterQueue}, &v1alpha1.ClusterQueue{})
+	cluster, err := control.Find(ctx, r.shared, client.ObjectKey{Name: local.Spec.ClusterQueue}, &v1alpha1.ClusterQueue{})
 	if err != nil {
 		return reconcile.Result{}, err
 	}

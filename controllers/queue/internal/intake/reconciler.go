@@ -87,7 +87,7 @@ func result(after time.Duration, err error) (reconcile.Result, error) {
 func (r *jobReconciler) reconcile(ctx context.Context, sub subject) (time.Duration, error) {
 	var s state
 	var err error
-	if s.workload, err = find(ctx, r.workloads, sub.workload, &v1alpha1.QueuedWorkload{}); err != nil {
+	if s.workload, err = control.Find(ctx, r.workloads, sub.workload, &v1alpha1.QueuedWorkload{}); err != nil {
 		return 0, err
 	}
 	if r.written.CacheBehind(sub.workload, cmp.Or(s.workload, &v1alpha1.QueuedWorkload{}).ResourceVersion) {
@@ -99,7 +99,7 @@ func (r *jobReconciler) reconcile(ctx context.Context, sub subject) (time.Durati
 	case sub.jobs == nil || !sub.jobs.served.Load():
 		return r.withoutKind(ctx, sub, s)
 	}
-	job, err := find(ctx, sub.jobs, sub.jobName, &digest{})
+	job, err := control.Find(ctx, sub.jobs, sub.jobName, &digest{})
 	if err != nil {
 		return 0, err
 	}
@@ -148,14 +148,6 @@ func (r *jobReconciler) withoutKind(ctx context.Context, sub subject, s state) (
 	return next.after, r.take(ctx, s, nil, next)
 }
 
-// find returns nil if there is no such object.
-func find[T client.Object](ctx context.Context, reader client.Reader, name client.ObjectKey, into T, opts ...client.GetOption) (found T, err error) {
-	if err := reader.Get(ctx, name, into, opts...); err != nil {
-		return found, client.IgnoreNotFound(err)
-	}
-	return into, nil
-}
-
 // readLive reads the Job first. A start is conditional on the Job's version alone, and is safe only
 // if the assignment was seen while the Job had that version.
 func (r *jobReconciler) readLive(ctx context.Context, sub subject) (s state, job jobkind.Job, err error) {
@@ -168,7 +160,7 @@ func (r *jobReconciler) readLive(ctx context.Context, sub subject) (s state, job
 	} else if !workload.Absent(err, sub.jobName.Name) {
 		return s, nil, err
 	}
-	if s.workload, err = find(ctx, hub, sub.workload, &v1alpha1.QueuedWorkload{}); err != nil {
+	if s.workload, err = control.Find(ctx, hub, sub.workload, &v1alpha1.QueuedWorkload{}); err != nil {
 		return s, nil, err
 	}
 	err = r.complete(ctx, &s, sub, d)
@@ -183,7 +175,7 @@ func (r *jobReconciler) complete(ctx context.Context, s *state, sub subject, job
 	}
 	s.job = job
 	if job.queue != "" {
-		if s.local, err = find(ctx, r.shared, client.ObjectKey{Namespace: job.Namespace, Name: job.queue}, &v1alpha1.LocalQueue{}, client.UnsafeDisableDeepCopy); err != nil {
+		if s.local, err = control.Find(ctx, r.shared, client.ObjectKey{Namespace: job.Namespace, Name: job.queue}, &v1alpha1.LocalQueue{}, client.UnsafeDisableDeepCopy); err != nil {
 			return err
 		}
 	}
@@ -194,7 +186,7 @@ func (r *jobReconciler) complete(ctx context.Context, s *state, sub subject, job
 		queue = s.local.Spec.ClusterQueue
 	}
 	if queue != "" {
-		if s.cluster, err = find(ctx, r.shared, client.ObjectKey{Name: queue}, &v1alpha1.ClusterQueue{}, client.UnsafeDisableDeepCopy); err != nil {
+		if s.cluster, err = control.Find(ctx, r.shared, client.ObjectKey{Name: queue}, &v1alpha1.ClusterQueue{}, client.UnsafeDisableDeepCopy); err != nil {
 			return err
 		}
 	}

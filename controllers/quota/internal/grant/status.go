@@ -3,12 +3,12 @@ package grant
 import (
 	"cmp"
 	"fmt"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
+	"github.com/shardfleet/shardfleet/internal/kube/events"
 	"github.com/shardfleet/shardfleet/internal/kube/resources"
 )
 
@@ -83,12 +83,8 @@ func (t *tally) inState(v View, state v1alpha1.ShareState) (namespaces []string)
 
 // some names the first few namespaces.
 func some(namespaces []string) string {
-	const named = 3
 	if len(namespaces) == 1 {
 		return "namespace " + namespaces[0]
 	}
-	if len(namespaces) > named {
-		return fmt.Sprintf("namespaces %s and %d more", strings.Join(namespaces[:named], ", "), len(namespaces)-named)
-	}
-	return "namespaces " + strings.Join(namespaces, ", ")
+	return "namespaces " + events.Few(namespaces, 3)
 }

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/shardfleet/shardfleet/internal/cli/inspect"
+	"github.com/shardfleet/shardfleet/internal/kube/events"
 )
 
 // maxDescribed is for how many pods Events are read, as each costs the worker a list.
@@ -27,15 +28,15 @@ func (s *Source) PrintPods(ctx context.Context, narrow labels.Selector, out io.W
 	slices.SortFunc(pods, oldestFirst)
 	described := slices.SortedStableFunc(slices.Values(pods), func(a, b *corev1.Pod) int { return cmp.Compare(health(a), health(b)) })
 	described = described[:min(len(described), maxDescribed)]
-	var events []*corev1.Event
+	var told []*corev1.Event
 	for _, pod := range append([]*corev1.Pod{nil}, described...) {
 		var more []*corev1.Event
 		if more, err = s.reader.events(ctx, pod); err != nil {
 			break // The pods are worth showing all the same.
 		}
-		events = append(events, more...)
+		told = append(told, more...)
 	}
-	slices.SortStableFunc(events, func(a, b *corev1.Event) int { return lastSeen(a).Compare(lastSeen(b)) })
+	slices.SortStableFunc(told, func(a, b *corev1.Event) int { return events.LastSeen(a).Compare(events.LastSeen(b)) })
 
 	var page inspect.Page
 	now := time.Now()
@@ -51,8 +52,8 @@ func (s *Source) PrintPods(ctx context.Context, narrow labels.Selector, out io.W
 	if len(described) < len(pods) {
 		title = fmt.Sprintf("Events of %d pods, those in trouble first (--selector chooses others):", len(described))
 	}
-	page.Section(title, inspect.Rows([]string{"AGE", "TYPE", "REASON", "OBJECT", "MESSAGE"}, events, func(e *corev1.Event) []string {
-		return []string{inspect.Age(now, lastSeen(e)), e.Type, e.Reason, strings.ToLower(e.InvolvedObject.Kind) + "/" + e.InvolvedObject.Name, e.Message}
+	page.Section(title, inspect.Rows([]string{"AGE", "TYPE", "REASON", "OBJECT", "MESSAGE"}, told, func(e *corev1.Event) []string {
+		return []string{inspect.Age(now, events.LastSeen(e)), e.Type, e.Reason, strings.ToLower(e.InvolvedObject.Kind) + "/" + e.InvolvedObject.Name, e.Message}
 	}))
 	_, writeErr := io.WriteString(out, page.String())
 	return cmp.Or(err, writeErr)
@@ -96,11 +97,4 @@ func statusOf(pod *corev1.Pod) string {
 		}
 	}
 	return cmp.Or(pod.Status.Reason, string(pod.Status.Phase))
-}
-
-func lastSeen(e *corev1.Event) time.Time {
-	if e.Series != nil {
-		return e.Series.LastObservedTime.Time
-	}
-	return cmp.Or(e.LastTimestamp.Time, e.EventTime.Time, e.CreationTimestamp.Time)
 }
