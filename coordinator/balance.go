@@ -16,6 +16,9 @@ const (
 	// roomFactor bounds what a replica is given, as a multiple of the level. Its distance from
 	// loadFactor keeps a replica that has just been given partitions from having to shed them.
 	roomFactor = 1.04
+	// Nobody counts as overloaded while more partitions than maxUnweighed are loading. A replica that has many
+	// of those looks light, and would be given still more. A few that never load stop nothing.
+	maxUnweighed = partition.Count / 16
 )
 
 // balancer places the busy partitions by weight.

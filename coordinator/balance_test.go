@@ -110,18 +110,21 @@ func TestALoadThatOnlyWaversComesToRest(t *testing.T) {
 
 func TestABurstOrATrifleMovesNothing(t *testing.T) {
 	for what, tc := range map[string]struct {
-		weight  int32
-		busy    int
-		patient bool
-		moves   bool
+		weight    int32
+		busy      int
+		patient   bool
+		unweighed int
+		moves     bool
 	}{
-		"a lasting overload": {weight: 100, busy: 300, moves: true},
-		"a burst":            {weight: 100, busy: 300, patient: true},
-		"a light load":       {weight: 5, busy: 20, moves: true},
-		"a trifle":           {weight: 5, busy: 6},
+		"a lasting overload":           {weight: 100, busy: 300, moves: true},
+		"a burst":                      {weight: 100, busy: 300, patient: true},
+		"a peer that is still loading": {weight: 100, busy: 300, unweighed: 300},
+		"a few that never load":        {weight: 100, busy: 300, unweighed: 5, moves: true},
+		"a light load":                 {weight: 5, busy: 20, moves: true},
+		"a trifle":                     {weight: 5, busy: 6},
 	} {
 		m := newModel(t, 3)
-		m.patient = tc.patient
+		m.patient, m.unweighed = tc.patient, tc.unweighed
 		for _, p := range slices.Collect(m.replicas[0].Owned.All())[:tc.busy] {
 			m.weights[p] = tc.weight
 		}

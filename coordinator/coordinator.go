@@ -41,6 +41,7 @@ type coordinator struct {
 	lastPlan  lastPlan
 	reports   reports
 	weights   handover.Weights
+	unweighed int
 	overloads ages[string] // by replica
 	uptimes   ages[string] // by incarnation
 	crashes   ages[v1alpha1.CrashRecord]
@@ -98,7 +99,7 @@ func (c *coordinator) step(ctx context.Context) error {
 		current.Namespace, current.Name = c.opts.Namespace, c.opts.Fleet
 	}
 	c.reports.update(peers)
-	c.recordWeights(current, peers)
+	c.unweighed = c.recordWeights(current, peers)
 	c.overloads.nextRound()
 	c.uptimes.nextRound()
 	c.crashes.nextRound()
@@ -144,7 +145,7 @@ func (c *coordinator) decide(current *v1alpha1.ShardMap, replicas []replica, end
 
 	spec := v1alpha1.ShardMapSpec{Coordinator: c.opts.Identity, Crashes: crashes, Suspects: v1alpha1.PartitionSet(suspects(crashes).String())}
 	overloadedForLong := func(name string) bool { return c.overloads.of(name) >= overloadDelay*tick }
-	for _, shard := range plan(replicas, c.ring, load{&c.weights, overloadedForLong}) {
+	for _, shard := range plan(replicas, c.ring, load{&c.weights, c.unweighed, overloadedForLong}) {
 		spec.Shards = append(spec.Shards, shard.Entry())
 	}
 	return spec

@@ -59,8 +59,9 @@ func (r *reports) of(peer lease.Peer) *handover.Report {
 }
 
 // recordWeights notes the weights that owners report. Every replica does so, since a dead owner's
-// weights are needed most when its Lease is gone, and by whoever is coordinator then.
-func (c *coordinator) recordWeights(current *v1alpha1.ShardMap, peers []lease.Peer) {
+// weights are needed most when its Lease is gone, and by whoever is coordinator then. It returns how many
+// partitions have no weight from their present owner, which is still loading them.
+func (c *coordinator) recordWeights(current *v1alpha1.ShardMap, peers []lease.Peer) (unweighed int) {
 	byIncarnation := make(map[string]*handover.Report, len(peers))
 	for _, peer := range peers {
 		byIncarnation[peer.Incarnation] = c.reports.of(peer)
@@ -74,5 +75,7 @@ func (c *coordinator) recordWeights(current *v1alpha1.ShardMap, peers []lease.Pe
 		for p := range report.Weighed.Intersect(owned).All() {
 			c.weights[p] = report.Weights[p]
 		}
+		unweighed += owned.Minus(report.Weighed).Len()
 	}
+	return unweighed
 }

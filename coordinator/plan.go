@@ -22,6 +22,8 @@ func (r *replica) eligible() bool { return !r.leaving && !r.HeldBack }
 // load is what the plan knows of the fleet's load.
 type load struct {
 	weights *handover.Weights
+	// unweighed is how many partitions their owners are still loading.
+	unweighed int
 	// overloadedForLong is called for each overloaded replica, and reports whether overloadDelay has passed.
 	overloadedForLong func(name string) bool
 }
@@ -103,7 +105,7 @@ func chooseByWeight(owner, next *[partition.Count]*replica, eligible []*replica,
 		}
 	}
 	for _, r := range eligible {
-		due = s.overloaded(r) && load.overloadedForLong(r.Name) || due
+		due = load.unweighed <= maxUnweighed && s.overloaded(r) && load.overloadedForLong(r.Name) || due
 	}
 	if due {
 		s.reduceOverloads()

@@ -24,7 +24,8 @@ type model struct {
 	rings   map[string]*ring
 	weights handover.Weights
 	// patient keeps overloads from counting as lasting.
-	patient bool
+	patient   bool
+	unweighed int
 }
 
 func newModel(t *testing.T, n int) *model { return newModelOn(t, n, map[string]*ring{}) }
@@ -67,7 +68,7 @@ func (m *model) step() (changed bool) {
 		m.rings[key] = newRing(names)
 	}
 	var taken partition.Set
-	for i, shard := range plan(m.replicas, m.rings[key], load{&m.weights, func(string) bool { return !m.patient }}) {
+	for i, shard := range plan(m.replicas, m.rings[key], load{&m.weights, m.unweighed, func(string) bool { return !m.patient }}) {
 		r := &m.replicas[i]
 		if shard != r.Shard {
 			changed, r.released = true, partition.Set{} // The old answer is to an older epoch.
