@@ -8,7 +8,9 @@ const (
 	// calmCoalesce replaces it while a worker's copies change less than calmChanges times a second. A Job's room is
 	// idle for that long after it has ended.
 	calmCoalesce, calmChanges = 30 * time.Millisecond, 30
-	// drainDelay does the same for the Drained condition, when Jobs leave together.
+	// A worker is in a burst once it is startSlack starts ahead of calmStarts a second. Lower has slow Jobs diagnosed later.
+	calmStarts, startSlack = 2, 10
+	// drainDelay lets Jobs that leave together cost one write of the Drained condition.
 	drainDelay = time.Second
 	// sweepPatience trades how long a deleted RemoteCluster stays against leaving Secrets on a slow worker.
 	sweepPatience = time.Minute

@@ -48,6 +48,9 @@ func (r *round) warning(ctx context.Context) string {
 		log.FromContext(ctx).V(1).Info("Cannot diagnose a Job", "job", r.name().String(), "err", worker.Explain("list Events", err))
 		return ""
 	}
+	if len(events.Items) == 0 {
+		return "" // This spares the lists of its family.
+	}
 	latest := latestWarning(events.Items, r.family(ctx))
 	if latest == nil {
 		return ""

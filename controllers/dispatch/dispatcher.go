@@ -35,8 +35,8 @@ type dispatcher struct {
 	opened  time.Time
 	queue   workqueue.TypedRateLimitingInterface[client.ObjectKey]
 	written control.OwnWrites[client.ObjectKey]
-	// burst counts the changes to copies.
-	burst control.BurstDetector
+	// burst counts the changes to copies, and starts the rounds that have a copy to make.
+	burst, starts control.BurstDetector
 	// keepAfter is nil, or as in [attempt.Policy].
 	keepAfter atomic.Pointer[time.Time]
 }
@@ -44,7 +44,7 @@ type dispatcher struct {
 // serve is the controller's [worker.Service].
 func (c *controller) serve(ctx context.Context, session worker.Session) {
 	d := &dispatcher{controller: c, session: session, opened: c.replica.HubTime(), queue: fair.Keys(retryLimiter[client.ObjectKey]())}
-	d.burst = control.NewBurstDetector(calmChanges, calmChanges)
+	d.burst, d.starts = control.NewBurstDetector(calmChanges, calmChanges), control.NewBurstDetector(calmStarts, startSlack)
 	var running sync.WaitGroup
 	d.arbiter = c.rooms.Start(ctx, &running, session, d.queue.Add)
 	c.dispatchers.Store(session.Name, d)
@@ -135,8 +135,11 @@ func (d *dispatcher) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	r.session, r.arbiter, r.connected = &d.session, d.arbiter, d.opened
 	r.worker.ClusterID, r.worker.LostSince = d.session.ClusterID, time.Time{}
 	r.policy.KeepAfter = ptr.Deref(d.keepAfter.Load(), time.Time{})
-	read := r.workload.ResourceVersion
-	start := time.Now()
+	read, start := r.workload.ResourceVersion, time.Now()
+	if a := r.workload.Status.Assignment; a != nil && a.CopyUID == "" {
+		d.starts.Count(1, start)
+	}
+	r.policy.Busy = d.starts.On(start)
 	after, err := r.run(ctx)
 	reconcileSeconds.Observe(time.Since(start).Seconds())
 	if r.workload.ResourceVersion != read {

@@ -191,7 +191,10 @@ func (s State) telling(reason, problem string, after time.Duration) Step {
 func (s State) whileStarting() Step {
 	a := s.assignment()
 	age := workload.TimeStarting(s.Workload, s.Now)
-	left := s.Policy.StartTimeout - age
+	left, first := s.Policy.StartTimeout-age, firstDiagnosis
+	if s.Policy.Busy {
+		first = max(first, min(busyDiagnosis, s.Policy.StartTimeout/2))
+	}
 	switch {
 	case left <= 0:
 		message := fmt.Sprintf("the pods were not all ready on worker %q within %s", a.Cluster.Name, s.Policy.StartTimeout)
@@ -199,8 +202,8 @@ func (s State) whileStarting() Step {
 			message += ": " + a.Problem
 		}
 		return Step{Action: Evict, Reason: v1alpha1.ReasonStartTimeout, Message: message}
-	case age < firstDiagnosis:
-		return Step{Action: Wait, After: min(left, firstDiagnosis-age)}
+	case age < first:
+		return Step{Action: Wait, After: min(left, first-age)}
 	default:
 		return Step{Action: Diagnose, After: min(left, age, maxDiagnosisDelay)}
 	}

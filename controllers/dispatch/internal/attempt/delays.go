@@ -11,6 +11,8 @@ const (
 	// A copy that is not ready is diagnosed ever less often between these, trading a fresh reason against lists.
 	firstDiagnosis    = 5 * time.Second
 	maxDiagnosisDelay = 2 * time.Minute
+	// busyDiagnosis replaces the first in a burst, which makes starts slow and which diagnoses would slow further.
+	busyDiagnosis = 30 * time.Second
 	// logsGrace is how long past a Job's run time its pods may take to end and keep their logs. It covers the
 	// default grace period. Longer lets a controller that replaces them hold the room.
 	logsGrace = 40 * time.Second

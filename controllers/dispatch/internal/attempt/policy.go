@@ -22,6 +22,8 @@ type Policy struct {
 	KeepSucceeded, KeepFailed time.Duration
 	// KeepAfter is when the newest Job ended whose copy the worker has no place for. It is zero if there is none.
 	KeepAfter time.Time
+	// Busy means that the worker is starting a burst of Jobs.
+	Busy bool
 }
 
 // PolicyOf combines a queue's spec, which is zero if the queue is gone, with a Workload's.
