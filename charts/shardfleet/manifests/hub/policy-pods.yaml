@@ -143,6 +143,7 @@ spec:
     # These come too often to be tried against each quota.
     excludeResourceRules:
     - {apiGroups: ["", events.k8s.io, authorization.k8s.io], apiVersions: ["*"], operations: [CREATE], resources: [events, localsubjectaccessreviews]}
+    - {apiGroups: [shardfleet.dev], apiVersions: ["*"], operations: [CREATE], resources: [quotashares, queuedworkloads]}
     namespaceSelector:
       matchExpressions:
       - {key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system, shardfleet-system]}
