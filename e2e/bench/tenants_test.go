@@ -57,8 +57,14 @@ func podSpec() corev1.PodSpec {
 
 func amount(n int) resource.Quantity { return *resource.NewQuantity(int64(n), resource.DecimalSI) }
 
+// addPods fills one namespace at a time, which spares the hub a list of LimitRanges for each pod.
 func (t tenants) addPods(b *testing.B, n int) {
-	each(b, n, func(ctx context.Context, i int) error { return t.hub.Create(ctx, t.pod(i)) })
+	each(b, t.namespaces, func(ctx context.Context, first int) (err error) {
+		for i := first; i < n && err == nil; i += t.namespaces {
+			err = t.hub.Create(ctx, t.pod(i))
+		}
+		return err
+	})
 }
 
 func (t tenants) removePods(b *testing.B, n int, index func(int) int) {
@@ -80,16 +86,20 @@ func (t tenants) addQuotas(b *testing.B, pods int) {
 // awaitCounted waits until every quota is enforced, and together they show that many pods and none waiting.
 func (t tenants) awaitCounted(b *testing.B, pods int) {
 	eventually(b, "the quotas' totals", func(ctx context.Context) error {
-		var quotas v1alpha1.ClusterQuotaList
-		if err := t.hub.List(ctx, &quotas); err != nil {
-			return err
-		}
 		namespaces, used := 0, 0
-		for _, q := range quotas.Items {
-			if !meta.IsStatusConditionTrue(q.Status.Conditions, v1alpha1.ClusterQuotaEnforced) || q.Status.WaitingPods > 0 {
-				return fmt.Errorf("%s has %+v", q.Name, q.Status)
+		// It stops at the first page that is not ready: listing thousands of quotas each time would slow the hub.
+		for next, more := "", true; more; more = next != "" {
+			var page v1alpha1.ClusterQuotaList
+			if err := t.hub.List(ctx, &page, client.Limit(100), client.Continue(next)); err != nil {
+				return err
 			}
-			namespaces, used = namespaces+int(q.Status.Namespaces), used+int(q.Status.Used.Pods().Value())
+			next = page.Continue
+			for _, q := range page.Items {
+				if !meta.IsStatusConditionTrue(q.Status.Conditions, v1alpha1.ClusterQuotaEnforced) || q.Status.WaitingPods > 0 {
+					return fmt.Errorf("%s has %+v", q.Name, q.Status)
+				}
+				namespaces, used = namespaces+int(q.Status.Namespaces), used+int(q.Status.Used.Pods().Value())
+			}
 		}
 		if namespaces != t.namespaces || used != pods {
 			return fmt.Errorf("they have %d pods in %d namespaces, want %d in %d", used, namespaces, pods, t.namespaces)

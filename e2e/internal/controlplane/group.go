@@ -131,8 +131,8 @@ func (g *Group) run(ctx context.Context, program binaries.Program, name string, 
 	}
 	cmd := exec.Command(path, args...)
 	// An empty environment keeps the user's KUBECONFIG, ETCD_* and ~/.kwok out of the control plane.
-	// GOGC spends memory to save CPU, which is what a machine with many control planes lacks.
-	cmd.Env = []string{"HOME=" + g.StatePath(""), "GOGC=300"}
+	// GOGC spends memory to save CPU, which is what a machine with many control planes lacks, up to a limit that only the largest runs reach.
+	cmd.Env = []string{"HOME=" + g.StatePath(""), "GOGC=300", "GOMEMLIMIT=10GiB"}
 	return g.Run(cmd, name)
 }
 
