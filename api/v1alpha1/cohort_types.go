@@ -72,8 +72,7 @@ type CohortStatus struct {
 	QueueTotals `json:",inline"`
 
 	// Queues is the ClusterQueues that are in the cohort now.
-	// +listType=map
-	// +listMapKey=name
+	// +listType=atomic
 	// +optional
 	Queues []CohortMember `json:"queues,omitempty"`
 

@@ -64,7 +64,7 @@ type Decision struct {
 	SetAside  []v1alpha1.AssignmentSetAside
 	Admitted  int
 	BatchFull bool
-	// Totals is the pool's. Statuses is by queue, and leaves the shard and the entries as they were.
+	// Totals is the pool's. Statuses is by queue, and shares with the Snapshot what it leaves as it was, such as the entries.
 	Totals   v1alpha1.QueueTotals
 	Statuses map[string]*v1alpha1.ClusterQueueStatus
 	// Evictions and Holds are changed copies: of Workloads that must stop, and of waiting ones for which the

@@ -86,7 +86,8 @@ func (p *pass) report() {
 	p.Totals, p.Statuses = all.totals(nil), make(map[string]*v1alpha1.ClusterQueueStatus, len(p.queues))
 	lent := book.Lent()
 	for name, q := range p.queues {
-		status := q.Status.DeepCopy()
+		status := new(q.Status)
+		status.Conditions = slices.Clone(status.Conditions) // All else is replaced or left alone.
 		status.QueueTotals, status.LocalQueues = q.tally.totals(q.Spec.Flavors), p.localQueueUse(q)
 		meta.SetStatusCondition(&status.Conditions, q.active)
 		if status.Move == nil && q.active.Reason == v1alpha1.ReasonChangingCohort {

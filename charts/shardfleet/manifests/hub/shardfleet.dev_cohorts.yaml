@@ -187,9 +187,7 @@ spec:
                   - uid
                   type: object
                 type: array
-                x-kubernetes-list-map-keys:
-                - name
-                x-kubernetes-list-type: map
+                x-kubernetes-list-type: atomic
               reservingWorkloads:
                 description: ReservingWorkloads is how many hold room in the ClusterQueue.
                 format: int32

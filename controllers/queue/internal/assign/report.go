@@ -38,6 +38,8 @@ type report struct {
 	// queue is the newest version known: the cache's, or the one last written.
 	queue   *v1alpha1.ClusterQueue
 	written time.Time
+	// told is the interval of its last Event about borrowing, and about lending. Another in that would be refused.
+	told map[string]time.Time
 	// reclaimed counts, by the queue that they made way for, the evictions that the status lacks.
 	reclaimed map[string]int64
 }
@@ -48,7 +50,7 @@ func (r reports) newest(cached []*v1alpha1.ClusterQueue) map[string]*v1alpha1.Cl
 	for _, q := range cached {
 		switch known := r[q.Name]; {
 		case known == nil:
-			r[q.Name] = &report{queue: q, reclaimed: map[string]int64{}}
+			r[q.Name] = &report{queue: q, told: map[string]time.Time{}, reclaimed: map[string]int64{}}
 		case listwatch.Older(known.queue.ResourceVersion, q.ResourceVersion):
 			known.queue = q
 		}
@@ -68,15 +70,14 @@ func (a *cohort) report(ctx context.Context, s *scheduler.Snapshot, out *Outcome
 	interval := max(statusInterval, time.Duration(len(s.Queues))*intervalPerQueue)
 	var due []*v1alpha1.ClusterQueue
 	for _, q := range s.Queues {
-		r, next := a.reports[q.Name], q.DeepCopy()
-		next.Status = *out.Statuses[q.Name]
-		next.Status.Shard, next.Status.Reclaims = a.shard, withReclaims(next.Status.Reclaims, r.reclaimed, s.Now)
+		r, status := a.reports[q.Name], *out.Statuses[q.Name]
+		status.Shard, status.Reclaims = a.shard, withReclaims(status.Reclaims, r.reclaimed, s.Now)
 		switch wait := interval - s.Now.Sub(r.written); {
-		case equality.Semantic.DeepEqual(next.Status, q.Status):
-		case wait > 0 && wait <= interval && !isUrgent(&q.Status, &next.Status):
-			out.recheckIn(wait)
-		default:
-			due = append(due, next)
+		case wait > 0 && wait <= interval && !isUrgent(&q.Status, &status):
+			out.recheckIn(wait) // Comparing every queue's figures at every step would cost more than that one step.
+		case !equality.Semantic.DeepEqual(&status, &q.Status):
+			next := q.DeepCopy()
+			next.Status, due = status, append(due, next)
 		}
 	}
 	// The longest unwritten go first. Each write's event brings a step for the rest.
@@ -102,7 +103,7 @@ func (a *cohort) save(ctx context.Context, next *v1alpha1.ClusterQueue, now time
 			log.FromContext(ctx).V(1).Info("Cannot write an Event", "queue", next.Name, "err", err)
 		}
 	}
-	*r = report{queue: next, written: now, reclaimed: map[string]int64{}}
+	*r = report{queue: next, written: now, told: r.told, reclaimed: map[string]int64{}}
 	return nil
 }
 
@@ -127,10 +128,17 @@ func news(before *report, q *v1alpha1.ClusterQueue, now time.Time) (all []events
 		})
 	}
 	was, is := &before.queue.Status, &q.Status
-	if len(was.FlavorsBorrowed) == 0 && len(is.FlavorsBorrowed) > 0 {
+	began := func(reason string, was, is []v1alpha1.FlavorUsage) bool {
+		if len(was) > 0 || len(is) == 0 || before.told[reason].Equal(now.Truncate(newsInterval)) {
+			return false
+		}
+		before.told[reason] = now.Truncate(newsInterval)
+		return true
+	}
+	if began(reasonBorrowing, was.FlavorsBorrowed, is.FlavorsBorrowed) {
 		add(reasonBorrowing, "", fmt.Sprintf("it borrows %s from cohort %q", describe(is.FlavorsBorrowed), is.Cohort))
 	}
-	if len(was.FlavorsLent) == 0 && len(is.FlavorsLent) > 0 {
+	if began(reasonLending, was.FlavorsLent, is.FlavorsLent) {
 		add(reasonLending, "", fmt.Sprintf("it lends %s to cohort %q", describe(is.FlavorsLent), is.Cohort))
 	}
 	for by, jobs := range before.reclaimed {

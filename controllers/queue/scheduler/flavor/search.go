@@ -113,8 +113,8 @@ func Any(Choice) bool { return true }
 
 // Search returns the best choice that fits in room. viable must accept it, and every prefix of it.
 func (all Options) Search(viable func(Choice) bool, room Room) (Choice, bool) {
-	// This keeps a hopeless last pod set from being tried with every combination of the others.
-	for _, options := range all {
+	// This keeps a hopeless later pod set from being tried with every combination of the others.
+	for _, options := range all[min(1, len(all)):] {
 		if !slices.ContainsFunc(options, func(o Option) bool { return Choice{}.fits(o, room) }) {
 			return nil, false
 		}

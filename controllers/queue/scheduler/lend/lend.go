@@ -84,6 +84,9 @@ func (b *Book) Return(queue string, amounts flavor.Amounts) {
 }
 
 func (b *Book) change(queue string, amounts flavor.Amounts, by func(a, b resource.Quantity) resource.Quantity) {
+	if len(amounts) == 0 {
+		return
+	}
 	l := b.queues[queue]
 	used, kept := flavor.Amounts{}, l.kept
 	maps.Copy(used, b.used[l.index])
