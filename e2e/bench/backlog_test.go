@@ -64,8 +64,11 @@ func BenchmarkBacklog(b *testing.B) {
 		b.Run(fmt.Sprint("waiting=", waiting), func(b *testing.B) {
 			b.ReportMetric(0, "ns/op")
 			first := int(short.waiting)
-			each(b, waiting-first, func(ctx context.Context, i int) error { return submit(ctx, "job", first+i) })
-			s.awaitTold(b, max(first, waiting-backlogQueues), waiting)
+			s.whileNoJobEnds(func() {
+				each(b, waiting-first, func(ctx context.Context, i int) error { return submit(ctx, "job", first+i) })
+				s.awaitTold(b, max(first, waiting-backlogQueues), waiting)
+			})
+			time.Sleep(3 * shortJob) // The Jobs that were held up all end at once.
 
 			profileCPU(b, s.Env, backlogPeriod/2)
 			from, starts, cpu := time.Now(), s.started.count(), cpuSeconds(b, replica.Process)
@@ -81,6 +84,15 @@ func BenchmarkBacklog(b *testing.B) {
 			short.waiting, short.cpu, short.heap, short.jobs = float64(waiting), cpu, heap, jobs
 		})
 	}
+}
+
+// whileNoJobEnds pauses the workers' Job controllers, which leaves the cores to fill.
+func (s *site) whileNoJobEnds(fill func()) {
+	for _, worker := range s.Workers {
+		worker.ControllerManager.Pause()
+		defer worker.ControllerManager.Resume()
+	}
+	fill()
 }
 
 // awaitTold waits until some Jobs have started, or show that they wait and why. The last to come are told last.

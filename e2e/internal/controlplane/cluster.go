@@ -77,6 +77,8 @@ type Cluster struct {
 
 	// APIServer can be paused, or killed and then replaced by RestartAPIServer.
 	APIServer *process.Process
+	// ControllerManager can be paused.
+	ControllerManager *process.Process
 
 	group         *Group
 	apiServerArgs []string
@@ -105,7 +107,7 @@ func (c *Cluster) start(ctx context.Context, opts Options) error {
 	if err != nil {
 		return err
 	}
-	if opts.Nodes > 0 {
+	if c.ControllerManager = controllers; opts.Nodes > 0 {
 		if err := c.startNodes(ctx, opts); err != nil {
 			return err
 		}
