@@ -2,6 +2,7 @@ package bench
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"testing"
 	"time"
@@ -50,7 +51,10 @@ func BenchmarkBacklog(b *testing.B) {
 	background(b, func(ctx context.Context) {
 		for i := 0; ctx.Err() == nil; i++ {
 			_, _, err := s.started.nth(ctx, i)
-			if err == nil {
+			if errors.Is(err, context.DeadlineExceeded) {
+				i-- // Nothing starts while the backlog is filled.
+				continue
+			} else if err == nil {
 				err = submit(ctx, "next", i)
 			}
 			if err != nil && ctx.Err() == nil {
