@@ -12,6 +12,9 @@ const (
 	// These follow a failed list, and trade load on the hub against the wait for a handover or a start.
 	errorRetry = time.Second
 	startRetry = 2 * time.Second
+	// watchStretch multiplies a Reflector's 5 to 10 minutes for a namespace's watch. Starting tens of thousands again
+	// that often keeps an idle hub busy. Longer notices a right that was taken away later.
+	watchStretch = 6
 	// timeoutCheck is how late a warm timeout may be noticed.
 	timeoutCheck = time.Second
 	// listPatience is how long reads wait for a gained namespace's list before they go to the server too.

@@ -7,6 +7,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/semaphore"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -81,7 +84,16 @@ func (c *NamespaceCache[T]) watch(ctx context.Context, key Key, warm func()) {
 	defer c.update(func(s *store[T]) []change[T] { s.forget(key); return nil })
 
 	source := listwatch.Trimmed(c.replica.client, c.kind, c.trim, client.InNamespace(key.Name))
-	listwatch.Run(ctx, limitLists(c.lists, source), namespaceSink[T]{c.Cache, key, warm})
+	listwatch.Run(ctx, limitLists(c.lists, stretchWatches(source)), namespaceSink[T]{c.Cache, key, warm})
+}
+
+func stretchWatches[T client.Object](source listwatch.Source[T]) listwatch.Source[T] {
+	start := source.Watch
+	source.Watch = func(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
+		opts.TimeoutSeconds = new(watchStretch * ptr.Deref(opts.TimeoutSeconds, 0))
+		return start(ctx, opts)
+	}
+	return source
 }
 
 func limitLists[T client.Object](lists *semaphore.Weighted, source listwatch.Source[T]) listwatch.Source[T] {
