@@ -3,9 +3,14 @@ package bench
 import (
 	"context"
 	_ "embed"
+	"errors"
 	"flag"
+	"os"
+	"path/filepath"
+	"strconv"
 	"sync"
 	"testing"
+	"text/template"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -38,7 +43,35 @@ func sized(n int) int { return max(1, n / *shrink) }
 func start(b *testing.B, opts fleet.Options) *fleettest.Env {
 	opts.Hub.AuditPolicy, opts.Worker.AuditPolicy = auditWrites, auditWrites
 	b.ReportMetric(0, "ns/op") // This hides the column.
-	return fleettest.Start(b, opts)
+	env := fleettest.Start(b, opts)
+	must(b, env.Hub.ApplyFile(b.Context(), flowSchema(b)))
+	return env
+}
+
+// flowSchema renders the chart's, without which a busy hub queues the replicas' Leases behind their other requests.
+func flowSchema(b *testing.B) string {
+	const name = "flowschema.yaml"
+	text, err := template.New(name).Funcs(template.FuncMap{
+		"include": func(string, any) string { return "" }, "nindent": func(int, string) string { return " {}" }, "quote": strconv.Quote,
+	}).ParseFiles("../../charts/shardfleet/templates/" + name)
+	must(b, err)
+	return execute(b, text, map[string]map[string]any{
+		"Values": {"flowSchema": map[string]bool{"enabled": true}}, "Release": {"Namespace": fleet.Namespace},
+	})
+}
+
+// render returns the path of a file that is made from a template in testdata.
+func render[T any](b *testing.B, name string, values T) string {
+	text, err := template.ParseFiles(filepath.Join("testdata", name))
+	must(b, err)
+	return execute(b, text, values)
+}
+
+func execute[T any](b *testing.B, text *template.Template, values T) string {
+	file, err := os.Create(filepath.Join(b.TempDir(), text.Name()))
+	must(b, err)
+	must(b, errors.Join(text.Execute(file, values), file.Close()))
+	return file.Name()
 }
 
 // startBare is start for a run with no replica, which pays for none of the fleet's admission.

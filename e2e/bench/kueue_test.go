@@ -1,11 +1,8 @@
 package bench
 
 import (
-	"errors"
-	"os"
 	"path/filepath"
 	"testing"
-	"text/template"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -56,14 +53,4 @@ func (s *site) launchKueue(b *testing.B, cluster *controlplane.Cluster, name str
 	controller, err := kueue.Start(b.Context(), s.Group, cluster, name, lease)
 	must(b, err)
 	s.controllers = append(s.controllers, controller)
-}
-
-// render fills in a file of testdata, and returns the path of the result, which has a folder to itself.
-func render[T any](b *testing.B, name string, values T) string {
-	text, err := template.ParseFiles(filepath.Join("testdata", name))
-	must(b, err)
-	file, err := os.Create(filepath.Join(b.TempDir(), name))
-	must(b, err)
-	must(b, errors.Join(text.Execute(file, values), file.Close()))
-	return file.Name()
 }

@@ -23,14 +23,16 @@ func BenchmarkLarge(b *testing.B) {
 	joinAll(b, env, kubeconfigs)
 	awaitSummarized(b, env)
 	b.ReportMetric(time.Since(began).Seconds(), "start-s")
-	awaitQuiet(b, env, afterthought)
+	// The hub is never quiet for long: the shares' copies of the totals are refreshed for a quarter of an hour.
+	time.Sleep(afterthought)
 
-	running := env.Running()
+	running, server := env.Running(), cpuSeconds(b, env.Hub.APIServer)
 	cpus := make([]float64, len(running))
 	for i, r := range running {
 		cpus[i] = cpuSeconds(b, r.Process)
 	}
 	time.Sleep(restPeriod)
+	b.ReportMetric(1000*(cpuSeconds(b, env.Hub.APIServer)-server)/restPeriod.Seconds(), "server-millicores")
 	var most cost
 	for i, r := range running {
 		most.cpu = max(most.cpu, (cpuSeconds(b, r.Process)-cpus[i])/restPeriod.Seconds())
