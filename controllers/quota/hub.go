@@ -195,11 +195,12 @@ func kindOf(obj metav1.Object) schema.GroupVersionKind {
 // quotaHub is a [grant.Hub].
 type quotaHub struct{ client client.WithWatch }
 
-func (h quotaHub) ListShares(ctx context.Context, quota string) ([]*metav1.PartialObjectMetadata, string, error) {
-	kind := listwatch.Metadata(v1alpha1.GroupVersion.WithKind("QuotaShare"))
-	return listwatch.Trimmed(h.client, kind, trimMetadata,
+func (h quotaHub) ListShares(ctx context.Context, quota string) (shares []*metav1.PartialObjectMetadata, version string, err error) {
+	version, err = listwatch.EachOfFew(ctx, h.client, listwatch.Metadata(v1alpha1.GroupVersion.WithKind("QuotaShare")), []client.ListOption{
 		client.MatchingLabels{v1alpha1.QuotaPartitionLabel: strconv.Itoa(keyof.Quota(quota).Partition())},
-		client.MatchingFields{"metadata.name": quota}).List(ctx)
+		client.MatchingFields{"metadata.name": quota},
+	}, func(s *metav1.PartialObjectMetadata) { shares = append(shares, trimMetadata(s)) })
+	return shares, version, err
 }
 
 func (h quotaHub) SaveStatus(ctx context.Context, quota *v1alpha1.ClusterQuota) error {

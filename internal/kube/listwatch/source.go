@@ -59,12 +59,28 @@ func Trimmed[T client.Object](c client.WithWatch, kind T, trim func(T) T, opts .
 
 // Each visits the objects that opts select, holding one page at a time, and returns the list's resourceVersion.
 func Each[T client.Object](ctx context.Context, c client.Client, kind T, opts []client.ListOption, visit func(T)) (string, error) {
-	for next := ""; ; {
+	return each(ctx, c, kind, opts, metav1.ListOptions{}, visit)
+}
+
+// EachOfFew is [Each] for a few objects among many, in any namespace. A server whose cache lags answers a consistent
+// list from etcd, by decoding every object of the kind, and a few such lists at once keep it lagging. So this learns
+// the present version from a namespace that has next to none, and then asks for no older one, which only the cache serves.
+func EachOfFew[T client.Object](ctx context.Context, c client.Client, kind T, opts []client.ListOption, visit func(T)) (string, error) {
+	present, err := Each(ctx, c, kind, append(slices.Clip(opts), client.InNamespace(metav1.NamespaceSystem)), func(T) {})
+	if err != nil {
+		return "", err
+	}
+	return each(ctx, c, kind, opts, metav1.ListOptions{ResourceVersion: present, ResourceVersionMatch: metav1.ResourceVersionMatchNotOlderThan}, visit)
+}
+
+// each adds raw to the request for the first page.
+func each[T client.Object](ctx context.Context, c client.Client, kind T, opts []client.ListOption, raw metav1.ListOptions, visit func(T)) (string, error) {
+	for next := ""; ; raw = (metav1.ListOptions{}) {
 		page, err := NewList(c.Scheme(), kind)
 		if err != nil {
 			return "", err
 		}
-		if err := c.List(ctx, page, append(slices.Clip(opts), client.Limit(pageSize), client.Continue(next))...); err != nil {
+		if err := c.List(ctx, page, append(slices.Clip(opts), &client.ListOptions{Raw: &raw, Limit: pageSize, Continue: next})...); err != nil {
 			return "", err
 		}
 		// Items are copied out, or one long-lived object would keep its whole page in memory.

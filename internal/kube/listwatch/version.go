@@ -23,7 +23,7 @@ func Older(a, b string) bool {
 // Newest returns the highest resourceVersion among the objects of a kind that opts select, from a
 // consistent list of their metadata. It is empty if there are none.
 func Newest(ctx context.Context, c client.WithWatch, gvk schema.GroupVersionKind, opts ...client.ListOption) (newest string, err error) {
-	_, err = Each(ctx, c, Metadata(gvk), opts, func(obj *metav1.PartialObjectMetadata) {
+	_, err = EachOfFew(ctx, c, Metadata(gvk), opts, func(obj *metav1.PartialObjectMetadata) {
 		if Older(newest, obj.ResourceVersion) {
 			newest = obj.ResourceVersion
 		}
