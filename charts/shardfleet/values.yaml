@@ -12,9 +12,9 @@ imagePullSecrets: []
 resources:
   requests:
     cpu: 250m
-    memory: 256Mi
+    memory: 768Mi
   limits:
-    memory: 1Gi
+    memory: 1536Mi
 
 log:
   level: info
