@@ -55,6 +55,9 @@ func (e *Evidence) scope(r Request) (scope, error) {
 	if r.ForLogs {
 		return logsScope(r)
 	}
+	if s, ok := versionScope(r); ok {
+		return s, nil
+	}
 	if s, ok := admissionScope(r); ok {
 		return s, nil
 	}
@@ -85,6 +88,15 @@ func (e *Evidence) scope(r Request) (scope, error) {
 	default:
 		return e.readScope(r)
 	}
+}
+
+// versionScope judges by its selector the list with which a quota's or a pool's owner learns the present version.
+func versionScope(r Request) (s scope, ok bool) {
+	if r.Verb != "list" || r.Namespace != "kube-system" || r.Resource != "quotashares" && r.Resource != "queuedworkloads" {
+		return scope{}, false
+	}
+	s, err := selectorScope(r.Query.Get("labelSelector"))
+	return s, err == nil
 }
 
 // virtualNodeScope lets a replica touch no hub Node, or node Lease, but those named after its workers.
