@@ -109,6 +109,11 @@ func TestADisplacedJobGetsRoomThatReturnsBitByBit(t *testing.T) {
 
 	w.cordon(0, true)
 	w.expectUsage(0, 0, 0)
+	w.cordon(0, false)
+	w.expectAgain(full, "small")
+
+	w.cordon(0, true)
+	w.expectUsage(0, 0, 0)
 	w.deletePod("foreign")
 	w.cordon(0, false)
 	w.expectAgain(full, "small")

@@ -191,6 +191,10 @@ func (c *claim) sitAgain(v *view, earlier map[seat]int, insist bool) {
 	for _, s := range slices.SortedFunc(maps.Keys(earlier), func(a, b seat) int { return cmp.Or(cmp.Compare(a.node, b.node), cmp.Compare(a.set, b.set)) }) {
 		node, schedulable := v.index[s.node]
 		pods := min(earlier[s]-c.seats[s], missing[s.set])
+		if !schedulable && insist && pods > 0 {
+			// A cordoned node may come back, and then its room is kept for these pods.
+			c.seats[s], missing[s.set] = c.seats[s]+pods, missing[s.set]-pods
+		}
 		if !schedulable || pods <= 0 {
 			continue
 		}
