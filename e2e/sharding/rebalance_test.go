@@ -15,7 +15,8 @@ import (
 )
 
 func TestFleetStaysRightThroughEveryChangeOfReplicas(t *testing.T) {
-	f := start(t, 3)
+	// A periodic sweep lists a worker that has not moved, and would be taken for a cost of the rebalance.
+	f := start(t, 3, "--collect-interval=0")
 	f.addTenants(tenantNames(200))
 	must(t, f.JoinWorkers(t.Context()))
 	bystanders := f.addBystanders()
