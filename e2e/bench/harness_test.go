@@ -19,11 +19,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/e2e/internal/await"
+	"github.com/shardfleet/shardfleet/e2e/internal/binaries"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleet"
 	"github.com/shardfleet/shardfleet/e2e/internal/fleettest"
 )
 
-var shrink = flag.Int("shrink", 1, "divide the work by this, for a quick try whose figures mean little")
+var (
+	shrink  = flag.Int("shrink", 1, "divide the work by this, for a quick try whose figures mean little")
+	release = flag.Bool("release", false, "run the last release in place of this checkout, to compare them on one machine")
+)
 
 const (
 	// clients is how many requests a benchmark has under way at a time.
@@ -42,6 +46,11 @@ func sized(n int) int { return max(1, n / *shrink) }
 // start returns clusters whose audit logs have a line for each write. Each benchmark runs once, whatever b.N is.
 func start(b *testing.B, opts fleet.Options) *fleettest.Env {
 	opts.Hub.AuditPolicy, opts.Worker.AuditPolicy = auditWrites, auditWrites
+	if *release {
+		build, err := binaries.AtCommit(b.Context(), os.Stderr, binaries.Released)
+		must(b, err)
+		opts.Binary, opts.Manifests = build.Program, build.Manifests
+	}
 	b.ReportMetric(0, "ns/op") // This hides the column.
 	env := fleettest.Start(b, opts)
 	must(b, env.Hub.ApplyFile(b.Context(), flowSchema(b)))

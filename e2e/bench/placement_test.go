@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"regexp"
 	"strconv"
 	"sync"
@@ -18,7 +17,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
-	"github.com/shardfleet/shardfleet/e2e/internal/binaries"
 	"github.com/shardfleet/shardfleet/e2e/internal/controlplane"
 	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 )
@@ -38,23 +36,18 @@ func BenchmarkPlacement(b *testing.B) {
 	b.Run("multikueue", func(b *testing.B) { peer = placeOnKueue(b, "BestEffortFIFO", false) })
 	b.Run("with-topology", func(b *testing.B) { topologyPeer = placeOnKueue(b, "BestEffortFIFO", true) })
 	b.Run("and-strict", func(b *testing.B) { strictPeer = placeOnKueue(b, "StrictFIFO", true) })
-	b.Run("release", func(b *testing.B) {
-		release, err := binaries.AtCommit(b.Context(), os.Stderr, binaries.Released)
-		must(b, err)
-		placeOnFleet(b, release)
-	})
 	b.Run("shardfleet", func(b *testing.B) {
-		wait := placeOnFleet(b, binaries.Build{})
+		wait := placeOnFleet(b)
 		compare(b, wait, peer, "wait-of-peer")
 		compare(b, wait, topologyPeer, "wait-of-topology-peer")
 		compare(b, wait, strictPeer, "wait-of-strict-peer")
 	})
 }
 
-// placeOnFleet leaves the strategy at the build's default. A zero build is this checkout.
-func placeOnFleet(b *testing.B, build binaries.Build) float64 {
+// placeOnFleet leaves the strategy at the build's default.
+func placeOnFleet(b *testing.B) float64 {
 	opts := gpuSite.clusters()
-	opts.Binary, opts.Manifests, opts.ReplicaFlags = build.Program, build.Manifests, []string{"--start-backoff=1s"}
+	opts.ReplicaFlags = []string{"--start-backoff=1s"}
 	s := newFleetSite(b, start(b, opts), 2)
 	s.addNamespaces(b, gpuSite.namespaces)
 	s.shapeWorkers(b)
