@@ -17,6 +17,8 @@ const (
 	watchStretch = 6
 	// timeoutCheck is how late a warm timeout may be noticed.
 	timeoutCheck = time.Second
+	// gatherWarm spaces the reports of a long warm-up. Each costs two epochs, and has both owners start their watches again.
+	gatherWarm = time.Second
 	// listPatience is how long reads wait for a gained namespace's list before they go to the server too.
 	listPatience = time.Second
 	// gatherEvents is how often a sharded manager's handlers get events. A replica that keeps up would otherwise

@@ -13,7 +13,7 @@ import (
 
 // follow obeys the ShardMap and reports back, until ctx ends or the replica has left.
 func (r *Replica) follow(ctx context.Context, leave <-chan struct{}) {
-	a := assignment{Replica: r}
+	a := assignment{Replica: r, warming: warming{timeout: r.opts.WarmTimeout}}
 	defer a.drop(ctx)
 	measured.Store(r)
 
@@ -48,10 +48,9 @@ func (r *Replica) follow(ctx context.Context, leave <-chan struct{}) {
 // assignment is the entry of the ShardMap that a replica obeys, and its answer.
 type assignment struct {
 	*Replica
-	shard  handover.Shard
-	report handover.Report
-	// warmBy is when each warming partition counts as warm regardless.
-	warmBy    [partition.Count]time.Time
+	shard     handover.Shard
+	report    handover.Report
+	warming   warming
 	timer     handoverTimer
 	weighedAt time.Time
 	rates     changeRates
@@ -90,9 +89,7 @@ func (a *assignment) adopt(ctx context.Context, next handover.Shard) {
 	for _, f := range a.followers {
 		f.rescope(next.Owned.Union(next.Warming))
 	}
-	for p := range next.Warming.Minus(a.shard.Warming).All() {
-		a.warmBy[p] = time.Now().Add(a.opts.WarmTimeout)
-	}
+	a.warming.set(next.Warming, time.Now())
 	oldestHandover.Store(new(a.timer.advance(time.Now(), a.shard, next, warmingSeconds, releasingSeconds)))
 	a.shard = next
 	if !gained.Empty() {
@@ -118,14 +115,8 @@ func (a *assignment) answer() {
 		// What is released and warming at once is coming back, and keeps its caches.
 		released = released.Minus(busy.Minus(a.shard.Warming))
 	}
-	for p := range a.shard.Warming.Minus(warm).All() {
-		if time.Now().After(a.warmBy[p]) {
-			warm.Add(p)
-			if !a.report.Warm.Has(p) {
-				coldPartitions.Inc()
-			}
-		}
-	}
+	warm, timedOut := a.warming.report(warm, time.Now())
+	coldPartitions.Add(float64(timedOut))
 	a.report.Warm, a.report.Released = warm, released
 	a.report.Protocol = handover.Protocol
 	a.member.Publish(a.shard.Incarnation, a.report.String())

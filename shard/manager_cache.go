@@ -9,7 +9,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"golang.org/x/sync/semaphore"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
@@ -32,7 +31,7 @@ type managerCache struct {
 	opts        cache.Options
 	byObject    map[schema.GroupVersionKind]cache.ByObject
 	sharedKinds sets.Set[schema.GroupKind]
-	lists       *semaphore.Weighted
+	lists       listTurns
 	// life ends when the cache stops.
 	life context.Context
 	stop context.CancelFunc
@@ -53,7 +52,7 @@ type kindID struct {
 func newManagerCache(config *rest.Config, opts cache.Options, shared []client.Object) (*managerCache, error) {
 	c := &managerCache{
 		opts: opts, byObject: map[schema.GroupVersionKind]cache.ByObject{}, sharedKinds: sets.New[schema.GroupKind](),
-		lists: semaphore.NewWeighted(maxConcurrentLists),
+		lists: listTurns{free: maxConcurrentLists},
 		kinds: map[kindID]*cachedKind{}, kindAdded: make(chan struct{}),
 	}
 	c.life, c.stop = context.WithCancel(context.Background())

@@ -50,7 +50,7 @@ func (k *cachedKind) watch(ctx context.Context, key Key, warm func()) {
 	watches.Inc()
 	defer watches.Dec()
 
-	source := limitLists(k.cache.lists, listwatch.Trimmed(k.cache.replica.client, k.empty, k.transformer(ctx, config),
+	source := listInTurn(&k.cache.lists, k.cache.replica, key, listwatch.Trimmed(k.cache.replica.client, k.empty, k.transformer(ctx, config),
 		&client.ListOptions{Namespace: key.Name, LabelSelector: config.LabelSelector, FieldSelector: config.FieldSelector}))
 	f := &namespaceFeed{kind: k, key: key, warm: warm, gauge: cachedObjects.WithLabelValues(k.gvk.GroupKind().String(), "namespace")}
 	k.mu.Lock()

@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"golang.org/x/sync/semaphore"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
@@ -19,12 +18,8 @@ import (
 
 // +kubebuilder:rbac:groups="",resources=namespaces,verbs=list;watch
 
-const (
-	// maxConcurrentLists keeps a gain of thousands of namespaces from flooding the hub.
-	maxConcurrentLists = 8
-	// watchWeight stands for a watch's goroutines and buffers.
-	watchWeight = 5
-)
+// watchWeight stands for a watch's goroutines and buffers.
+const watchWeight = 5
 
 // NamespaceCacheOptions narrow what a [NamespaceCache] holds.
 type NamespaceCacheOptions[T client.Object] struct {
@@ -42,7 +37,7 @@ type NamespaceCache[T client.Object] struct {
 	kind    T
 	trim    func(T) T
 	tasks   *Tasks
-	lists   *semaphore.Weighted
+	lists   listTurns
 	watches prometheus.Gauge
 }
 
@@ -55,7 +50,7 @@ func NewNamespaceCache[T client.Object](r *Replica, kind T, opts NamespaceCacheO
 	}
 	c := &NamespaceCache[T]{
 		Cache: cache, kind: kind, trim: opts.Trim,
-		lists:   semaphore.NewWeighted(maxConcurrentLists),
+		lists:   listTurns{free: maxConcurrentLists},
 		watches: openWatches.WithLabelValues(cache.gvk.GroupKind().String(), by),
 	}
 	cache.feed = c
@@ -84,7 +79,7 @@ func (c *NamespaceCache[T]) watch(ctx context.Context, key Key, warm func()) {
 	defer c.update(func(s *store[T]) []change[T] { s.forget(key); return nil })
 
 	source := listwatch.Trimmed(c.replica.client, c.kind, c.trim, client.InNamespace(key.Name))
-	listwatch.Run(ctx, limitLists(c.lists, stretchWatches(source)), namespaceSink[T]{c.Cache, key, warm})
+	listwatch.Run(ctx, listInTurn(&c.lists, c.replica, key, stretchWatches(source)), namespaceSink[T]{c.Cache, key, warm})
 }
 
 func stretchWatches[T client.Object](source listwatch.Source[T]) listwatch.Source[T] {
@@ -92,18 +87,6 @@ func stretchWatches[T client.Object](source listwatch.Source[T]) listwatch.Sourc
 	source.Watch = func(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
 		opts.TimeoutSeconds = new(watchStretch * ptr.Deref(opts.TimeoutSeconds, 0))
 		return start(ctx, opts)
-	}
-	return source
-}
-
-func limitLists[T client.Object](lists *semaphore.Weighted, source listwatch.Source[T]) listwatch.Source[T] {
-	list := source.List
-	source.List = func(ctx context.Context) ([]T, string, error) {
-		if err := lists.Acquire(ctx, 1); err != nil {
-			return nil, "", err
-		}
-		defer lists.Release(1)
-		return list(ctx)
 	}
 	return source
 }

@@ -27,7 +27,7 @@ const (
 
 // Options tune a replica's handovers.
 type Options struct {
-	// WarmTimeout is how long the replica warms a partition before it takes it cold, so that one
+	// WarmTimeout is how long no partition may become warm before the replica takes the rest cold, so that one
 	// slow list or worker cannot hold up the other keys.
 	WarmTimeout time.Duration
 	// ShutdownTimeout is how long a stopping replica waits for others to take its partitions.

@@ -48,7 +48,7 @@ func (o *runOptions) bind(flags *pflag.FlagSet) {
 	flags.DurationVar(&o.Lease.RenewInterval, "lease-renew-interval", lease.DefaultRenewInterval, "Time between renewals of the Lease.")
 	flags.DurationVar(&o.Lease.WriteDeadline, "lease-write-deadline", lease.DefaultWriteDeadline, "Writes stop this long after the last successful renewal was sent.")
 	flags.DurationVar(&o.Lease.Duration, "lease-duration", lease.DefaultDuration, "A replica counts as dead after this long without a renewal.")
-	flags.DurationVar(&o.Shard.WarmTimeout, "warm-timeout", shard.DefaultWarmTimeout, "Longest time to warm a partition before taking it cold.")
+	flags.DurationVar(&o.Shard.WarmTimeout, "warm-timeout", shard.DefaultWarmTimeout, "How long warming may make no progress before the partitions that are left are taken cold.")
 	flags.DurationVar(&o.ShutdownDelay, "shutdown-delay", 0, "How long to go on as before after SIGTERM, but unready, while the webhooks' Service drops this replica.")
 	flags.DurationVar(&o.Shard.ShutdownTimeout, "shutdown-timeout", shard.DefaultShutdownTimeout, "Longest time to hand partitions over after SIGTERM.")
 

@@ -12,7 +12,7 @@ import (
 
 const (
 	wholeFleet = "fleet"
-	// stuckAfter is many times the default --warm-timeout, after which a handover goes ahead regardless.
+	// stuckAfter is many times the default --warm-timeout, after which a stalled handover goes ahead regardless.
 	stuckAfter = 2 * time.Minute
 )
 
