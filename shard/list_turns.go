@@ -11,8 +11,13 @@ import (
 	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
 )
 
-// maxConcurrentLists keeps a gain of thousands of namespaces from flooding the hub.
-const maxConcurrentLists = 8
+const (
+	// maxLists keeps a gain of thousands of namespaces from flooding the hub. A list for a key that its owner still
+	// serves has less claim on the hub's time, and starts only while fewer than maxWarmingLists run.
+	maxLists, maxWarmingLists = 8, 2
+	// ownedRank comes before every partition.
+	ownedRank = -1
+)
 
 // listInTurn puts first the keys that r owns, as nobody else serves them. The rest go partition by partition, so that
 // each can change hands early: in any other order, nearly all would be warm only at the end.
@@ -21,7 +26,7 @@ func listInTurn[T client.Object](turns *listTurns, r *Replica, key Key, source l
 	source.List = func(ctx context.Context) ([]T, string, error) {
 		rank := key.Partition()
 		if r.Owns(key) {
-			rank = -1
+			rank = ownedRank
 		}
 		if err := turns.take(ctx, rank); err != nil {
 			return nil, "", err
@@ -35,13 +40,20 @@ func listInTurn[T client.Object](turns *listTurns, r *Replica, key Key, source l
 // listTurns lets a few lists run at a time, and gives the next turn to the lowest rank.
 type listTurns struct {
 	mu      sync.Mutex // guards the fields below
-	free    int
+	running int
 	waiting []listTurn // by rank, and then by arrival
 }
 
 type listTurn struct {
 	rank  int
 	given chan struct{}
+}
+
+func (t listTurn) limit() int {
+	if t.rank == ownedRank {
+		return maxLists
+	}
+	return maxWarmingLists
 }
 
 // take waits for a turn, which the caller must end unless there is an error.
@@ -69,12 +81,12 @@ func (t *listTurns) take(ctx context.Context, rank int) error {
 func (t *listTurns) end() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.free++
+	t.running--
 	t.giveLocked()
 }
 
 func (t *listTurns) giveLocked() {
-	for ; t.free > 0 && len(t.waiting) > 0; t.free-- {
+	for ; len(t.waiting) > 0 && t.running < t.waiting[0].limit(); t.running++ {
 		close(t.waiting[0].given)
 		t.waiting = slices.Delete(t.waiting, 0, 1)
 	}

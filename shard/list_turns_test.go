@@ -9,34 +9,49 @@ import (
 
 func TestTurnsGoByRankAndSkipWhoGaveUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		turns := &listTurns{free: 1}
-		impatient, giveUp := context.WithCancel(t.Context())
-		defer giveUp()
-		took := make(chan string, 5)
-		for _, list := range []struct {
-			name string
-			rank int
-		}{{"running", 9}, {"last", 5}, {"impatient", 0}, {"first", 1}, {"second", 1}} {
-			ctx := t.Context()
-			if list.name == "impatient" {
-				ctx = impatient
-			}
+		var turns listTurns
+		took := make(chan int, 2*maxLists)
+		ask := func(ctx context.Context, rank int) {
 			go func() {
-				if turns.take(ctx, list.rank) == nil {
-					took <- list.name
+				if turns.take(ctx, rank) == nil {
+					took <- rank
 				}
 			}()
 			synctest.Wait()
 		}
-		giveUp()
+		expect := func(want ...int) {
+			t.Helper()
+			var got []int
+			for synctest.Wait(); len(took) > 0; {
+				got = append(got, <-took)
+			}
+			if !slices.Equal(got, want) {
+				t.Fatalf("turns went to %v, want %v", got, want)
+			}
+		}
 
-		var order []string
-		for synctest.Wait(); len(took) == 1; synctest.Wait() {
-			order = append(order, <-took)
+		impatient, giveUp := context.WithCancel(t.Context())
+		for _, rank := range []int{9, 8, 7, 3} {
+			ask(t.Context(), rank)
+		}
+		ask(impatient, 0)
+		giveUp()
+		expect(9, 8)
+		turns.end()
+		expect(3)
+
+		// Owned keys may take the turns that warming leaves, and come first for those that it ends.
+		for range maxLists - maxWarmingLists + 1 {
+			ask(t.Context(), ownedRank)
+		}
+		expect(slices.Repeat([]int{ownedRank}, maxLists-maxWarmingLists)...)
+		turns.end()
+		expect(ownedRank)
+		for range maxLists - maxWarmingLists {
 			turns.end()
 		}
-		if want := []string{"running", "first", "second", "last"}; !slices.Equal(order, want) || turns.free != 1 {
-			t.Errorf("the turns went to %v one at a time and %d are free, want %v and 1", order, turns.free, want)
-		}
+		expect()
+		turns.end()
+		expect(7)
 	})
 }

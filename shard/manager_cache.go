@@ -52,7 +52,6 @@ type kindID struct {
 func newManagerCache(config *rest.Config, opts cache.Options, shared []client.Object) (*managerCache, error) {
 	c := &managerCache{
 		opts: opts, byObject: map[schema.GroupVersionKind]cache.ByObject{}, sharedKinds: sets.New[schema.GroupKind](),
-		lists: listTurns{free: maxConcurrentLists},
 		kinds: map[kindID]*cachedKind{}, kindAdded: make(chan struct{}),
 	}
 	c.life, c.stop = context.WithCancel(context.Background())

@@ -50,7 +50,6 @@ func NewNamespaceCache[T client.Object](r *Replica, kind T, opts NamespaceCacheO
 	}
 	c := &NamespaceCache[T]{
 		Cache: cache, kind: kind, trim: opts.Trim,
-		lists:   listTurns{free: maxConcurrentLists},
 		watches: openWatches.WithLabelValues(cache.gvk.GroupKind().String(), by),
 	}
 	cache.feed = c

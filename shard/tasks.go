@@ -47,6 +47,8 @@ type Tasks struct {
 	reviewAll bool
 	dirty     sets.Set[client.ObjectKey]
 	active    map[client.ObjectKey]*activeTask
+	// These count each partition's active tasks, and those of them that are not warm.
+	busy, cold [partition.Count]int32
 }
 
 type activeTask struct {
@@ -96,7 +98,7 @@ func (t *Tasks) rescope(scope partition.Set) {
 	t.scope, t.reviewed = scope, t.reviewed.Intersect(scope)
 	for _, a := range t.active {
 		if !scope.Has(a.partition) {
-			a.warm = false
+			t.setWarmLocked(a, false)
 			a.stop(ErrNotOwned)
 		}
 	}
@@ -106,13 +108,28 @@ func (t *Tasks) status() (warm, busy partition.Set) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	warm = t.reviewed
-	for _, a := range t.active {
-		busy.Add(a.partition)
-		if !a.warm {
-			warm.Remove(a.partition)
+	for p := range partition.Count {
+		if t.busy[p] > 0 {
+			busy.Add(p)
+		}
+		if t.cold[p] > 0 {
+			warm.Remove(p)
 		}
 	}
 	return warm, busy
+}
+
+// setWarmLocked tells the replica only when a whole partition is done, as there may be thousands of tasks.
+func (t *Tasks) setWarmLocked(a *activeTask, warm bool) {
+	switch {
+	case a.warm && !warm:
+		t.cold[a.partition]++
+	case !a.warm && warm:
+		t.cold[a.partition]--
+	}
+	if a.warm = warm; t.cold[a.partition] == 0 {
+		t.replica.progress.Raise()
+	}
 }
 
 func (t *Tasks) run(ctx context.Context) {
@@ -209,18 +226,20 @@ func (t *Tasks) settle(ctx context.Context, name client.ObjectKey, key Key, uid 
 	a := &activeTask{uid: uid, partition: key.Partition()}
 	ctx, a.stop = context.WithCancelCause(log.IntoContext(ctx, log.FromContext(ctx).WithValues("key", key.String())))
 	t.active[name] = a
+	t.busy[a.partition]++
+	t.cold[a.partition]++
 	t.running.Go(func() {
 		t.task.Run(ctx, key, sync.OnceFunc(func() {
 			t.mu.Lock()
-			a.warm = true
-			t.mu.Unlock()
-			t.replica.progress.Raise()
+			defer t.mu.Unlock()
+			t.setWarmLocked(a, true)
 		}))
 		<-ctx.Done()
 		t.mu.Lock()
 		delete(t.active, name)
+		t.busy[a.partition]--
+		t.setWarmLocked(a, true) // It no longer holds its partition up.
 		t.mu.Unlock()
 		t.Reselect(name) // It may be wanted again by now.
-		t.replica.progress.Raise()
 	})
 }
