@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardfleet/shardfleet/internal/kube/listwatch"
+	"github.com/shardfleet/shardfleet/internal/sharding/partition"
 )
 
 const (
@@ -45,7 +46,7 @@ type listTurns struct {
 }
 
 type listTurn struct {
-	rank  int
+	rank  int // a partition, or ownedRank
 	given chan struct{}
 }
 
@@ -71,7 +72,7 @@ func (t *listTurns) take(ctx context.Context, rank int) error {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if i := slices.Index(t.waiting, turn); i >= 0 {
+	if i := slices.IndexFunc(t.waiting, func(w listTurn) bool { return w.given == turn.given }); i >= 0 {
 		t.waiting = slices.Delete(t.waiting, i, i+1)
 		return ctx.Err()
 	}
@@ -82,6 +83,19 @@ func (t *listTurns) end() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.running--
+	t.giveLocked()
+}
+
+// promote is for partitions that were taken cold.
+func (t *listTurns) promote(gained partition.Set) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for i, turn := range t.waiting {
+		if turn.rank != ownedRank && gained.Has(turn.rank) {
+			t.waiting[i].rank = ownedRank
+		}
+	}
+	slices.SortStableFunc(t.waiting, func(a, b listTurn) int { return a.rank - b.rank })
 	t.giveLocked()
 }
 

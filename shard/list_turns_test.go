@@ -5,6 +5,8 @@ import (
 	"slices"
 	"testing"
 	"testing/synctest"
+
+	"github.com/shardfleet/shardfleet/internal/sharding/partition"
 )
 
 func TestTurnsGoByRankAndSkipWhoGaveUp(t *testing.T) {
@@ -53,5 +55,10 @@ func TestTurnsGoByRankAndSkipWhoGaveUp(t *testing.T) {
 		expect()
 		turns.end()
 		expect(7)
+
+		ask(t.Context(), 4)
+		ask(t.Context(), 5)
+		turns.promote(partition.Of(5))
+		expect(5)
 	})
 }

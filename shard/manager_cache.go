@@ -81,6 +81,7 @@ func (c *managerCache) attach(r *Replica) error {
 	r.followers = append(r.followers, c)
 	r.weighers = append(r.weighers, c.addWeights)
 	r.subscribe(func(gained partition.Set) { c.replay(gained, func(k *cachedKind) bool { return k.shared }) })
+	r.subscribe(c.lists.promote)
 	_, err := ForEach(r, control.MetadataOf("Namespace"), Task{
 		Key: func(req reconcile.Request) Key { return NamespaceKey(req.Name) },
 		Run: c.watchNamespace,

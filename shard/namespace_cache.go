@@ -53,6 +53,7 @@ func NewNamespaceCache[T client.Object](r *Replica, kind T, opts NamespaceCacheO
 		watches: openWatches.WithLabelValues(cache.gvk.GroupKind().String(), by),
 	}
 	cache.feed = c
+	r.subscribe(c.lists.promote)
 
 	c.tasks, err = ForEach(r, control.MetadataOf("Namespace"), Task{
 		Key:    func(req reconcile.Request) Key { return NamespaceKey(req.Name) },

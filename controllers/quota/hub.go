@@ -179,8 +179,8 @@ func (h namespaceHub) patch(ctx context.Context, obj metav1.Object, patch gatePa
 	if err != nil {
 		return err
 	}
-	target := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: obj.GetNamespace(), Name: obj.GetName()}}
-	target.SetGroupVersionKind(kindOf(obj))
+	target := listwatch.Metadata(kindOf(obj))
+	target.Namespace, target.Name = obj.GetNamespace(), obj.GetName()
 	return h.client.Patch(ctx, target, client.RawPatch(types.StrategicMergePatchType, body), client.FieldOwner(namespaceManager))
 }
 
