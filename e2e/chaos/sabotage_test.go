@@ -21,13 +21,13 @@ var sabotages = []struct {
 	safeguard string
 	patches   []binaries.Patch
 	fault     chaos.Kind
-	breaks    chaos.Promise
+	findings  func(*chaos.Report) error
 }{{
 	safeguard: "fencing",
 	patches: []binaries.Patch{
 		{File: "shard/fence.go", Old: "if req.Method == http.MethodGet || req.Method == http.MethodHead {", New: "if true {"},
 	},
-	fault: chaos.CutFromLease, breaks: chaos.OneOwner,
+	fault: chaos.CutFromLease, findings: against(chaos.OneOwner),
 }, {
 	// An owner then counts only the assignments and grants that it sees on Workloads and shares.
 	safeguard: "set-aside",
@@ -35,7 +35,7 @@ var sabotages = []struct {
 		{File: "controllers/queue/scheduler/scheduler.go", Old: "range s.Promised {", New: "range s.Promised[:0] {"},
 		{File: "controllers/quota/internal/grant/granter.go", Old: "newTally(v, trusted.Status.SetAside)", New: "newTally(v, nil)"},
 	},
-	fault: chaos.LateGrants, breaks: chaos.NeverOverLimit,
+	fault: chaos.LateGrants, findings: (*chaos.Report).PastLimit,
 }, {
 	// The resourceVersion goes too, since no other object has it either.
 	safeguard: "uid-precondition",
@@ -43,15 +43,19 @@ var sabotages = []struct {
 		{File: "controllers/dispatch/copy.go", Old: "client.Preconditions{UID: new(obj.GetUID()), ResourceVersion: new(obj.GetResourceVersion())}", New: "func(client.Object) client.Preconditions { return client.Preconditions{} }(obj)"},
 		{File: "controllers/dispatch/internal/collect/collector.go", Old: "client.Preconditions{UID: &seen.UID, ResourceVersion: &seen.ResourceVersion}", New: "client.Preconditions{}"},
 	},
-	fault: chaos.LateDeletions, breaks: chaos.OnlyOurGarbage,
+	fault: chaos.LateDeletions, findings: against(chaos.OnlyOurGarbage),
 }, {
 	// A worker's owner then accepts whatever is proposed. Late proposals come from offers that are long out of date.
 	safeguard: "arbiter",
 	patches: []binaries.Patch{
 		{File: "controllers/cluster/room/arbiter.go", Old: "if short != nil && !a.view.takesAll() {", New: "if false {"},
 	},
-	fault: chaos.LateGrants, breaks: chaos.RealRoom,
+	fault: chaos.LateGrants, findings: against(chaos.RealRoom),
 }}
+
+func against(promise chaos.Promise) func(*chaos.Report) error {
+	return func(r *chaos.Report) error { return r.Broken(promise) }
+}
 
 func TestEachSabotageStillApplies(t *testing.T) {
 	for _, s := range sabotages {
@@ -79,15 +83,15 @@ func TestABuildWithoutASafeguardIsCaught(t *testing.T) {
 				t.Run(fmt.Sprint("seed=", opts.Seed), func(t *testing.T) {
 					report := chaos.Run(t, opts)
 					fleettest.Must(t, report.Broken(chaos.Harness))
-					if found = report.Broken(s.breaks); found == nil {
-						t.Logf("%s was not found broken:\n%s", s.breaks, report.Summary())
+					if found = s.findings(report); found == nil {
+						t.Logf("not caught:\n%s", report.Summary())
 					}
 				})
 			}
 			if found == nil {
-				t.Fatalf("none of %d seeds broke %s", tries, s.breaks)
+				t.Fatalf("none of %d seeds caught it", tries)
 			}
-			t.Logf("%s is broken, as it should be:\n%v", s.breaks, found)
+			t.Logf("caught, as it should be:\n%v", found)
 		})
 	}
 }

@@ -66,8 +66,8 @@ func judgeChanges(changes []change, origin string, report *Report) {
 }
 
 func (r *replay) fail(promise Promise, c change, format string, args ...any) {
-	r.report.fail(promise, fmt.Errorf("%s (version %d) %s on %s: %s",
-		c.Seen.Format(clock), c.Version, nameOf(c.Object), c.Cluster, fmt.Sprintf(format, args...)))
+	r.report.fail(promise, fmt.Errorf("%s (version %d) %s on %s: %w",
+		c.Seen.Format(clock), c.Version, nameOf(c.Object), c.Cluster, fmt.Errorf(format, args...)))
 }
 
 func (r *replay) step(c change) {

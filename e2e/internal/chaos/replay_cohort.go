@@ -165,9 +165,9 @@ func (r *replay) checkAdmission(c change, t team, before *v1alpha1.QueuedWorkloa
 	}
 	switch {
 	case own < 0:
-		r.fail(GuaranteesHold, c, "that makes %d GPUs in its queue, which is %d too many", r.held[t.name], -own)
+		r.fail(GuaranteesHold, c, "%w: that makes %d GPUs in its queue, which is %d too many", errPastLimit, r.held[t.name], -own)
 	case shared < 0:
-		r.fail(GuaranteesHold, c, "that takes %d more GPUs than its cohort has to lend: the queues hold %v", -shared, r.held)
+		r.fail(GuaranteesHold, c, "%w: that takes %d more GPUs than its cohort has to lend: the queues hold %v", errPastLimit, -shared, r.held)
 	case min(own, shared) == 0:
 		r.atGPULimit++
 	}

@@ -156,6 +156,10 @@ func TestTheReplayJudgesRoomAndGuarantees(t *testing.T) {
 					t.Errorf("%s: got %v", promise, err)
 				}
 			}
+			aboutRelease := name == "room is free before the pods have gone" || name == "a queue within its quota loses its room"
+			if err := report.PastLimit(); (err != nil) != (test.broken == GuaranteesHold && !aboutRelease) {
+				t.Errorf("past a limit: got %v", err)
+			}
 		})
 	}
 }

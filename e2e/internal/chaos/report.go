@@ -106,6 +106,22 @@ func (r *Report) Broken(promise Promise) error {
 	return errors.Join(errs...)
 }
 
+// errPastLimit marks the findings of P9 that are about a limit, and not about a wait or an eviction.
+var errPastLimit = errors.New("it is admitted past a limit")
+
+// PastLimit returns the findings of P3, and those of P9 about limits, or nil.
+func (r *Report) PastLimit() error {
+	found := r.Broken(NeverOverLimit)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, err := range r.errs[GuaranteesHold] {
+		if errors.Is(err, errPastLimit) {
+			found = errors.Join(found, err)
+		}
+	}
+	return found
+}
+
 // Err returns all that was found, or nil.
 func (r *Report) Err() error {
 	var errs []error
