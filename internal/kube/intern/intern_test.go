@@ -3,6 +3,8 @@ package intern
 import (
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 )
 
 func TestOnlyEqualSmallValuesAreShared(t *testing.T) {
@@ -16,4 +18,16 @@ func TestOnlyEqualSmallValuesAreShared(t *testing.T) {
 			t.Errorf("%.9q after %.9q became %.9q, and shared is %t", c.second, c.first, second[0], shared)
 		}
 	}
+}
+
+func TestOldValuesAreLetGo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		table := New[[]string]()
+		table.Of([]string{"old"})
+		time.Sleep(clearEvery)
+		table.Of([]string{"new"})
+		if kept := table.byJSON.Len(); kept != 1 {
+			t.Errorf("the table keeps %d values, want only the new one", kept)
+		}
+	})
 }
