@@ -106,6 +106,9 @@ func (r *jobReconciler) reconcile(ctx context.Context, sub subject) (time.Durati
 	if err := r.complete(ctx, &s, sub, job); err != nil {
 		return 0, err
 	}
+	if s.job == nil || s.job.result != "" {
+		r.events.byJob.Delete(sub.uid) // It will not wait again.
+	}
 
 	next := decide(s)
 	var live jobkind.Job
