@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"path"
@@ -17,6 +18,9 @@ import (
 
 // lateness is long enough for another replica to take over and act before a late write lands.
 const lateness = leaseDuration + time.Second
+
+// briefLateness has a grant land before its Job or share is written again, which would make it a mere conflict.
+const briefLateness = 200 * time.Millisecond
 
 func from(replica string) func(*http.Request) bool {
 	return func(req *http.Request) bool { return strings.Contains(req.UserAgent(), "("+replica+")") }
@@ -109,8 +113,12 @@ func (r *rig) lateWrites(ctx context.Context, f fault, struck striker) error {
 
 // lateGrants delays the writes that give room away, so that it can be promised again before they land.
 func (r *rig) lateGrants(ctx context.Context, f fault, struck striker) error {
-	struck("assignments and grants, from any replica")
-	return disturbLate(ctx, f, proxy.Fault{LoseAnswers: true, Matches: func(req *http.Request) bool {
+	late := lateness
+	if f.variant {
+		late = briefLateness
+	}
+	struck("assignments and grants, from any replica, by %s", late)
+	return disturbLate(ctx, f, proxy.Fault{Late: late, LoseAnswers: true, Matches: func(req *http.Request) bool {
 		return slices.Contains([]string{workload.QueueManager, "shardfleet-quota"}, req.URL.Query().Get("fieldManager")) &&
 			slices.Contains([]string{"queuedworkloads", "quotashares"}, path.Base(path.Dir(req.URL.Path)))
 	}}, r.hubFront)
@@ -125,7 +133,7 @@ func (r *rig) lateDeletions(ctx context.Context, f fault, struck striker) error 
 }
 
 func disturbLate(ctx context.Context, f fault, what proxy.Fault, fronts ...*proxy.Front) error {
-	what.Late = lateness
-	defer notify.Sleep(ctx.Done(), lateness)
+	what.Late = cmp.Or(what.Late, lateness)
+	defer notify.Sleep(ctx.Done(), what.Late)
 	return disturb(ctx, f, what, fronts...)
 }
