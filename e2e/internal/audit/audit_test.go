@@ -128,6 +128,9 @@ func shares(partitions v1alpha1.PartitionSet) string {
 func TestOnlyItsShard(t *testing.T) {
 	const outside = "neither owned nor was warming"
 	check := func(e *Evidence) error { _, err := e.OnlyItsShard(); return err }
+	inKubeSystem := func(partitions v1alpha1.PartitionSet) string {
+		return strings.Replace(shares(partitions), "?", "/kube-system?", 1)
+	}
 	run(t, check, map[string]testCase{
 		"watches overlap in a handover":   passes(request(11, "a", "watch", "pods/moving").until(41), request(21, "b", "watch", "pods/moving").open()),
 		"a selector names only the shard": passes(request(11, "a", "list", shares(both)), request(21, "b", "list", shares(set(moving)))),
@@ -138,6 +141,9 @@ func TestOnlyItsShard(t *testing.T) {
 		"a watch is closed late":          fails(outside, request(11, "a", "watch", "pods/moving").until(50)),
 		"a watch is never closed":         fails(outside, request(11, "a", "watch", "pods/moving").open()),
 		"a selector is too wide":          fails(outside, request(21, "b", "list", shares(both))),
+		"the present version is learnt":   passes(request(21, "b", "list", inKubeSystem(set(moving)))),
+		"it is learnt for another's keys": fails(outside, request(21, "b", "list", inKubeSystem(both))),
+		"it is learnt with no selector":   fails(outside, request(21, "b", "list", "quotashares/kube-system")),
 		"another's worker is read":        fails(outside, request(50, "b", "list", "jobs").on("staying")),
 		"a hub Job is read by another":    fails(outside, request(50, "b", "get", "jobs/ns/copied")),
 		"a selector excludes partitions":  fails("names no partitions", request(11, "a", "list", "quotashares?labelSelector=shardfleet.dev/quota-partition notin (1)")),
