@@ -16,7 +16,6 @@ import (
 	"github.com/shardfleet/shardfleet/controllers/webhook/notices"
 	"github.com/shardfleet/shardfleet/internal/kube/control"
 	"github.com/shardfleet/shardfleet/internal/kube/notify"
-	"github.com/shardfleet/shardfleet/internal/kube/resources"
 	"github.com/shardfleet/shardfleet/shard"
 )
 
@@ -33,9 +32,7 @@ type quotaChanges struct {
 func (n *quotaChanges) handler() handler.TypedEventHandler[*v1alpha1.ClusterQuota, reconcile.Request] {
 	return control.OnChange(func(before, quota *v1alpha1.ClusterQuota, _ control.Queue) {
 		if before != nil && before.UID == quota.UID && before.Generation == quota.Generation {
-			if !resources.Equal(before.Status.Used, quota.Status.Used) {
-				n.totals.changed(n.catalog.Compile(quota), int(quota.Status.Namespaces), time.Now())
-			}
+			n.totals.observe(n.catalog.Compile(quota), &before.Status, &quota.Status, time.Now())
 			return
 		}
 		n.mu.Lock()

@@ -5,9 +5,12 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/quota/quotaspec"
+	"github.com/shardfleet/shardfleet/internal/kube/resources"
 )
 
 // totals follows the changes to every quota's totals. It is safe for concurrent use.
@@ -25,11 +28,38 @@ type quotaTotals struct {
 	copies     *rate.Limiter
 	// first is the first change since the last copy, or zero. last is the latest change.
 	first, last time.Time
+	// uncounted holds from a quota's creation until all its namespaces have reported. Its next copy is then exempt
+	// from the fleet's budget: each share has just been written twice anyway, and still shows a part of the total.
+	uncounted, exempt bool
+}
+
+// observe follows a change of a quota's status.
+func (t *totals) observe(quota *quotaspec.Quota, before, status *v1alpha1.ClusterQuotaStatus, now time.Time) {
+	if !resources.Equal(before.Used, status.Used) {
+		t.changed(quota, int(status.Namespaces), now)
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	q, enforced := t.byQuota[quota.UID], meta.FindStatusCondition(status.Conditions, v1alpha1.ClusterQuotaEnforced)
+	if len(before.Conditions) == 0 {
+		q = t.of(quota)
+		q.uncounted = true
+	}
+	if q != nil && q.uncounted && enforced != nil && enforced.Reason != v1alpha1.ReasonCounting {
+		q.uncounted, q.exempt = false, true
+	}
 }
 
 func (t *totals) changed(quota *quotaspec.Quota, namespaces int, now time.Time) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	q := t.of(quota)
+	if q.namespaces, q.last = namespaces, now; q.first.IsZero() {
+		q.first = now
+	}
+}
+
+func (t *totals) of(quota *quotaspec.Quota) *quotaTotals {
 	if t.byQuota == nil {
 		t.byQuota, t.copies = map[types.UID]*quotaTotals{}, rate.NewLimiter(rate.Every(copyCost), fleetCopyBurst)
 	}
@@ -38,9 +68,7 @@ func (t *totals) changed(quota *quotaspec.Quota, namespaces int, now time.Time) 
 		q = &quotaTotals{quota: quota, copies: rate.NewLimiter(rate.Every(totalsQuiet), copyBurst)}
 		t.byQuota[quota.UID] = q
 	}
-	if q.namespaces, q.last = namespaces, now; q.first.IsZero() {
-		q.first = now
-	}
+	return q
 }
 
 func (t *totals) forget(quota types.UID) {
@@ -65,9 +93,9 @@ func (t *totals) due(now time.Time) (quotas []*quotaspec.Quota) {
 		q.copies.SetLimitAt(now, rate.Every(period))
 		ready := !q.first.IsZero() && (now.Sub(q.last) >= totalsQuiet || now.Sub(q.first) >= 2*period) && q.copies.TokensAt(now) >= 1
 		// A wide quota is held back by its own limit.
-		if ready && t.copies.AllowN(now, min(q.namespaces, fleetCopyBurst/copyBurst)) {
+		if ready && (q.exempt || t.copies.AllowN(now, min(q.namespaces, fleetCopyBurst/copyBurst))) {
 			q.copies.AllowN(now, 1)
-			quotas, q.first = append(quotas, q.quota), time.Time{}
+			quotas, q.first, q.exempt = append(quotas, q.quota), time.Time{}, false
 		}
 	}
 	return quotas

@@ -5,8 +5,12 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/controllers/quota/quotaspec"
 )
 
@@ -38,5 +42,33 @@ func TestBusyQuotasShareOneBudget(t *testing.T) {
 		if again := len(all.due(now.Add(2 * time.Hour))); last == 0 || again > 0 || all.statusSpacing() != 0 {
 			t.Errorf("%+v: at rest, %d quotas are copied and then %d, with %s between statuses", fleet, last, again, all.statusSpacing())
 		}
+	}
+}
+
+func TestOnlyTheFirstWholeTotalsOfANewQuotaSkipTheBudget(t *testing.T) {
+	const quotas, namespaces = 100, 10
+	const withinBudget = fleetCopyBurst / namespaces
+	all, now, before := &totals{}, time.Now(), &v1alpha1.ClusterQuotaStatus{}
+	for i, step := range []struct {
+		name, reason string
+		copied       int
+	}{
+		{"some namespaces have reported", v1alpha1.ReasonCounting, withinBudget},
+		{"all have", v1alpha1.ReasonEnforcing, quotas},
+		{"a pod starts", v1alpha1.ReasonEnforcing, withinBudget},
+		{"a namespace joins", v1alpha1.ReasonCounting, withinBudget},
+		{"it has reported", v1alpha1.ReasonEnforcing, withinBudget},
+	} {
+		status := &v1alpha1.ClusterQuotaStatus{
+			Namespaces: namespaces, Used: corev1.ResourceList{corev1.ResourceCPU: *resource.NewQuantity(int64(i+1), resource.DecimalSI)},
+			Conditions: []metav1.Condition{{Type: v1alpha1.ClusterQuotaEnforced, Reason: step.reason}},
+		}
+		for q := range quotas {
+			all.observe(&quotaspec.Quota{UID: types.UID(fmt.Sprint(q))}, before, status, now)
+		}
+		if copied := len(all.due(now.Add(totalsQuiet))); copied != step.copied {
+			t.Errorf("%s: %d quotas are copied at once, want %d", step.name, copied, step.copied)
+		}
+		before, now = status, now.Add(time.Hour)
 	}
 }
