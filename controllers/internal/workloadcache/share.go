@@ -1,6 +1,8 @@
 package workloadcache
 
 import (
+	"unique"
+
 	"github.com/shardfleet/shardfleet/api/v1alpha1"
 	"github.com/shardfleet/shardfleet/internal/kube/intern"
 )
@@ -18,6 +20,18 @@ func trim(w *v1alpha1.QueuedWorkload) *v1alpha1.QueuedWorkload {
 	w.Spec.PodSets = podSets.Of(w.Spec.PodSets)
 	if a := w.Status.Assignment; a != nil {
 		a.PodSets = flavors.Of(a.PodSets)
+	}
+	job := &w.Spec.Job
+	for _, common := range []*string{
+		&w.APIVersion, &w.Kind, &w.Namespace, &job.APIVersion, &job.Kind, &w.Spec.LocalQueue, &w.Spec.ClusterQueue, &w.Spec.Cohort, &w.Spec.SpecHash,
+	} {
+		*common = unique.Make(*common).Value()
+	}
+	for i := range w.OwnerReferences {
+		if owner := &w.OwnerReferences[i]; *job == (v1alpha1.JobReference{APIVersion: owner.APIVersion, Kind: owner.Kind, Name: owner.Name, UID: owner.UID}) {
+			// The text is the same, and is now kept once.
+			owner.APIVersion, owner.Kind, owner.Name, owner.UID = job.APIVersion, job.Kind, job.Name, job.UID
+		}
 	}
 	return w
 }
