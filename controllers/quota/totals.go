@@ -28,8 +28,8 @@ type quotaTotals struct {
 	copies     *rate.Limiter
 	// first is the first change since the last copy, or zero. last is the latest change.
 	first, last time.Time
-	// uncounted holds from a quota's creation until all its namespaces have reported. Its next copy is then exempt
-	// from the fleet's budget: each share has just been written twice anyway, and still shows a part of the total.
+	// uncounted holds from a quota's creation until all its namespaces have reported. A copy that is then
+	// due is exempt from the fleet's budget: each share has just been written anyway, with only a part of the total.
 	uncounted, exempt bool
 }
 
@@ -46,7 +46,7 @@ func (t *totals) observe(quota *quotaspec.Quota, before, status *v1alpha1.Cluste
 		q.uncounted = true
 	}
 	if q != nil && q.uncounted && enforced != nil && enforced.Reason != v1alpha1.ReasonCounting {
-		q.uncounted, q.exempt = false, true
+		q.uncounted, q.exempt = false, !q.first.IsZero()
 	}
 }
 

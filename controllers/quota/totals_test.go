@@ -48,27 +48,30 @@ func TestBusyQuotasShareOneBudget(t *testing.T) {
 func TestOnlyTheFirstWholeTotalsOfANewQuotaSkipTheBudget(t *testing.T) {
 	const quotas, namespaces = 100, 10
 	const withinBudget = fleetCopyBurst / namespaces
-	all, now, before := &totals{}, time.Now(), &v1alpha1.ClusterQuotaStatus{}
-	for i, step := range []struct {
-		name, reason string
-		copied       int
-	}{
-		{"some namespaces have reported", v1alpha1.ReasonCounting, withinBudget},
-		{"all have", v1alpha1.ReasonEnforcing, quotas},
-		{"a pod starts", v1alpha1.ReasonEnforcing, withinBudget},
-		{"a namespace joins", v1alpha1.ReasonCounting, withinBudget},
-		{"it has reported", v1alpha1.ReasonEnforcing, withinBudget},
+	const counting, enforcing = v1alpha1.ReasonCounting, v1alpha1.ReasonEnforcing
+	type step struct {
+		reason string
+		used   int64
+		copied int
+	}
+	for name, steps := range map[string][]step{
+		"counted in two parts": {{counting, 1, withinBudget}, {enforcing, 2, quotas}, {enforcing, 3, withinBudget}},
+		"a namespace joins":    {{enforcing, 1, quotas}, {counting, 1, 0}, {enforcing, 2, withinBudget}},
+		"nothing ran at first": {{enforcing, 0, 0}, {enforcing, 1, withinBudget}},
 	} {
-		status := &v1alpha1.ClusterQuotaStatus{
-			Namespaces: namespaces, Used: corev1.ResourceList{corev1.ResourceCPU: *resource.NewQuantity(int64(i+1), resource.DecimalSI)},
-			Conditions: []metav1.Condition{{Type: v1alpha1.ClusterQuotaEnforced, Reason: step.reason}},
+		all, now, before := &totals{}, time.Now(), &v1alpha1.ClusterQuotaStatus{}
+		for i, step := range steps {
+			status := &v1alpha1.ClusterQuotaStatus{
+				Namespaces: namespaces, Used: corev1.ResourceList{corev1.ResourceCPU: *resource.NewQuantity(step.used, resource.DecimalSI)},
+				Conditions: []metav1.Condition{{Type: v1alpha1.ClusterQuotaEnforced, Reason: step.reason}},
+			}
+			for q := range quotas {
+				all.observe(&quotaspec.Quota{UID: types.UID(fmt.Sprint(q))}, before, status, now)
+			}
+			if copied := len(all.due(now.Add(totalsQuiet))); copied != step.copied {
+				t.Errorf("%s, step %d: %d quotas are copied at once, want %d", name, i, copied, step.copied)
+			}
+			before, now = status, now.Add(time.Hour)
 		}
-		for q := range quotas {
-			all.observe(&quotaspec.Quota{UID: types.UID(fmt.Sprint(q))}, before, status, now)
-		}
-		if copied := len(all.due(now.Add(totalsQuiet))); copied != step.copied {
-			t.Errorf("%s: %d quotas are copied at once, want %d", step.name, copied, step.copied)
-		}
-		before, now = status, now.Add(time.Hour)
 	}
 }
