@@ -36,7 +36,7 @@ type user struct {
 	step   int
 }
 
-// startLoad has users act once a tick, and waits until every tenant has work running.
+// startLoad has users act once a tick, and waits until every tenant has had a Job run.
 func (r *rig) startLoad(ctx context.Context, seed uint64, tick time.Duration) (stop func(), err error) {
 	var running sync.WaitGroup
 	var refusal atomic.Pointer[error]
@@ -74,8 +74,9 @@ func (r *rig) startLoad(ctx context.Context, seed uint64, tick time.Duration) (s
 	stop = sync.OnceFunc(func() { close(stopped); running.Wait() })
 	return stop, r.await(ctx, "work to start", func(s snapshot) error {
 		for _, t := range tenants {
-			if s.usage(t.has, nil).running == 0 {
-				return fmt.Errorf("no Job of %s runs; the last error of a user was %v", t.name, ptr.Deref(refusal.Load(), nil)) //nolint:errorlint // It may be nil.
+			// Jobs are so short that those of all tenants may never be seen running at once.
+			if s.usage(t.has, nil).running+len(on(s, hub, t.ownsJob, succeeded)) == 0 {
+				return fmt.Errorf("no Job of %s has run; the last error of a user was %v", t.name, ptr.Deref(refusal.Load(), nil)) //nolint:errorlint // It may be nil.
 			}
 		}
 		return nil

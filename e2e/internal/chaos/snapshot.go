@@ -121,6 +121,7 @@ func has(job *batchv1.Job, kinds ...batchv1.JobConditionType) bool {
 
 func finished(job *batchv1.Job) bool   { return has(job, batchv1.JobComplete, batchv1.JobFailed) }
 func unfinished(job *batchv1.Job) bool { return !finished(job) }
+func succeeded(job *batchv1.Job) bool  { return has(job, batchv1.JobComplete) }
 func suspended(job *batchv1.Job) bool  { return ptr.Deref(job.Spec.Suspend, false) }
 func underWay(job *batchv1.Job) bool   { return !suspended(job) && !finished(job) }
 
