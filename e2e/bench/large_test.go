@@ -23,7 +23,7 @@ func BenchmarkLarge(b *testing.B) {
 	joinAll(b, env, kubeconfigs)
 	awaitSummarized(b, env)
 	b.ReportMetric(time.Since(began).Seconds(), "start-s")
-	// The hub is never quiet for long: the shares' copies of the totals are refreshed for a quarter of an hour.
+	// The hub is not awaited until it is quiet, as shares' copies of the totals can trickle on for a long time.
 	time.Sleep(afterthought)
 
 	running, server := env.Running(), cpuSeconds(b, env.Hub.APIServer)
