@@ -74,12 +74,15 @@ type shardedController struct {
 	// foreign is the queued requests whose keys were another replica's when they were added. One that was
 	// left in the queue by a move is not forwarded, since the new owner reconciles all that it gains.
 	foreign sync.Map
+	// requeuing is the requests that the controller is about to add again after reconciling them here. Those are
+	// left by a move too, if the key goes in between.
+	requeuing sync.Map
 	// served has, for a forwarded request that asked to be requeued, the version of it that was reconciled.
 	served sync.Map
 }
 
 func (c *shardedController) note(req reconcile.Request) {
-	if !c.replica.Owns(requestKey(req)) {
+	if _, again := c.requeuing.LoadAndDelete(req); !again && !c.replica.Owns(requestKey(req)) {
 		c.foreign.Store(req, true)
 	}
 }
@@ -87,7 +90,11 @@ func (c *shardedController) note(req reconcile.Request) {
 func (c *shardedController) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	_, foreign := c.foreign.LoadAndDelete(req)
 	if c.replica.Owns(requestKey(req)) {
-		return c.owned.Reconcile(ctx, req)
+		result, err := c.owned.Reconcile(ctx, req)
+		if requeues(result, err) {
+			c.requeuing.Store(req, true)
+		}
+		return result, err
 	}
 	if c.served.Delete(req); !foreign {
 		return reconcile.Result{}, nil
@@ -109,18 +116,25 @@ func (c *shardedController) reconcileOwned(ctx context.Context, req reconcile.Re
 		ctx = withFreshReads(ctx)
 	}
 	result, err := c.inner.Reconcile(ctx, req)
-	if err != nil && !errors.Is(err, reconcile.TerminalError(nil)) {
+	if requeues(result, err) {
+		if err == nil {
+			c.served.Store(req, forwarded.ResourceVersion)
+		}
 		return result, err
-	}
-	if err == nil && !result.IsZero() {
-		c.served.Store(req, forwarded.ResourceVersion)
-		return result, nil
 	}
 	c.served.Delete(req)
 	if err := c.forwarder.finish(ctx, forwarded); err != nil {
 		return reconcile.Result{}, err
 	}
 	return result, err
+}
+
+// requeues reports whether controller-runtime adds a request again after this outcome.
+func requeues(result reconcile.Result, err error) bool {
+	if err != nil {
+		return !errors.Is(err, reconcile.TerminalError(nil))
+	}
+	return result.RequeueAfter > 0 || result.Requeue //nolint:staticcheck // Operators still return it.
 }
 
 // termContext has a reconcile's values, and lasts for its key's term. Without a timeout, a stock controller's

@@ -57,6 +57,8 @@ type witness struct {
 	hub     *controlplane.Cluster
 	leaders atomic.Int32
 	terms   atomic.Int32
+	// handedOver is closed after the first handover.
+	handedOver chan struct{}
 }
 
 // plainOperator knows nothing of shards. It stamps each ConfigMap with its name, for ever, and gives the
@@ -83,7 +85,7 @@ func (w *witness) start(name string) *plainOperator {
 		LeaderElectionID: "plain.example.com", LeaderElectionNamespace: "default", LeaseDuration: new(time.Hour),
 		Cache:         cache.Options{DefaultLabelSelector: colored},
 		Metrics:       metricsserver.Options{BindAddress: "0"},
-		Controller:    config.Controller{SkipNameValidation: new(true)},
+		Controller:    config.Controller{SkipNameValidation: new(true), MaxConcurrentReconciles: tenants + 1},
 		WebhookServer: webhook.NewServer(webhook.Options{Host: addr.Addr().String(), Port: int(addr.Port()), CertDir: certs}),
 	}, shard.WithLease(lease.Options{Identity: name, WriteDeadline: time.Minute, Duration: time.Hour}))
 	must(t, err)
@@ -122,11 +124,18 @@ func (o *plainOperator) stamp(ctx context.Context, req reconcile.Request) (recon
 	if err == nil {
 		err = o.GetClient().List(context.Background(), alike, client.InNamespace(req.Namespace), client.MatchingFields{colorIndex: obj.Labels[colorIndex]})
 	}
-	if err != nil || len(alike.Items) != 1 {
+	switch {
+	case err != nil || len(alike.Items) != 1:
 		o.t.Errorf("%s found %d like %s: %v", o.name, len(alike.Items), req, err)
-	} else if obj.Labels["by"] != o.name {
+	case obj.Labels["by"] != o.name:
 		obj.Labels["by"] = o.name
 		err = o.GetClient().Update(ctx, obj)
+	case req.Name == "red":
+		// Some reconciles ask for their requeue only after the namespace has gone.
+		select {
+		case <-ctx.Done():
+		case <-o.handedOver:
+		}
 	}
 	return reconcile.Result{RequeueAfter: 100 * time.Millisecond}, err
 }
@@ -202,7 +211,7 @@ func (w *witness) awaitStamps(replicas ...*plainOperator) (owners map[string]str
 
 func TestAnOperatorThatKnowsNothingOfShards(t *testing.T) {
 	t.Parallel()
-	w := &witness{t: t, hub: operator.Start(t, controlplane.Options{}).Hub}
+	w := &witness{t: t, hub: operator.Start(t, controlplane.Options{}).Hub, handedOver: make(chan struct{})}
 	hub, ctx := w.hub.Client, t.Context()
 	for i := range tenants {
 		namespace := operator.Tenant(i)
@@ -233,6 +242,7 @@ func TestAnOperatorThatKnowsNothingOfShards(t *testing.T) {
 	t.Log("a gain reconciles what has not changed, and a loss is no deletion")
 	second := w.start("second")
 	owners := w.awaitStamps(first, second)
+	close(w.handedOver)
 
 	t.Log("a reconcile's context lasts for as long as its namespace stays")
 	for namespace, owner := range owners {
@@ -273,8 +283,13 @@ func TestAnOperatorThatKnowsNothingOfShards(t *testing.T) {
 	t.Log("a cluster-scoped owner hears of its children in every shard, and the requests are cleared away")
 	noRequests := func(ctx context.Context) error {
 		var leases coordinationv1.LeaseList
-		if err := hub.List(ctx, &leases, client.InNamespace("default")); err != nil || len(leases.Items) != 2 {
-			return fmt.Errorf("there are %d Leases (%w)", len(leases.Items), err)
+		if err := hub.List(ctx, &leases, client.InNamespace("default")); err != nil {
+			return err
+		}
+		for _, l := range leases.Items {
+			if l.Name != first.name && l.Name != second.name {
+				return fmt.Errorf("the Lease %s remains, with %v", l.Name, l.Annotations)
+			}
 		}
 		return nil
 	}
