@@ -64,7 +64,10 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	if due && some(tally.Behind) || !now.Before(s.rested) && some(tally.Urgent) {
 		s.rested = now.Add(urgentPause + time.Duration(len(workloads))*workloadPause)
 		if ledger, workloads, err = r.count(ctx, namespace); err != nil {
-			failures.Inc()
+			// A count that a handover cuts short has not failed, and must not raise the alert.
+			if ctx.Err() == nil {
+				failures.Inc()
+			}
 			return reconcile.Result{}, err
 		}
 	}
