@@ -81,7 +81,7 @@ test-kueue: programs ## Compare what Kueue and the fleet admit, for the cohorts 
 	$(LARGE) -v -timeout=0 -parallel=10 ./e2e/differential -seed='$(SEED)' $(TESTFLAGS)
 
 test-wide: programs ## Run the tests of size at their full size.
-	$(LARGE) -v -p=1 -parallel=1 -run='TestAWideQuota|TestSkewedLoad|TestAFlood|TestABurst' ./e2e/quota ./e2e/sharding ./e2e/fairness ./e2e/dispatch -wide $(TESTFLAGS)
+	$(LARGE) -v -p=1 -parallel=1 -run='TestAWideQuota|TestFleetStaysRight|TestSkewedLoad|TestAFlood|TestABurst' ./e2e/quota ./e2e/sharding ./e2e/fairness ./e2e/dispatch -wide $(TESTFLAGS)
 
 test-library: programs ## Shard JobSet's operator under 500 JobSets, and build the guide's example outside the checkout. Needs git.
 	$(LARGE) -v -run='TestTheJobSetOperator|TestAModuleElsewhere' ./e2e/library -wide $(TESTFLAGS)

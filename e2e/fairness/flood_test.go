@@ -71,10 +71,7 @@ func TestAFloodOfPods(t *testing.T) {
 // race makes most of the flood before open lets any of it in, so that there is a backlog on a machine of
 // any speed. The bystander comes once that has begun to move, and while the rest is being created.
 func race(t *testing.T, hub client.Client, line *finishLine, object func(namespace, name string) client.Object, open func()) {
-	floodSize := 800
-	if *fleettest.Wide {
-		floodSize = 5000
-	}
+	floodSize := fleettest.Size(800, 5000)
 	flood := func(from, to int) error {
 		var creating errgroup.Group
 		creating.SetLimit(16)

@@ -34,10 +34,7 @@ var must = fleettest.Must
 
 func TestTheJobSetOperator(t *testing.T) {
 	t.Parallel()
-	namespaces, jobSets := 12, 36
-	if *fleettest.Wide {
-		namespaces, jobSets = 100, 500
-	}
+	namespaces, jobSets := fleettest.Size(12, 100), fleettest.Size(36, 500)
 	binary := operator.Build(t, operator.Sharded)
 	site := operator.Start(t, controlplane.Options{AuditPolicy: auditPolicy})
 	names := make([]client.ObjectKey, jobSets)

@@ -39,10 +39,7 @@ func (s *sizes) Put(quota *v1alpha1.ClusterQuota) {
 
 func TestAWideQuotaStaysSmallAndIdlesWithoutWrites(t *testing.T) {
 	const limit, pods = 150, 200
-	namespaceCount := 200
-	if *fleettest.Wide {
-		namespaceCount = 2000
-	}
+	namespaceCount := fleettest.Size(200, 2000)
 	recount := time.Duration(namespaceCount) * 20 * time.Millisecond
 	env := fleettest.Start(t, fleet.Options{ReplicaFlags: []string{"--quota-recount-interval=" + recount.String()}})
 	x := newTenant(t, env, "wide")

@@ -17,7 +17,7 @@ import (
 func TestFleetStaysRightThroughEveryChangeOfReplicas(t *testing.T) {
 	// A periodic sweep lists a worker that has not moved, and would be taken for a cost of the rebalance.
 	f := start(t, 3, "--collect-interval=0")
-	f.addTenants(tenantNames(200))
+	f.addTenants(tenantNames(fleettest.Size(50, 200)))
 	must(t, f.JoinWorkers(t.Context()))
 	bystanders := f.addBystanders()
 	replicas := f.LaunchN(3)
