@@ -291,6 +291,9 @@ func TestAnOperatorThatKnowsNothingOfShards(t *testing.T) {
 				return fmt.Errorf("the Lease %s remains, with %v", l.Name, l.Annotations)
 			}
 		}
+		if len(leases.Items) != 2 {
+			return fmt.Errorf("there are %d Leases", len(leases.Items))
+		}
 		return nil
 	}
 	for _, o := range []*plainOperator{first, second} {
